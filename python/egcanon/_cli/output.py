@@ -1,0 +1,87 @@
+"""What subcommands print: tables and JSON on stdout, progress on a terminal's stderr."""
+
+from __future__ import annotations
+
+import json
+import math
+import shutil
+import sys
+import threading
+import time
+from collections.abc import Iterable, Sequence
+
+from .._text import printable
+
+_PROGRESS_DELAY = 0.5
+_PROGRESS_INTERVAL = 0.2
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> str:
+    """Aligned columns, the first `left` of them flush left. Cells may hold users' labels."""
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if column < left else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(line, widths, strict=True))
+        ).rstrip()
+        for line in lines
+    )
+
+
+def _cell(value: object) -> str:
+    return f"{value:,}" if type(value) is int else printable(value)
+
+
+def duration(seconds: float) -> str:
+    """A time in the unit that suits it."""
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
+
+
+def print_json(value: object) -> None:
+    """Prints one line of strict JSON, in which a number that isn't finite is null."""
+    print(json.dumps(_finite(value)), flush=True)
+
+
+def _finite(value: object) -> object:
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+class Progress:
+    """A status line with the elapsed time, for work that takes long enough to need one.
+
+    It shows only on a terminal. Set `status` as the work moves on, and print after the block.
+    """
+
+    def __init__(self, status: str) -> None:
+        self.status = status
+        self._done = threading.Event()
+        self._painter = threading.Thread(target=self._paint, daemon=True)
+
+    def __enter__(self) -> Progress:
+        if sys.stderr.isatty():
+            self._painter.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._done.set()
+        if self._painter.is_alive():
+            self._painter.join()
+
+    def _paint(self) -> None:
+        start = time.monotonic()
+        if self._done.wait(_PROGRESS_DELAY):
+            return
+        while True:
+            line = f"[{time.monotonic() - start:.0f} s] {printable(self.status)}"
+            width = shutil.get_terminal_size().columns - 1
+            print(f"\r{line[:width]:<{width}}", end="", file=sys.stderr, flush=True)
+            if self._done.wait(_PROGRESS_INTERVAL):
+                print(f"\r{'':<{width}}\r", end="", file=sys.stderr, flush=True)
+                return
