@@ -1,0 +1,36 @@
+"""What a pass did."""
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+
+@dataclass(frozen=True)
+class Report:
+    """What a pass did to a program. `str(report)` sums it up."""
+
+    __module__ = "egcanon.passes"
+
+    nodes_before: int
+    """The nodes that the program had, those in bodies and functions included."""
+
+    nodes_after: int
+    """The nodes that it has now, counted in the same way."""
+
+    merged: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """A (name, survivor's name) pair for each value that an equal one replaced."""
+
+    held_back: tuple[tuple[str, str], ...] = field(default=(), repr=False)
+    """A (name, reason) pair for each value that was kept apart on purpose."""
+
+    @property
+    def changed(self) -> bool:
+        """Whether the pass edited the program."""
+        return bool(self.merged) or self.nodes_after != self.nodes_before
+
+    def __str__(self) -> str:
+        summary = (
+            f"{self.nodes_before} -> {self.nodes_after} nodes, "
+            f"{len(self.merged)} merged, {len(self.held_back)} held back"
+        )
+        reasons = Counter(reason for _, reason in self.held_back).most_common()
+        return "\n".join([summary, *(f"  {count} x {reason}" for reason, count in reasons)])
