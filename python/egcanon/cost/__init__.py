@@ -1,0 +1,29 @@
+"""Lower bounds on work, memory traffic and time, from shapes and counts alone.
+
+Nothing here is a forecast: a real run can only be slower than its bound.
+"""
+
+from ._engine import ImageCounts, floor_seconds, memory_bytes, readback_bytes, round_bytes
+from ._envelope import HardwareEnvelope
+from ._estimate import Bottleneck, MatmulEstimate, estimate_matmul, matmul
+from ._measure import measure_envelope
+from ._plan import MatmulCostPlan, Retention, Traffic
+from ._tensor import TensorSpec
+
+__all__ = [
+    "Bottleneck",
+    "HardwareEnvelope",
+    "ImageCounts",
+    "MatmulCostPlan",
+    "MatmulEstimate",
+    "Retention",
+    "TensorSpec",
+    "Traffic",
+    "estimate_matmul",
+    "floor_seconds",
+    "matmul",
+    "measure_envelope",
+    "memory_bytes",
+    "readback_bytes",
+    "round_bytes",
+]
