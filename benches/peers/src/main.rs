@@ -1,0 +1,35 @@
+//! Runs the benchmark's workloads through egg, set up to be as fast as we can make it.
+//!
+//! `benches/field.py` is the only caller. Files hold columns as `columns.rs` describes, and each
+//! timed run prints one line of seconds. Reading, writing and freeing the e-graph are not timed.
+
+mod close;
+mod columns;
+mod nodes;
+mod record;
+mod replay;
+
+use std::error::Error;
+
+// egg allocates for every class, and is much faster on mimalloc than on glibc's allocator.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+const USAGE: &str = "usage: egg-peer close|replay IN OUT RUNS, or egg-peer record OUT NODES";
+
+fn main() -> Result<(), Box<dyn Error>> {
+    let arguments: Vec<String> = std::env::args().skip(1).collect();
+    match arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["close", input, output, runs] => {
+            let classes = close::measure(columns::read(input)?, runs.parse()?);
+            columns::write(output, &[classes])?
+        }
+        ["replay", input, output, runs] => {
+            let classes = replay::measure(columns::read(input)?, runs.parse()?);
+            columns::write(output, &[classes])?
+        }
+        ["record", output, nodes] => columns::write(output, &record::saturate(nodes.parse()?))?,
+        _ => return Err(USAGE.into()),
+    }
+    Ok(())
+}
