@@ -80,51 +80,59 @@ enum Visit {
     Made,
 }
 
+/// A class's first row, laid out so that a step of the search misses the cache as little as it can.
+#[derive(Clone)]
+struct Definition<'a> {
+    row: u32,
+    children: &'a [u32],
+    visit: Visit,
+}
+
 impl Order {
     fn of(input: &Input) -> Self {
-        let mut first_row = vec![0; input.num_classes];
+        let unset = Definition { row: 0, children: &[], visit: Visit::New };
+        let mut classes = vec![unset; input.num_classes];
         for (row, &class) in input.eclasses.iter().enumerate().rev() {
-            first_row[class as usize] = row as u32;
+            let children = input.rows.children_of(row);
+            classes[class as usize] = Definition { row: row as u32, children, visit: Visit::New };
         }
-        let mut order = Self::of_first_rows(input, &first_row);
+        let rows = Column::with_capacity(input.rows.count());
+        let mut order = Self { placeholders: Column::new(), rows };
+        order.push_first_rows(&mut classes);
         if input.rows.count() > input.num_classes {
-            let later = (0..).zip(&input.eclasses).filter(|&(r, &c)| first_row[c as usize] != r);
+            let later = (0..).zip(&input.eclasses).filter(|&(r, &c)| classes[c as usize].row != r);
             order.rows.extend(later.map(|(row, _)| row));
         }
         order
     }
 
-    fn of_first_rows(input: &Input, first_row: &[u32]) -> Self {
-        let mut placeholders = Column::new();
-        let mut rows = Column::with_capacity(input.rows.count());
-        let mut visits = vec![Visit::New; input.num_classes];
+    fn push_first_rows(&mut self, classes: &mut [Definition]) {
         let mut stack = Vec::new();
-        let open = |class: u32, visits: &mut [Visit]| {
-            let row = first_row[class as usize];
-            visits[class as usize] = Visit::Open;
-            (class, row, input.rows.children_of(row as usize).iter())
-        };
-        for &root in &input.eclasses {
-            if visits[root as usize] == Visit::New {
-                stack.push(open(root, &mut visits));
+        for root in 0..classes.len() {
+            if classes[root].visit == Visit::New {
+                classes[root].visit = Visit::Open;
+                stack.push((root, classes[root].children.iter()));
             }
-            while let Some((class, row, children)) = stack.last_mut() {
+            while let Some((class, children)) = stack.last_mut() {
                 let Some(&child) = children.next() else {
-                    visits[*class as usize] = Visit::Made;
-                    rows.push(*row);
+                    classes[*class].visit = Visit::Made;
+                    self.rows.push(classes[*class].row);
                     stack.pop();
                     continue;
                 };
-                match visits[child as usize] {
-                    Visit::New => stack.push(open(child, &mut visits)),
+                let needed = &mut classes[child as usize];
+                match needed.visit {
+                    Visit::New => {
+                        needed.visit = Visit::Open;
+                        stack.push((child as usize, needed.children.iter()));
+                    }
                     Visit::Open => {
-                        placeholders.push(child);
-                        visits[child as usize] = Visit::Made;
+                        needed.visit = Visit::Made;
+                        self.placeholders.push(child);
                     }
                     Visit::Made => {}
                 }
             }
         }
-        Self { placeholders, rows }
     }
 }
