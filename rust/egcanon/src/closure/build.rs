@@ -1,0 +1,212 @@
+//! Turns an image's columns into nodes and use lists.
+
+use std::ops::Range;
+
+use bytemuck::Zeroable;
+
+use super::Closure;
+use super::list::{Batch, List};
+use super::node::{DIRTY, WIDE, WIDE_USE, Word, halves, shape};
+use super::table::Table;
+use crate::dense::{Dense, NONE};
+use crate::error::{Stop, poll};
+use crate::memory::prefetch;
+use crate::readback::Tally;
+use crate::tuning::{BATCH, COLUMN_GRAIN, MAX_LINKERS, ROUND_GRAIN};
+use crate::workers::pieces;
+use crate::{Image, Result, Workers, memory};
+
+/// What is gathered about a class before its leader's node takes it over.
+#[derive(Zeroable)]
+struct Class {
+    leader: Word,
+    /// The first use, plus one, so that zeroed memory is an empty list.
+    uses: Word,
+    use_count: Word,
+}
+
+impl Closure {
+    /// Loads an image and applies unions of its dense ids. Every row starts dirty.
+    ///
+    /// Returns whether the image fitted the buffers that were there. Running out of memory leaves
+    /// the closure as it was; an interrupt leaves it fit only for another load.
+    pub fn load(
+        &mut self,
+        image: &Image,
+        unions: &[[u32; 2]],
+        workers: &Workers,
+        stop: Stop,
+    ) -> Result<bool> {
+        let dense = image.dense()?;
+        let (rows, offsets) = (image.num_rows(), image.child_offsets());
+        let wide_len = workers.sum(rows, |rows| {
+            let arities = offsets[rows.start + 1..].iter().zip(&offsets[rows]).map(|(e, s)| e - s);
+            arities.map(|arity| if arity >= WIDE.into() { arity } else { 0 }).sum::<u32>() as usize
+        });
+        let classes: Vec<Class> = memory::zeroed(dense.bound)?;
+        let fitted = rows <= self.nodes.len() && wide_len <= self.wide.len() && self.has_table();
+        if !fitted {
+            *self = self.with_room(rows.max(self.nodes.len()), wide_len.max(self.wide.len()))?;
+        }
+        self.table.clear(workers);
+        self.table.size_for(rows);
+        [&mut self.dirty, &mut self.losers, &mut self.pairs].into_iter().for_each(List::clear);
+        (self.rows, self.wide_len, self.all_dirty) = (rows, wide_len, true);
+        self.tally = Tally::default();
+
+        let loader = Loader { closure: self, image, dense, classes: &classes };
+        workers.ranges(rows, |rows| loader.choose_leaders(rows));
+        poll(stop)?;
+        let linkers = if workers.shares(rows, COLUMN_GRAIN) { workers.threads() } else { 1 };
+        let linkers = linkers.min(MAX_LINKERS);
+        workers.each(0..linkers, |linker| loader.link_narrow(linker, linkers));
+        poll(stop)?;
+        if wide_len > 0 {
+            loader.link_wide();
+        }
+        workers.ranges(rows, |rows| loader.finish_nodes(rows));
+        poll(stop)?;
+        if workers.shares(unions.len(), ROUND_GRAIN) {
+            let tasks = unions.chunks(workers.round_grain(unions.len()));
+            workers.each(tasks, |unions| loader.apply::<true>(unions));
+        } else if !unions.is_empty() {
+            loader.apply::<false>(unions);
+        }
+        self.rewrite_losers(workers);
+        Ok(fitted)
+    }
+
+    fn has_table(&self) -> bool {
+        !self.table.storage().is_empty()
+    }
+
+    /// An empty closure with buffers for this many rows and wide slots.
+    pub(super) fn with_room(&self, rows: usize, wide_slots: usize) -> Result<Self> {
+        Ok(Self {
+            nodes: memory::zeroed(rows)?,
+            wide: memory::zeroed(wide_slots)?,
+            table: Table::for_rows(rows)?,
+            dirty: List::with_capacity(2 * rows)?,
+            losers: List::with_capacity(rows)?,
+            pairs: List::with_capacity(2 * rows)?,
+            ..Self::new(self.hasher)
+        })
+    }
+}
+
+struct Loader<'a> {
+    closure: &'a Closure,
+    image: &'a Image,
+    dense: Dense<'a>,
+    classes: &'a [Class],
+}
+
+impl Loader<'_> {
+    /// Any of a class's rows can lead it, so racing writers are harmless.
+    fn choose_leaders(&self, rows: Range<usize>) {
+        let eclasses = self.dense.eclasses;
+        for row in rows {
+            prefetch(self.classes, eclasses[(row + BATCH / 2).min(eclasses.len() - 1)]);
+            self.classes[eclasses[row] as usize].leader.set(row as u32);
+        }
+    }
+
+    /// Pushes a use on its class's list. Returns the class's leader and the next use.
+    #[inline(always)]
+    fn link(&self, child: u32, at: u32) -> (u32, u32) {
+        let class = &self.classes[child as usize];
+        class.use_count.add::<false>(1);
+        (class.leader.get(), class.uses.swap::<false>(at + 1).wrapping_sub(1))
+    }
+
+    /// Links the narrow uses of one share of the classes. Having a class to itself spares a
+    /// linker a locked instruction for each use, which costs more than scanning every row.
+    fn link_narrow(&self, linker: usize, linkers: usize) {
+        let (offsets, children) = (self.image.child_offsets(), self.dense.children);
+        let Some(last_slot) = children.len().checked_sub(1) else { return };
+        let share = self.classes.len().div_ceil(linkers) as u32;
+        let is_ours = |child: u32| child.wrapping_sub(linker as u32 * share) < share;
+        let mut uses = Batch::<[u32; 2], { 2 * BATCH }>::new();
+        // Linkers start far apart, so that they don't write to the same nodes at the same time.
+        let rows = self.closure.rows;
+        let start = rows * linker / linkers;
+        for rows in [start..rows, 0..start] {
+            for batch in pieces(rows.len(), BATCH) {
+                for row in rows.start + batch.start..rows.start + batch.end {
+                    let (slot, arity) = (offsets[row] as usize, offsets[row + 1] - offsets[row]);
+                    let [a, b] = [slot, slot + 1].map(|slot| children[slot.min(last_slot)]);
+                    uses.push_if(matches!(arity, 1 | 2) & is_ours(a), [a, 2 * row as u32]);
+                    uses.push_if((arity == 2) & is_ours(b), [b, 2 * row as u32 + 1]);
+                }
+                let uses = uses.take();
+                uses.iter().for_each(|&[child, _]| prefetch(self.classes, child));
+                for &[child, at] in uses {
+                    let (leader, next) = self.link(child, at);
+                    let node = self.closure.node(at / 2);
+                    node.children[at as usize % 2].set(leader);
+                    node.next[at as usize % 2].set(next);
+                }
+            }
+        }
+    }
+
+    fn link_wide(&self) {
+        let mut index = 0;
+        for row in 0..self.closure.rows {
+            let children = &self.dense.children[self.image.slots_of(row)];
+            if children.len() < WIDE.into() {
+                continue;
+            }
+            let node = &self.closure.nodes[row];
+            node.next[0].set(index);
+            node.next[1].set(children.len() as u32);
+            let commutative = self.image.is_commutative(self.image.ops()[row]);
+            let mut sums = [0u32; 2];
+            for (position, &child) in (0..).zip(children) {
+                let (leader, next) = self.link(child, index | WIDE_USE);
+                let slot = &self.closure.wide[index as usize];
+                slot.child.set(leader);
+                slot.next.set(next);
+                slot.row.set(row as u32);
+                let term = halves(self.closure.hasher.term(commutative, position, leader));
+                sums = [0, 1].map(|half| sums[half].wrapping_add(term[half]));
+                index += 1;
+            }
+            node.children[0].set(sums[0]);
+            node.children[1].set(sums[1]);
+        }
+    }
+
+    fn finish_nodes(&self, rows: Range<usize>) {
+        let (ops, eclasses) = (self.image.ops(), self.dense.eclasses);
+        let offsets = self.image.child_offsets();
+        for row in rows {
+            prefetch(self.classes, eclasses[(row + BATCH / 2).min(eclasses.len() - 1)]);
+            let (node, class) = (&self.closure.nodes[row], &self.classes[eclasses[row] as usize]);
+            let arity = (offsets[row + 1] - offsets[row]) as usize;
+            node.op.set(ops[row]);
+            node.set_flags(shape(arity, self.image.is_commutative(ops[row])) | DIRTY[0]);
+            for position in 0..2 {
+                let keep = position < arity;
+                let (child, next) = (&node.children[position], &node.next[position]);
+                child.set(if keep { child.get() } else { 0 });
+                next.set(if keep { next.get() } else { NONE });
+            }
+            node.parent.set(class.leader.get());
+            node.uses.set(class.uses.get().wrapping_sub(1));
+            node.set_use_count(class.use_count.get(), 0);
+        }
+    }
+
+    fn apply<const SHARED: bool>(&self, unions: &[[u32; 2]]) {
+        let mut leaders = Batch::<[u32; 2], BATCH>::new();
+        for batch in unions.chunks(BATCH) {
+            for pair in batch {
+                let pair = pair.map(|class| self.classes[class as usize].leader.get());
+                pair.iter().for_each(|&leader| prefetch(&self.closure.nodes, leader));
+                leaders.push(pair);
+            }
+            self.closure.unite_batch::<SHARED>(leaders.take());
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! A work list of fixed capacity that threads can append to.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use super::node::Word;
+use crate::{Result, memory};
+
+#[derive(Default)]
+pub(super) struct List {
+    items: Vec<Word>,
+    len: AtomicUsize,
+}
+
+impl List {
+    pub fn with_capacity(capacity: usize) -> Result<Self> {
+        Ok(Self { items: memory::zeroed(capacity)?, len: AtomicUsize::new(0) })
+    }
+
+    pub fn storage(&self) -> &[Word] {
+        &self.items
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn items(&self) -> &[Word] {
+        &self.items[..self.len()]
+    }
+
+    #[inline(always)]
+    pub fn clear(&mut self) {
+        *self.len.get_mut() = 0;
+    }
+
+    #[inline(always)]
+    pub fn extend<const SHARED: bool>(&self, values: &[u32]) {
+        let start = if SHARED {
+            self.len.fetch_add(values.len(), Relaxed)
+        } else {
+            let start = self.len();
+            self.len.store(start + values.len(), Relaxed);
+            start
+        };
+        for (item, &value) in self.items[start..start + values.len()].iter().zip(values) {
+            item.set(value);
+        }
+    }
+}
+
+/// A short list on the stack.
+pub(super) struct Batch<T, const CAPACITY: usize> {
+    items: [T; CAPACITY],
+    len: usize,
+}
+
+impl<T: Copy + Default, const CAPACITY: usize> Batch<T, CAPACITY> {
+    pub fn new() -> Self {
+        Self { items: [T::default(); CAPACITY], len: 0 }
+    }
+
+    /// Appends `item` if `keep`, with no branch to mispredict. There must be room either way.
+    #[inline(always)]
+    pub fn push_if(&mut self, keep: bool, item: T) {
+        self.items[self.len] = item;
+        self.len += usize::from(keep);
+    }
+
+    #[inline(always)]
+    pub fn push(&mut self, item: T) {
+        self.push_if(true, item);
+    }
+
+    #[inline(always)]
+    pub fn len(&self) -> usize {
+        self.len
+    }
+
+    /// Empties the batch, and lends what it held.
+    #[inline(always)]
+    pub fn take(&mut self) -> &[T] {
+        &self.items[..std::mem::take(&mut self.len)]
+    }
+}

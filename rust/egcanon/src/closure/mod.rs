@@ -1,0 +1,110 @@
+//! The rounds: a congruence closure that touches only the rows whose children changed.
+//!
+//! A round has three steps: [`buckets`] finds the dirty rows that equal another, [`unions`] joins
+//! their classes, and [`rewrites`] updates the rows that use a class which was absorbed, making
+//! them the next round's dirty rows.
+//!
+//! Inside, a class goes by one of its rows, its *leader*. The leader with the higher rank wins a
+//! union, so a child slot is rewritten O(log n) times. The least id, which is the public
+//! representative, is worked out only for a readback ([`quotient`]).
+
+mod buckets;
+mod build;
+mod list;
+mod node;
+mod quotient;
+mod rewrites;
+mod table;
+mod unions;
+
+use self::list::List;
+use self::node::{Node, WideSlot};
+use self::table::Table;
+use crate::Workers;
+use crate::hash::Hasher;
+use crate::readback::Tally;
+
+/// What one round did.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Counts {
+    pub pairs: usize,
+    pub merges: usize,
+    pub examined: usize,
+}
+
+/// A working buffer's role, address and size in bytes.
+pub type Buffer = (&'static str, usize, usize);
+
+/// Every buffer is as long as the rows could ever need, so a round allocates nothing.
+pub(crate) struct Closure {
+    rows: usize,
+    nodes: Vec<Node>,
+    wide_len: usize,
+    wide: Vec<WideSlot>,
+    table: Table,
+    /// The uses through which rows became dirty.
+    dirty: List,
+    /// Whether every row is dirty, without being listed.
+    all_dirty: bool,
+    /// The leaders that were absorbed, and whose uses are still to be rewritten.
+    losers: List,
+    /// Every dropped row, each followed by the row that it equalled.
+    pairs: List,
+    tally: Tally,
+    hasher: Hasher,
+}
+
+impl Closure {
+    pub fn new(hasher: Hasher) -> Self {
+        Self {
+            rows: 0,
+            nodes: Vec::new(),
+            wide_len: 0,
+            wide: Vec::new(),
+            table: Table::default(),
+            dirty: List::default(),
+            all_dirty: false,
+            losers: List::default(),
+            pairs: List::default(),
+            tally: Tally::default(),
+            hasher,
+        }
+    }
+
+    /// Runs one synchronous round.
+    #[inline]
+    pub fn round(&mut self, workers: &Workers) -> Counts {
+        let (examined, pairs) = self.bucket_dirty_rows(workers);
+        let merges = self.rewrite_losers(workers);
+        Counts { pairs, merges, examined }
+    }
+
+    /// At least as many as the rows that the next round will examine.
+    #[inline(always)]
+    pub fn num_dirty(&self) -> usize {
+        if self.all_dirty { self.rows } else { self.dirty.len() }
+    }
+
+    pub fn tally(&self) -> Tally {
+        self.tally
+    }
+
+    pub fn buffers(&self) -> [Buffer; 6] {
+        fn describe<T>(role: &'static str, items: &[T]) -> Buffer {
+            (role, items.as_ptr() as usize, size_of_val(items))
+        }
+        [
+            describe("nodes", &self.nodes),
+            describe("wide_slots", &self.wide),
+            describe("table", self.table.storage()),
+            describe("dirty", self.dirty.storage()),
+            describe("losers", self.losers.storage()),
+            describe("pairs", self.pairs.storage()),
+        ]
+    }
+
+    #[inline(always)]
+    fn node(&self, row: u32) -> &Node {
+        &self.nodes[row as usize]
+    }
+}

@@ -1,0 +1,211 @@
+//! A row as the rounds see it: everything about it in half a cache line.
+
+use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
+
+use bytemuck::Zeroable;
+
+use crate::hash::{Hasher, pack};
+
+/// A word that threads share. The steps of a round are separated by joins, and within a step no
+/// word's value vouches for another's, so relaxed ordering is enough.
+///
+/// `SHARED` says whether other threads are in the step. A locked instruction costs about twice a
+/// prefetched cache miss, so a lone thread goes without.
+#[derive(Debug, Zeroable)]
+#[repr(transparent)]
+pub(super) struct Word(AtomicU32);
+
+impl Word {
+    #[inline(always)]
+    pub fn get(&self) -> u32 {
+        self.0.load(Relaxed)
+    }
+
+    #[inline(always)]
+    pub fn set(&self, value: u32) {
+        self.0.store(value, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn swap<const SHARED: bool>(&self, value: u32) -> u32 {
+        if SHARED {
+            return self.0.swap(value, Relaxed);
+        }
+        let old = self.get();
+        self.set(value);
+        old
+    }
+
+    /// Replaces the value `seen`, unless another thread has changed it since.
+    #[inline(always)]
+    pub fn claim<const SHARED: bool>(&self, seen: u32, value: u32) -> bool {
+        if SHARED {
+            return self.0.compare_exchange(seen, value, Relaxed, Relaxed).is_ok();
+        }
+        self.set(value);
+        true
+    }
+
+    #[inline(always)]
+    pub fn add<const SHARED: bool>(&self, amount: u32) {
+        if SHARED {
+            self.0.fetch_add(amount, Relaxed);
+        } else {
+            self.set(self.get().wrapping_add(amount));
+        }
+    }
+
+    pub fn lower_to(&self, value: u32) {
+        if value < self.get() {
+            self.0.fetch_min(value, Relaxed);
+        }
+    }
+
+    /// Lets several threads write to one column.
+    pub fn view(column: &mut [u32]) -> &[Self] {
+        let atomic = crate::memory::as_atomic(column);
+        // SAFETY: a `Word` is a transparent wrapper.
+        unsafe { &*(std::ptr::from_ref(atomic) as *const [Self]) }
+    }
+}
+
+// A node's flags: its shape, which never changes, and its state.
+const ARITY: u8 = 0b11;
+/// The arity of a row with more than two children, which are kept in wide slots.
+pub(super) const WIDE: u8 = 3;
+const COMMUTATIVE: u8 = 0b100;
+const SHAPE: u8 = ARITY | COMMUTATIVE;
+const STATE: u8 = 0b11000;
+/// In the table, under its present children.
+pub(super) const CLEAN: u8 = 0;
+/// Dropped as the equal of another row.
+pub(super) const DEAD: u8 = 0b01000;
+/// To be examined, through the entry in the dirty list for its first or its second child.
+/// Two threads may list a row at once, and the state says whose entry counts.
+pub(super) const DIRTY: [u8; 2] = [0b10000, 0b11000];
+
+#[inline(always)]
+pub(super) fn shape(arity: usize, commutative: bool) -> u8 {
+    arity.min(WIDE.into()) as u8 | if commutative { COMMUTATIVE } else { 0 }
+}
+
+/// A *use* is a child slot: `2 * row + position` in a narrow row, or this bit and a wide slot.
+pub(super) const WIDE_USE: u32 = 1 << 31;
+
+#[derive(Debug, Zeroable)]
+#[repr(C, align(32))]
+pub(super) struct Node {
+    pub op: Word,
+    flags: AtomicU8,
+    /// Of a leader: about log2 of its class's uses. It grows each time that a slot is rewritten.
+    pub rank: AtomicU8,
+    /// Of a leader: how many uses were linked to it directly, saturating.
+    pub use_count: AtomicU16,
+    /// The children's leaders, and 0 for those missing. In a wide row, the sum of their terms.
+    pub children: [Word; 2],
+    /// For each child, the next use of the same class. In a wide row, its first slot and arity.
+    pub next: [Word; 2],
+    /// The union-find link.
+    pub parent: Word,
+    /// Of a leader: the first use of its class.
+    pub uses: Word,
+}
+
+#[derive(Debug, Zeroable)]
+pub(super) struct WideSlot {
+    pub child: Word,
+    pub next: Word,
+    pub row: Word,
+}
+
+/// What equal rows share. Narrow rows with one key are equal; wide ones are likely to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Key {
+    head: u64,
+    children: u64,
+}
+
+impl Key {
+    #[inline(always)]
+    pub fn new(op: u32, flags: u8, [a, b]: [u32; 2]) -> Self {
+        let swapped = (flags & SHAPE == 2 | COMMUTATIVE) & (b < a);
+        let children = if swapped { pack(b, a) } else { pack(a, b) };
+        Self { head: pack(op, (flags & SHAPE).into()), children }
+    }
+
+    #[inline(always)]
+    pub fn hash(self, hasher: &Hasher) -> u64 {
+        hasher.mix(self.children, self.head)
+    }
+
+    #[inline(always)]
+    pub fn is_wide(self) -> bool {
+        (self.head >> 32) as u8 & ARITY == WIDE
+    }
+}
+
+impl Node {
+    #[inline(always)]
+    pub fn key(&self) -> Key {
+        let children = [self.children[0].get(), self.children[1].get()];
+        Key::new(self.op.get(), self.flags.load(Relaxed), children)
+    }
+
+    #[inline(always)]
+    pub fn state(&self) -> u8 {
+        self.flags.load(Relaxed) & STATE
+    }
+
+    #[inline(always)]
+    pub fn set_flags(&self, flags: u8) {
+        self.flags.store(flags, Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn set_state(&self, state: u8) {
+        self.set_flags(self.flags.load(Relaxed) & SHAPE | state);
+    }
+
+    /// Makes a clean row dirty, and tells just one of the threads that try at once that it did.
+    pub fn claim_dirty(&self) -> bool {
+        let clean = self.flags.load(Relaxed) & SHAPE;
+        self.state() == CLEAN
+            && self.flags.compare_exchange(clean, clean | DIRTY[0], Relaxed, Relaxed).is_ok()
+    }
+
+    pub fn is_commutative(&self) -> bool {
+        self.flags.load(Relaxed) & COMMUTATIVE != 0
+    }
+
+    #[inline(always)]
+    pub fn is_wide(&self) -> bool {
+        self.flags.load(Relaxed) & ARITY == WIDE
+    }
+
+    #[inline(always)]
+    pub fn arity(&self) -> usize {
+        if self.is_wide() {
+            self.next[1].get() as usize
+        } else {
+            (self.flags.load(Relaxed) & ARITY).into()
+        }
+    }
+
+    pub fn wide_slots(&self) -> std::ops::Range<usize> {
+        let start = self.next[0].get() as usize;
+        start..start + self.next[1].get() as usize
+    }
+
+    /// Records how many uses were linked to this leader, and ranks it by them.
+    #[inline(always)]
+    pub fn set_use_count(&self, count: u32, least_rank: u8) {
+        self.use_count.store(count.min(u16::MAX.into()) as u16, Relaxed);
+        self.rank.store(least_rank.max((count + 1).ilog2() as u8), Relaxed);
+    }
+}
+
+/// The two halves of a wide row's term, each of which is summed by itself.
+#[inline(always)]
+pub(super) fn halves(term: u64) -> [u32; 2] {
+    [term as u32, (term >> 32) as u32]
+}

@@ -1,0 +1,112 @@
+//! An open-addressing table of rows. A slot holds a tag and a row id, and keys stay in the nodes.
+//!
+//! Nothing is deleted. A row whose key changes leaves a stale entry behind, which is harmless,
+//! because every match is checked against the row as it is now. When stale entries crowd the
+//! table, it is emptied and refilled.
+
+use super::node::Word;
+use crate::tuning::SLOTS_PER_ROW;
+use crate::{Result, Workers, memory};
+
+const EMPTY: u32 = 0;
+/// Set in every tag, so that no entry looks empty.
+const OCCUPIED: u32 = 1 << 31;
+
+#[derive(Default)]
+pub(super) struct Table {
+    slots: Vec<Word>,
+    /// How many of the slots are in use. A small image loaded after a large one takes a prefix.
+    len: usize,
+    row_mask: u32,
+    /// Entries, stale ones included.
+    pub filled: usize,
+}
+
+/// A place on the probe path of one hash.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Probe {
+    slot: u32,
+    tag: u32,
+}
+
+fn slots_for(rows: usize) -> usize {
+    SLOTS_PER_ROW * rows + 8
+}
+
+impl Table {
+    pub fn for_rows(rows: usize) -> Result<Self> {
+        let mut table = Self { slots: memory::zeroed(slots_for(rows))?, ..Self::default() };
+        table.size_for(rows);
+        Ok(table)
+    }
+
+    pub fn storage(&self) -> &[Word] {
+        &self.slots
+    }
+
+    /// Sizes an empty table for up to as many rows as it was made for.
+    pub fn size_for(&mut self, rows: usize) {
+        self.len = slots_for(rows);
+        self.row_mask = rows.next_power_of_two() as u32 - 1;
+    }
+
+    pub fn clear(&mut self, workers: &Workers) {
+        if std::mem::take(&mut self.filled) > 0 {
+            let slots = &mut self.slots[..self.len];
+            workers.chunks(slots, |_, slots| bytemuck::fill_zeroes(slots));
+        }
+    }
+
+    /// Whether `more` entries would leave the table at most 7/8 full.
+    #[inline(always)]
+    pub fn has_room(&self, more: usize) -> bool {
+        self.filled + more <= self.len - self.len.div_ceil(8)
+    }
+
+    #[inline(always)]
+    pub fn probe(&self, hash: u64) -> Probe {
+        let slot = (((hash >> 32) * self.len as u64) >> 32) as u32;
+        Probe { slot, tag: (hash as u32 | OCCUPIED) & !self.row_mask }
+    }
+
+    #[inline(always)]
+    pub fn prefetch(&self, probe: Probe) {
+        memory::prefetch(&self.slots, probe.slot);
+    }
+
+    #[inline(always)]
+    pub fn step(&self, probe: &mut Probe) {
+        probe.slot = if probe.slot as usize + 1 == self.len { 0 } else { probe.slot + 1 };
+    }
+
+    /// Moves on to the next entry with the probe's tag and gives its row, or stops at an empty slot.
+    #[inline(always)]
+    pub fn seek(&self, probe: &mut Probe) -> Option<u32> {
+        loop {
+            let entry = self.slots[probe.slot as usize].get();
+            if entry == EMPTY {
+                return None;
+            }
+            if entry & !self.row_mask == probe.tag {
+                return Some(entry & self.row_mask);
+            }
+            self.step(probe);
+        }
+    }
+
+    /// Takes the empty slot at which `seek` stopped, unless another thread was first.
+    #[inline(always)]
+    pub fn claim<const SHARED: bool>(&self, probe: Probe, row: u32) -> bool {
+        self.slots[probe.slot as usize].claim::<SHARED>(EMPTY, probe.tag | row)
+    }
+
+    /// Adds a row that is known to equal no other.
+    #[inline(always)]
+    pub fn insert(&mut self, mut probe: Probe, row: u32) {
+        while self.seek(&mut probe).is_some() {
+            self.step(&mut probe);
+        }
+        self.claim::<false>(probe, row);
+        self.filled += 1;
+    }
+}

@@ -1,0 +1,66 @@
+//! Union compaction: a union-find over rows that threads can share.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::Closure;
+use super::list::Batch;
+use crate::memory::prefetch;
+use crate::tuning::BATCH;
+
+impl Closure {
+    /// The leader of `row`'s class.
+    #[inline(always)]
+    pub fn find(&self, mut row: u32) -> u32 {
+        loop {
+            // A leader is its own parent, so leaders and their children take the same branch.
+            let parent = self.node(row).parent.get();
+            let grandparent = self.node(parent).parent.get();
+            if parent == grandparent {
+                return parent;
+            }
+            // Racing writers are harmless: whichever wins, the link still leads to an ancestor.
+            self.node(row).parent.set(grandparent);
+            row = grandparent;
+        }
+    }
+
+    /// Joins two rows' classes, and returns the leader that was absorbed and the one that wasn't.
+    ///
+    /// Ranks stand still until the rewrites, so links follow one total order and form no cycle.
+    #[inline(always)]
+    fn unite<const SHARED: bool>(&self, mut a: u32, mut b: u32) -> Option<(u32, u32)> {
+        loop {
+            (a, b) = (self.find(a), self.find(b));
+            if a == b {
+                return None;
+            }
+            let priority =
+                |row: u32| crate::hash::pack(!row, self.node(row).rank.load(Relaxed).into());
+            let (loser, winner) = if priority(a) < priority(b) { (a, b) } else { (b, a) };
+            if self.node(loser).parent.claim::<SHARED>(loser, winner) {
+                return Some((loser, winner));
+            }
+        }
+    }
+
+    /// Joins one pair, and starts to load the rows that the next round will compare.
+    #[inline(always)]
+    pub(super) fn unite_and_prefetch(&self, a: u32, b: u32) -> Option<(u32, u32)> {
+        let (loser, winner) = self.unite::<false>(a, b)?;
+        prefetch(&self.nodes, self.node(loser).uses.get() / 2);
+        prefetch(&self.nodes, self.node(winner).uses.get() / 2);
+        self.losers.extend::<false>(&[loser]);
+        Some((loser, winner))
+    }
+
+    #[inline]
+    pub(super) fn unite_batch<const SHARED: bool>(&self, pairs: &[[u32; 2]]) {
+        let mut losers = Batch::<u32, BATCH>::new();
+        for &[a, b] in pairs {
+            if let Some((loser, _)) = self.unite::<SHARED>(a, b) {
+                losers.push(loser);
+            }
+        }
+        self.losers.extend::<SHARED>(losers.take());
+    }
+}

@@ -1,0 +1,29 @@
+//! Exact comparison of two rows' children.
+
+use crate::memory;
+
+/// Whether two lists of children are equal, in order or, if `commutative`, in any order.
+pub(crate) fn same_children<I>(commutative: bool, ours: I, theirs: I) -> bool
+where
+    I: ExactSizeIterator<Item = u32> + Clone,
+{
+    if ours.len() != theirs.len() {
+        return false;
+    }
+    let in_order = ours.clone().eq(theirs.clone());
+    if in_order || !commutative {
+        return in_order;
+    }
+    match (memory::collected(ours.clone()), memory::collected(theirs.clone())) {
+        (Ok(mut ours), Ok(mut theirs)) => {
+            ours.sort_unstable();
+            theirs.sort_unstable();
+            ours == theirs
+        }
+        // A round can't be abandoned halfway, so without memory to sort in, count.
+        _ => {
+            let count = |list: &I, child| list.clone().filter(|&other| other == child).count();
+            ours.clone().all(|child| count(&ours, child) == count(&theirs, child))
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! An immutable, checked, columnar e-graph.
+
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use crate::dense::{ClassIndex, Dense};
+use crate::error::refuse;
+use crate::{Result, Workers, memory, validate};
+
+/// The largest operator or class id.
+pub const MAX_ID: u32 = u32::MAX - 1;
+/// The most rows that an image may have.
+pub const MAX_ROWS: usize = 1 << 30;
+/// The most child slots that an image may have.
+pub const MAX_CHILD_SLOTS: usize = (1 << 31) - 1;
+
+/// The unchecked columns from which an [`Image`] is made.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Columns {
+    /// An operator id for each row.
+    pub ops: Vec<u32>,
+    /// Row `r`'s children are `children[child_offsets[r]..child_offsets[r + 1]]`.
+    pub child_offsets: Vec<u32>,
+    /// The class id in each child slot.
+    pub children: Vec<u32>,
+    /// A class id for each row. Left out, row `r` is class `r`.
+    pub eclasses: Option<Vec<u32>>,
+    /// A cost for each row. Left out, every row costs 1.
+    pub costs: Option<Vec<f64>>,
+    /// The operator ids whose child order means nothing.
+    pub commutative: Vec<u32>,
+    /// The classes that the caller cares about.
+    pub roots: Vec<u32>,
+}
+
+/// An e-graph as columns, checked once and never changed. Clones share the columns.
+///
+/// ```
+/// use egcanon::{Columns, Image, Workers};
+///
+/// // Class 0 is a leaf, and class 1 applies operator 7 to it twice.
+/// let columns = Columns {
+///     ops: vec![3, 7],
+///     child_offsets: vec![0, 0, 2],
+///     children: vec![0, 0],
+///     ..Columns::default()
+/// };
+/// let image = Image::new(columns, &Workers::default())?;
+/// assert_eq!(image.children_of(1), [0, 0]);
+/// # Ok::<(), egcanon::Error>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct Image(Arc<Shared>);
+
+#[derive(Debug)]
+struct Shared {
+    columns: Columns,
+    num_classes: usize,
+    /// Bit `op % 64` is set for each commutative operator, which spares most rows a search.
+    commutative_filter: u64,
+    /// Built on first use in a result, which is often never canonicalized again.
+    index: OnceLock<ClassIndex>,
+}
+
+impl Image {
+    /// Checks the columns and takes them over.
+    pub fn new(mut columns: Columns, workers: &Workers) -> Result<Self> {
+        validate::shape(&columns, workers)?;
+        columns.commutative.sort_unstable();
+        columns.commutative.dedup();
+        let rows = columns.ops.len();
+        let index = match &columns.eclasses {
+            Some(eclasses) => ClassIndex::new(eclasses, &columns.children, workers)?,
+            None => {
+                columns.eclasses = Some(identity(rows, workers)?);
+                ClassIndex::complete(rows)
+            }
+        };
+        validate::references(&columns, &index, workers)?;
+        let image = Self::trusted(columns, index.num_classes());
+        image.0.index.get_or_init(|| index);
+        Ok(image)
+    }
+
+    /// Wraps columns that the engine made, with `eclasses` given and `commutative` sorted.
+    pub(crate) fn trusted(columns: Columns, num_classes: usize) -> Self {
+        let commutative_filter =
+            columns.commutative.iter().fold(0, |bits, op| bits | 1 << (op % 64));
+        Self(Arc::new(Shared { columns, num_classes, commutative_filter, index: OnceLock::new() }))
+    }
+
+    /// Each row's operator id.
+    pub fn ops(&self) -> &[u32] {
+        &self.0.columns.ops
+    }
+
+    /// Where each row's children start in [`children`](Self::children), and where the last end.
+    pub fn child_offsets(&self) -> &[u32] {
+        &self.0.columns.child_offsets
+    }
+
+    /// The class id in each child slot.
+    pub fn children(&self) -> &[u32] {
+        &self.0.columns.children
+    }
+
+    /// Each row's class id.
+    pub fn eclasses(&self) -> &[u32] {
+        self.0.columns.eclasses.as_deref().unwrap_or_default()
+    }
+
+    /// Each row's cost, or None if every row costs 1.
+    pub fn costs(&self) -> Option<&[f64]> {
+        self.0.columns.costs.as_deref()
+    }
+
+    /// The commutative operator ids, ascending.
+    pub fn commutative(&self) -> &[u32] {
+        &self.0.columns.commutative
+    }
+
+    /// The root class ids.
+    pub fn roots(&self) -> &[u32] {
+        &self.0.columns.roots
+    }
+
+    /// The number of rows.
+    pub fn num_rows(&self) -> usize {
+        self.ops().len()
+    }
+
+    /// The number of distinct class ids.
+    pub fn num_classes(&self) -> usize {
+        self.0.num_classes
+    }
+
+    /// The child slots of `row`.
+    #[inline]
+    pub fn slots_of(&self, row: usize) -> Range<usize> {
+        self.child_offsets()[row] as usize..self.child_offsets()[row + 1] as usize
+    }
+
+    /// The child classes of `row`.
+    #[inline]
+    pub fn children_of(&self, row: usize) -> &[u32] {
+        &self.children()[self.slots_of(row)]
+    }
+
+    /// Whether the order of `op`'s children means nothing.
+    #[inline]
+    pub fn is_commutative(&self, op: u32) -> bool {
+        self.0.commutative_filter >> (op % 64) & 1 == 1
+            && self.commutative().binary_search(&op).is_ok()
+    }
+
+    /// The class columns over ids that are small enough to index arrays.
+    pub fn dense(&self) -> Result<Dense<'_>> {
+        let index = match self.0.index.get() {
+            Some(index) => index,
+            None => {
+                let index = ClassIndex::new(self.eclasses(), self.children(), &Workers::new(1))?;
+                self.0.index.get_or_init(|| index)
+            }
+        };
+        Ok(index.view(self.eclasses(), self.children()))
+    }
+
+    /// Checks that each union names two classes, and gives them as dense ids.
+    pub fn dense_unions(&self, unions: &[[u32; 2]]) -> Result<Vec<[u32; 2]>> {
+        let dense = self.dense()?;
+        let mut pairs = memory::copied(unions)?;
+        for (place, id) in pairs.as_flattened_mut().iter_mut().enumerate() {
+            let Some(dense_id) = dense.to_dense(*id) else {
+                refuse!("unions[{}] names class {id}, which has no row", place / 2);
+            };
+            *id = dense_id;
+        }
+        Ok(pairs)
+    }
+}
+
+impl PartialEq for Image {
+    fn eq(&self, other: &Self) -> bool {
+        let same_costs = match (self.costs(), other.costs()) {
+            (Some(costs), None) | (None, Some(costs)) => costs.iter().all(|&cost| cost == 1.0),
+            (ours, theirs) => ours == theirs,
+        };
+        same_costs
+            && self.ops() == other.ops()
+            && self.child_offsets() == other.child_offsets()
+            && self.children() == other.children()
+            && self.eclasses() == other.eclasses()
+            && self.commutative() == other.commutative()
+            && self.roots() == other.roots()
+    }
+}
+
+/// The column `0, 1, .. len - 1`.
+pub(crate) fn identity(len: usize, workers: &Workers) -> Result<Vec<u32>> {
+    let mut column = memory::zeroed(len)?;
+    workers.chunks(&mut column, |start, chunk| {
+        chunk.iter_mut().zip(start as u32..).for_each(|(id, index)| *id = index);
+    });
+    Ok(column)
+}

@@ -1,0 +1,40 @@
+//! Every cut-off. None of them changes a result, only the route to it.
+
+/// Rows or child slots that a thread takes at a time in a pass over a column. A shorter pass
+/// stays on the calling thread, because waking another costs about as much as the pass.
+pub const COLUMN_GRAIN: usize = 1 << 16;
+
+/// Dirty rows or merged classes that a thread takes at a time in a round.
+pub const ROUND_GRAIN: usize = 1 << 10;
+
+/// Items whose cache misses are started together before any of them is waited for.
+pub const BATCH: usize = 128;
+
+/// A step with fewer items than this skips batching, whose set-up it couldn't repay.
+pub const THIN_STEP: usize = 8;
+
+/// Threads that share the linking of use lists. Each scans every row, so more don't help.
+pub const MAX_LINKERS: usize = 8;
+
+/// Table slots for each row. Probes stay short at half load.
+pub const SLOTS_PER_ROW: usize = 2;
+
+/// Rows that are examined between readings of the clock, which costs as much as a thin round.
+pub const ROWS_PER_TICK: usize = 256;
+
+/// Rows that the sweep handles between checks for an interrupt.
+pub const ROWS_PER_POLL: usize = 1 << 16;
+
+/// Class ids index arrays directly while the largest is below this many times the rows.
+pub const DIRECT_IDS_PER_ROW: usize = 4;
+
+/// Rows that are sampled to guess whether an image is in dependency order.
+pub const ORDER_SAMPLES: usize = 32;
+
+/// Without unions, an image up to this size is swept in any order: it is probably closed, and
+/// its columns are in cache.
+pub const UNORDERED_SWEEP_ROWS: usize = 1 << 17;
+
+/// Blocks of at least this size go on huge pages.
+#[cfg(target_os = "linux")]
+pub const HUGE_PAGE_MIN_BYTES: usize = 1 << 20;

@@ -1,0 +1,134 @@
+//! The threads that a job may use.
+
+use std::num::NonZero;
+use std::ops::Range;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use rayon::{ThreadPool, ThreadPoolBuilder};
+
+use crate::tuning::{COLUMN_GRAIN, ROUND_GRAIN};
+
+const MAX_THREADS: usize = 256;
+
+/// How many threads a job may use, the caller's included. Small jobs use only the caller's.
+#[derive(Clone, Copy, Debug)]
+pub struct Workers {
+    threads: usize,
+    /// Divides every grain, so that tests reach the parallel paths on small images.
+    grain_shift: u32,
+}
+
+impl Default for Workers {
+    /// One thread for each core that this process may use.
+    fn default() -> Self {
+        // Asking the system reads files, which would dominate a small job.
+        static CORES: AtomicUsize = AtomicUsize::new(0);
+        if CORES.load(Relaxed) == 0 {
+            CORES.store(std::thread::available_parallelism().map_or(1, NonZero::get), Relaxed);
+        }
+        Self::new(CORES.load(Relaxed))
+    }
+}
+
+impl Workers {
+    /// Up to `threads` threads.
+    pub fn new(threads: usize) -> Self {
+        Self { threads: threads.clamp(1, MAX_THREADS), grain_shift: 0 }
+    }
+
+    #[cfg(test)]
+    pub(crate) fn eager(threads: usize) -> Self {
+        Self { threads, grain_shift: 14 }
+    }
+
+    /// The most threads that a job will use.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
+    fn scaled(&self, grain: usize) -> usize {
+        (grain >> self.grain_shift).max(1)
+    }
+
+    /// The length of the pieces into which a pass over a column is cut.
+    pub fn grain(&self) -> usize {
+        self.scaled(COLUMN_GRAIN)
+    }
+
+    /// The length of the pieces into which a step of a round is cut: several for each thread.
+    pub(crate) fn round_grain(&self, len: usize) -> usize {
+        (len / (8 * self.threads)).clamp(self.scaled(ROUND_GRAIN), self.grain())
+    }
+
+    /// Whether `len` items, taken `grain` at a time, are worth more than one thread.
+    pub(crate) fn shares(&self, len: usize, grain: usize) -> bool {
+        self.threads > 1 && len >= 2 * self.scaled(grain)
+    }
+
+    /// Calls `work` on every task, in any order, on as many threads as there are tasks for.
+    pub fn each<T: Send>(
+        &self,
+        tasks: impl ExactSizeIterator<Item = T> + Send,
+        work: impl Fn(T) + Sync,
+    ) {
+        let helpers = self.threads.min(tasks.len()).saturating_sub(1);
+        let Some(pool) = (helpers > 0).then(|| pool(self.threads - 1)).flatten() else {
+            return tasks.for_each(work);
+        };
+        let tasks = Mutex::new(tasks);
+        let next = || tasks.lock().unwrap_or_else(PoisonError::into_inner).next();
+        let drain = || std::iter::from_fn(next).for_each(&work);
+        pool.in_place_scope(|scope| {
+            (0..helpers).for_each(|_| scope.spawn(|_| drain()));
+            drain();
+        });
+    }
+
+    /// Calls `work` on ranges that cover `0..len`.
+    pub(crate) fn ranges(&self, len: usize, work: impl Fn(Range<usize>) + Sync) {
+        self.each(pieces(len, self.grain()), work);
+    }
+
+    /// Calls `work` on pieces that cover `column`, each with the index at which it starts.
+    pub fn chunks<T: Send>(&self, column: &mut [T], work: impl Fn(usize, &mut [T]) + Sync) {
+        let grain = self.grain();
+        self.each(column.chunks_mut(grain).enumerate(), |(i, chunk)| work(i * grain, chunk));
+    }
+
+    /// The sum of `work` over ranges that cover `0..len`.
+    pub(crate) fn sum(&self, len: usize, work: impl Fn(Range<usize>) -> usize + Sync) -> usize {
+        if len <= self.grain() {
+            return work(0..len);
+        }
+        let total = AtomicUsize::new(0);
+        self.ranges(len, |range| _ = total.fetch_add(work(range), Relaxed));
+        total.into_inner()
+    }
+}
+
+/// Cuts `0..len` into ranges of at most `grain` items.
+pub(crate) fn pieces(len: usize, grain: usize) -> impl ExactSizeIterator<Item = Range<usize>> {
+    (0..len).step_by(grain).map(move |start| start..len.min(start + grain))
+}
+
+/// A pool of at least `helpers` threads, or None if the system won't start them.
+fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
+    static SHARED: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+    let start = || {
+        let builder = ThreadPoolBuilder::new().thread_name(|i| format!("egcanon-{i}"));
+        builder.num_threads(helpers).build().ok().map(Arc::new)
+    };
+    // Never wait: after a fork, the lock may be held by a thread that no longer exists.
+    let mut shared = SHARED.try_lock().ok()?;
+    let process = std::process::id();
+    match shared.take() {
+        Some((owner, pool)) if owner != process => std::mem::forget(pool),
+        Some((_, pool)) if pool.current_num_threads() >= helpers => *shared = Some((process, pool)),
+        _ => {}
+    }
+    if shared.is_none() {
+        *shared = Some((process, start()?));
+    }
+    shared.as_ref().map(|(_, pool)| Arc::clone(pool))
+}
