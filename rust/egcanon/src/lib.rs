@@ -29,6 +29,7 @@ mod closure;
 mod compare;
 mod dense;
 mod error;
+pub mod extract;
 mod hash;
 mod huge_pages;
 mod image;

@@ -1,0 +1,67 @@
+//! What to extract, and how that turns an image into a graph.
+
+use std::collections::HashSet;
+
+use super::graph::Graph;
+use super::lists::Lists;
+use crate::error::refuse;
+use crate::{Image, Result, memory};
+
+/// The roots to extract, and what rows cost.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Request<'a> {
+    /// Class ids. Repeats count once.
+    pub roots: &'a [u32],
+    /// A cost for each row, in place of the image's. A row of infinite cost is never chosen.
+    pub costs: Option<&'a [f64]>,
+    /// For each row, whether it must not be chosen.
+    pub subsumed: Option<&'a [bool]>,
+}
+
+impl Request<'_> {
+    /// The rows of `image` that the roots can reach and that may be chosen.
+    pub(super) fn graph(&self, image: &Image) -> Result<Graph> {
+        check_length("costs", self.costs, image)?;
+        check_length("subsumed", self.subsumed, image)?;
+        let dense = image.dense()?;
+        let members = Lists::grouped(dense.bound, dense.eclasses.iter().copied().zip(0..))?;
+        let mut roots = memory::with_capacity(self.roots.len())?;
+        for &root in self.roots {
+            let class = dense.to_dense(root).filter(|&class| !members.get(class).is_empty());
+            let Some(class) = class else { refuse!("root {root} names no class") };
+            roots.push(class);
+        }
+        let costs = self.costs.or(image.costs());
+        let allowed = |&&row: &&u32| !self.subsumed.is_some_and(|subsumed| subsumed[row as usize]);
+        Graph::reachable(dense.bound, &roots, |class, out| {
+            for &row in members.get(class).iter().filter(allowed) {
+                let cost = costs.map_or(Ok(1.0), |costs| check_cost(row, costs[row as usize]))?;
+                if cost.is_finite() {
+                    out.row(row, cost, &dense.children[image.slots_of(row as usize)])?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// The root at `index` once repeats are left out.
+    pub(super) fn distinct_root(&self, index: usize) -> Option<u32> {
+        let mut seen = HashSet::new();
+        self.roots.iter().copied().filter(|&root| seen.insert(root)).nth(index)
+    }
+}
+
+fn check_length<T>(name: &str, column: Option<&[T]>, image: &Image) -> Result<()> {
+    let rows = image.num_rows();
+    match column.map(<[T]>::len) {
+        Some(length) if length != rows => refuse!("{name} has {length} entries for {rows} rows"),
+        _ => Ok(()),
+    }
+}
+
+fn check_cost(row: u32, cost: f64) -> Result<f64> {
+    if cost < 0.0 || cost.is_nan() {
+        refuse!("costs[{row}] is {cost}, but extraction can't use a negative or NaN cost");
+    }
+    Ok(cost)
+}

@@ -1,0 +1,177 @@
+//! Lowers a term's DAG cost by seeded annealing, on a budget of steps rather than of time.
+//!
+//! An *episode* shakes the term, then cools it through a few *sweeps*. A sweep offers every live
+//! class each of its other rows, and tries to do without it.
+
+use std::time::Instant;
+
+use super::graph::Graph;
+use super::lists::Lists;
+use super::moves::Moves;
+use super::random::Random;
+use super::selection::Selection;
+use super::tree::Forest;
+use super::tuning::{COOLING, FOREST_STEPS, PATIENCE, POLL_STEPS, search_steps};
+use crate::error::poll;
+use crate::{Result, Stop, memory};
+
+/// Returns an acyclic choice for `graph` that is no dearer than its cheapest trees.
+pub(super) fn search(graph: &Graph, deadline: Option<Instant>, stop: Stop) -> Result<Vec<u32>> {
+    let start = Forest::cheapest(graph)?.choice;
+    if graph.is_choiceless() {
+        return Ok(start);
+    }
+    let component = graph.components()?;
+    let mut search = Search {
+        graph,
+        users: graph.users()?,
+        selection: Selection::new(graph, &component, start)?,
+        random: Random::default(),
+        budget: Budget { steps: search_steps(graph.size()), next_poll: 0, deadline, stop },
+    };
+    search.run()
+}
+
+struct Search<'a> {
+    graph: &'a Graph,
+    users: Lists,
+    selection: Selection<'a>,
+    random: Random,
+    budget: Budget<'a>,
+}
+
+struct Budget<'a> {
+    steps: u64,
+    next_poll: u64,
+    deadline: Option<Instant>,
+    stop: Stop<'a>,
+}
+
+impl Budget<'_> {
+    fn is_spent(&mut self, selection: &Selection) -> Result<bool> {
+        if selection.work >= self.next_poll {
+            self.next_poll = selection.work + POLL_STEPS;
+            poll(self.stop)?;
+            if self.deadline.is_some_and(|deadline| Instant::now() >= deadline) {
+                self.steps = 0;
+            }
+        }
+        Ok(selection.work >= self.steps)
+    }
+}
+
+struct Snapshot {
+    cost: f64,
+    choice: Vec<u32>,
+}
+
+impl Search<'_> {
+    fn run(&mut self) -> Result<Vec<u32>> {
+        self.cool(0.0)?;
+        let (mut best, mut base) = (self.snapshot()?, self.snapshot()?);
+        let mut failures = 0;
+        while !self.budget.is_spent(&self.selection)? {
+            let restart = failures >= PATIENCE;
+            self.selection.replace(memory::copied(&base.choice)?);
+            let temperature = self.shake(restart)?;
+            self.cool(temperature)?;
+            let cost = self.selection.cost();
+            failures = if restart || cost < base.cost { 0 } else { failures + 1 };
+            if restart || cost <= base.cost {
+                base = self.snapshot()?;
+            }
+            if cost < best.cost {
+                best = self.snapshot()?;
+            }
+        }
+        Ok(best.choice)
+    }
+
+    fn snapshot(&self) -> Result<Snapshot> {
+        let choice = memory::copied(self.selection.choice())?;
+        Ok(Snapshot { cost: self.selection.cost(), choice })
+    }
+
+    /// Opens an episode, by regrowing the term or by heating it. Returns the temperature.
+    fn shake(&mut self, restart: bool) -> Result<f64> {
+        if restart || self.random.below(2) == 0 {
+            let forgetting =
+                if restart { 1.0 } else { self.random.fraction() * self.random.fraction() };
+            self.regrow(forgetting)?;
+            return Ok(0.0);
+        }
+        // Costs can span many magnitudes, so each episode takes its scale from one chosen row.
+        let (graph, selection) = (self.graph, &self.selection);
+        let live = graph.class_ids().filter(|&class| selection.is_live(class));
+        let mut costs = live.map(|class| graph.cost(selection.row(class))).filter(|&c| c > 0.0);
+        let pick = self.random.below(costs.clone().count());
+        Ok(costs.nth(pick).unwrap_or(0.0) * self.random.fraction())
+    }
+
+    fn cool(&mut self, temperature: f64) -> Result<()> {
+        for share in COOLING {
+            if self.budget.is_spent(&self.selection)? {
+                break;
+            }
+            self.reprice()?;
+            self.sweep(temperature * share)?;
+        }
+        Ok(())
+    }
+
+    /// Chooses every row anew under noisy costs, each live class splitting its cost among its
+    /// users unless it is forgotten.
+    fn regrow(&mut self, forgetting: f64) -> Result<()> {
+        let Self { graph, users, selection, random, .. } = self;
+        let noise = random.fraction() / 2.0;
+        let forest = Forest::grow(graph, users, |row, below| {
+            let value = (graph.cost(row) + below) * (1.0 - noise * random.fraction());
+            let sharers = selection.references(graph.class(row));
+            let shared = sharers > 1 && random.fraction() > forgetting;
+            Some(if shared { value / f64::from(sharers) } else { value })
+        })?;
+        self.adopt(forest);
+        Ok(())
+    }
+
+    /// Keeps the term, and gives each class outside it the row that would add least to it.
+    fn reprice(&mut self) -> Result<()> {
+        let Self { graph, users, selection, random, .. } = self;
+        // A class with one user may leave with that user, so it is only partly free.
+        let partly = random.fraction();
+        let forest = Forest::grow(graph, users, |row, below| {
+            let (class, value) = (graph.class(row), graph.cost(row) + below);
+            match selection.references(class) {
+                0 => Some(value * (1.0 - random.fraction() / 10.0)),
+                _ if selection.row(class) != row => None,
+                1 => Some(value * partly),
+                _ => Some(0.0),
+            }
+        })?;
+        self.adopt(forest);
+        Ok(())
+    }
+
+    fn adopt(&mut self, forest: Forest) {
+        self.selection.replace(forest.choice);
+        self.selection.work += FOREST_STEPS * self.graph.size();
+    }
+
+    fn sweep(&mut self, temperature: f64) -> Result<()> {
+        let Self { graph, users, selection, random, budget } = self;
+        let mut moves = Moves::new(graph, users, selection, random, temperature);
+        for class in moves.random.rotated(graph.class_ids()) {
+            if !moves.selection.is_live(class) {
+                continue;
+            }
+            for row in moves.random.rotated(graph.rows(class)) {
+                if budget.is_spent(moves.selection)? {
+                    return Ok(());
+                }
+                moves.offer(row);
+            }
+            moves.evict(class);
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,150 @@
+//! One term under local change, with its DAG cost kept by reference counts.
+
+use super::graph::Graph;
+use crate::{Result, memory};
+
+/// A row for every class, with no cycle among them. The classes that the roots reach are *live*.
+///
+/// A class that isn't live keeps a row too: the one that it would come in with.
+pub(super) struct Selection<'a> {
+    graph: &'a Graph,
+    component: &'a [u32],
+    choice: Vec<u32>,
+    references: Vec<u32>,
+    /// The number of the latest cycle search that visited each class.
+    visited: Vec<u64>,
+    searches: u64,
+    /// Scratch. It holds a class at most once, so it never outgrows its capacity.
+    stack: Vec<u32>,
+    /// The classes that the latest switch made live.
+    entered: Vec<u32>,
+    /// Steps taken, which stand in for time so that results repeat.
+    pub work: u64,
+}
+
+impl<'a> Selection<'a> {
+    pub fn new(graph: &'a Graph, component: &'a [u32], choice: Vec<u32>) -> Result<Self> {
+        let classes = graph.num_classes();
+        let mut selection = Self {
+            graph,
+            component,
+            choice: Vec::new(),
+            references: memory::filled(classes, 0)?,
+            visited: memory::filled(classes, 0)?,
+            searches: 0,
+            stack: memory::with_capacity(classes)?,
+            entered: memory::with_capacity(classes)?,
+            work: 0,
+        };
+        selection.replace(choice);
+        Ok(selection)
+    }
+
+    /// Starts over from another acyclic choice, and returns its DAG cost.
+    pub fn replace(&mut self, choice: Vec<u32>) -> f64 {
+        self.choice = choice;
+        self.references.fill(0);
+        self.acquire(self.graph.roots())
+    }
+
+    pub fn choice(&self) -> &[u32] {
+        &self.choice
+    }
+
+    pub fn row(&self, class: u32) -> u32 {
+        self.choice[class as usize]
+    }
+
+    /// How many live rows have `class` as a child, plus one if it is a root.
+    pub fn references(&self, class: u32) -> u32 {
+        self.references[class as usize]
+    }
+
+    pub fn is_live(&self, class: u32) -> bool {
+        self.references(class) > 0
+    }
+
+    pub fn entered(&self) -> &[u32] {
+        &self.entered
+    }
+
+    /// The DAG cost, summed afresh.
+    pub fn cost(&self) -> f64 {
+        let live = self.graph.class_ids().filter(|&class| self.is_live(class));
+        live.map(|class| self.graph.cost(self.row(class))).sum()
+    }
+
+    /// Whether choosing `row` would make its class reach itself.
+    pub fn closes_cycle(&mut self, row: u32) -> bool {
+        let target = self.graph.class(row);
+        let component = self.component[target as usize];
+        self.searches += 1;
+        self.stack.clear();
+        let mut children = self.graph.children(row);
+        loop {
+            self.work += 1 + children.len() as u64;
+            for &child in children {
+                let at = child as usize;
+                if child == target {
+                    return true;
+                }
+                if self.component[at] == component && self.visited[at] != self.searches {
+                    self.visited[at] = self.searches;
+                    self.stack.push(child);
+                }
+            }
+            let Some(class) = self.stack.pop() else { return false };
+            children = self.graph.children(self.row(class));
+        }
+    }
+
+    /// Chooses `row`, which must close no cycle, and returns the change in DAG cost.
+    pub fn switch(&mut self, row: u32) -> f64 {
+        let (graph, class) = (self.graph, self.graph.class(row));
+        let old = std::mem::replace(&mut self.choice[class as usize], row);
+        if !self.is_live(class) {
+            self.entered.clear();
+            return 0.0;
+        }
+        // In this order, what both rows need stays live throughout.
+        let gained = graph.cost(row) + self.acquire(graph.children(row));
+        gained - (graph.cost(old) + self.release(graph.children(old)))
+    }
+
+    /// Adds a reference to each of `classes`, and returns the cost of all that becomes live.
+    fn acquire(&mut self, mut classes: &'a [u32]) -> f64 {
+        self.entered.clear();
+        let (mut cost, mut next) = (0.0, 0);
+        loop {
+            self.work += 1 + classes.len() as u64;
+            for &class in classes {
+                self.references[class as usize] += 1;
+                if self.references[class as usize] == 1 {
+                    self.entered.push(class);
+                }
+            }
+            let Some(&class) = self.entered.get(next) else { return cost };
+            next += 1;
+            cost += self.graph.cost(self.row(class));
+            classes = self.graph.children(self.row(class));
+        }
+    }
+
+    /// The reverse of `acquire`.
+    fn release(&mut self, mut classes: &'a [u32]) -> f64 {
+        self.stack.clear();
+        let mut cost = 0.0;
+        loop {
+            self.work += 1 + classes.len() as u64;
+            for &class in classes {
+                self.references[class as usize] -= 1;
+                if self.references[class as usize] == 0 {
+                    self.stack.push(class);
+                }
+            }
+            let Some(class) = self.stack.pop() else { return cost };
+            cost += self.graph.cost(self.row(class));
+            classes = self.graph.children(self.row(class));
+        }
+    }
+}
