@@ -40,7 +40,17 @@ pub struct Resident {
 impl Resident {
     /// Loads `image` and applies `unions`.
     pub fn new(image: &Image, unions: &[[u32; 2]], workers: Workers) -> Result<Self> {
-        Self::start(image, image.dense_unions(unions)?, Hasher::random(), workers, &mut || false)
+        Self::new_until(image, unions, workers, &mut || false)
+    }
+
+    /// As [`new`](Self::new), but gives up soon after `stop` returns true.
+    pub fn new_until(
+        image: &Image,
+        unions: &[[u32; 2]],
+        workers: Workers,
+        stop: Stop,
+    ) -> Result<Self> {
+        Self::start(image, image.dense_unions(unions)?, Hasher::random(), workers, stop)
     }
 
     pub(crate) fn start(

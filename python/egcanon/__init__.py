@@ -1,0 +1,42 @@
+"""Fast, exact e-graph canonicalization.
+
+Build an `Image` from columns or `read` one from a file, and `canonicalize` it.
+"""
+
+from . import census, cost
+from ._canonicalize import canonicalize
+from ._errors import (
+    BackendError,
+    CollisionWarning,
+    Error,
+    InputError,
+    OutOfMemoryError,
+    ReadbackError,
+    StateError,
+)
+from ._image import Image
+from ._native import __version__
+from ._resident import Resident, resident
+from ._result import Readback, Result
+from ._rounds import Round, Rounds
+
+__all__ = [
+    "BackendError",
+    "CollisionWarning",
+    "Error",
+    "Image",
+    "InputError",
+    "OutOfMemoryError",
+    "Readback",
+    "ReadbackError",
+    "Resident",
+    "Result",
+    "Round",
+    "Rounds",
+    "StateError",
+    "__version__",
+    "canonicalize",
+    "census",
+    "cost",
+    "resident",
+]

@@ -1,0 +1,52 @@
+"""Checks of the arguments that several entry points share."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import numpy as np
+
+from . import _native
+from ._errors import InputError
+from ._session import Ids
+
+BACKENDS = ("auto", "cpu", "cuda")
+SCHEDULES = ("fastest", "synchronous")
+MODES = ("none", "signatures", "full")
+
+
+def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is {value!r}, but must be one of {', '.join(map(repr, choices))}")
+
+
+def checked_count(name: str, value: Any, least: int) -> int | None:
+    """An optional count as a plain int."""
+    if value is None:
+        return None
+    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
+        raise InputError(f"{name} is {value!r}, but must be None or an integer of at least {least}")
+    return operator.index(value)
+
+
+def native_count(count: int | None) -> int | None:
+    """A count that fits a machine word. No run has more rounds or threads than that."""
+    return None if count is None else min(count, 2**32 - 1)
+
+
+def check_callback(on_round: object) -> None:
+    if on_round is not None and not callable(on_round):
+        raise TypeError(f"on_round must be callable, not {type(on_round).__name__}")
+
+
+def map_ids(ids: Any, look_up: Callable[[Ids], Ids]) -> int | Ids:
+    """Applies `look_up` to one id, or to an array of any shape."""
+    if isinstance(ids, (list, tuple)) and ids and isinstance(ids[0], Iterable):
+        ids = np.array(ids, dtype=object)
+    if isinstance(ids, np.ndarray) and ids.ndim > 0:
+        return look_up(_native.id_column("ids", ids.ravel())).reshape(ids.shape)
+    if isinstance(ids, Iterable) and not isinstance(ids, np.ndarray):
+        return look_up(_native.id_column("ids", ids))
+    return int(look_up(_native.id_column("ids", [ids]))[0])

@@ -1,0 +1,68 @@
+"""From an image and unions to the fixed point."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Literal
+
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arguments import (
+    BACKENDS,
+    MODES,
+    SCHEDULES,
+    check_callback,
+    check_choice,
+    checked_count,
+    native_count,
+)
+from ._backend import choose
+from ._image import Image, require_image
+from ._resident import resident
+from ._result import Result
+from ._rounds import Round
+from ._session import Mode
+
+
+def canonicalize(
+    image: Image,
+    unions: ArrayLike | None = None,
+    *,
+    backend: str = "auto",
+    schedule: Literal["fastest", "synchronous"] = "fastest",
+    max_rounds: int | None = None,
+    readback: Mode = "full",
+    threads: int | None = None,
+    on_round: Callable[[Round], object] | None = None,
+) -> Result:
+    """Applies `unions`, which are k x 2 class ids, and computes the least congruence.
+
+    The result is the same on every `backend` ("auto", "cpu" or "cuda"), `schedule` and number of
+    `threads`. "synchronous" runs rounds that each see the classes as they stood at its start;
+    "fastest" may take any route. `max_rounds` stops early, and implies "synchronous". `readback`
+    is "none", "signatures" or "full". `on_round` is called with each `Round` as it ends.
+    """
+    # On a small image each call costs as much as the engine, so defaults skip their checks.
+    if type(image) is not Image:
+        require_image(image)
+    if backend not in BACKENDS or schedule not in SCHEDULES or readback not in MODES:
+        check_choice("backend", backend, BACKENDS)
+        check_choice("schedule", schedule, SCHEDULES)
+        check_choice("readback", readback, MODES)
+    limit = None
+    if max_rounds is not None or threads is not None:
+        max_rounds = checked_count("max_rounds", max_rounds, 0)
+        limit = native_count(max_rounds)
+        threads = native_count(checked_count("threads", threads, 1))
+
+    core, labels = image._core, image._labels
+    if on_round is not None or choose(backend, core, threads) != "cpu":
+        check_callback(on_round)
+        with resident(image, unions, backend, threads=threads) as graph:
+            return graph.run(max_rounds, readback, on_round=on_round)
+    if labels is not None and unions is not None:
+        unions = image._checked_unions(unions)
+    synchronous = schedule == "synchronous" or limit is not None
+    outcome = _native.canonicalize(core, unions, synchronous, limit, readback, threads)
+    return Result(outcome, labels, readback, max_rounds)

@@ -1,0 +1,152 @@
+"""An e-graph as immutable columns."""
+
+from __future__ import annotations
+
+import zlib
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from . import _native
+from ._labels import Labels, Names
+from ._session import Ids
+
+
+class Image:
+    """An e-graph as columns, checked once and never changed.
+
+    Row `r` applies operator `ops[r]` to the classes
+    `children[child_offsets[r]:child_offsets[r + 1]]`, and belongs to class `eclasses[r]`, or to
+    class `r` if that is left out. Ids run from 0 to 2**32 - 2, and may be sparse.
+
+    `op_names` and `class_names` give names by id, as sequences or mappings. `commutative` lists
+    the operators whose child order means nothing. `costs` has one for each row, and `roots` lists
+    the classes that matter to the caller.
+    """
+
+    __module__ = "egcanon"
+    __slots__ = ("__weakref__", "_core", "_labels")
+    _core: _native.Image
+    _labels: Labels | None
+
+    def __init__(
+        self,
+        ops: ArrayLike,
+        child_offsets: ArrayLike,
+        children: ArrayLike,
+        eclasses: ArrayLike | None = None,
+        *,
+        op_names: Names | None = None,
+        class_names: Names | None = None,
+        commutative: Iterable[int] = (),
+        costs: ArrayLike | None = None,
+        roots: ArrayLike | None = None,
+    ) -> None:
+        core = _native.Image(ops, child_offsets, children, eclasses, commutative, costs, roots)
+        self._core = core
+        self._labels = None
+        if op_names is not None or class_names is not None:
+            self._labels = Labels.checked(core.ops, core.eclasses, op_names, class_names)
+
+    @classmethod
+    def _wrap(cls, core: _native.Image, labels: Labels | None) -> Image:
+        image = object.__new__(cls)
+        image._core = core
+        image._labels = labels
+        return image
+
+    @property
+    def ops(self) -> Ids:
+        """Each row's operator id."""
+        return self._core.ops
+
+    @property
+    def child_offsets(self) -> Ids:
+        """Where each row's children start in `children`, and where the last row's end."""
+        return self._core.child_offsets
+
+    @property
+    def children(self) -> Ids:
+        """The class id in each child slot."""
+        return self._core.children
+
+    @property
+    def eclasses(self) -> Ids:
+        """Each row's class id."""
+        return self._core.eclasses
+
+    @property
+    def commutative(self) -> Ids:
+        """The commutative operator ids, ascending."""
+        return self._core.commutative
+
+    @property
+    def costs(self) -> NDArray[np.float64]:
+        """Each row's cost."""
+        costs = self._core.costs
+        return np.broadcast_to(np.frombuffer(_ONE), self.num_rows) if costs is None else costs
+
+    @property
+    def roots(self) -> Ids:
+        """The root class ids."""
+        return self._core.roots
+
+    @property
+    def op_names(self) -> Names | None:
+        """Names by operator id, if there are any."""
+        return None if self._labels is None else self._labels.op_names
+
+    @property
+    def class_names(self) -> Names | None:
+        """Names by class id, if there are any."""
+        return None if self._labels is None else self._labels.class_names
+
+    @property
+    def num_rows(self) -> int:
+        return self._core.num_rows
+
+    @property
+    def num_classes(self) -> int:
+        return self._core.num_classes
+
+    def _checked_unions(self, unions: ArrayLike | None) -> Ids:
+        """A k x 2 copy of `unions`, each of which joins two classes that may be joined."""
+        pairs = _native.union_pairs(self._core, unions)
+        if self._labels is not None:
+            self._labels.check_unions(pairs)
+        return pairs
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Image):
+            return NotImplemented
+        return self._core == other._core and self._labels == other._labels
+
+    def __hash__(self) -> int:
+        return hash(tuple(zlib.crc32(ids.data) for ids in (self.ops, self.children, self.eclasses)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restore_image, (core_columns(self._core), self._labels)
+
+    def __repr__(self) -> str:
+        return f"<egcanon.Image: {self.num_rows:,} rows in {self.num_classes:,} classes>"
+
+
+_ONE = np.float64(1).tobytes()
+
+
+def core_columns(core: _native.Image) -> tuple[Any, ...]:
+    """The arguments that make `core` again."""
+    ids = (core.ops, core.child_offsets, core.children, core.eclasses, core.commutative)
+    return (*ids, core.costs, core.roots)
+
+
+def _restore_image(columns: tuple[Any, ...], labels: Labels | None) -> Image:
+    # Pickles name this function, so it must stay here.
+    return Image._wrap(_native.Image(*columns), labels)
+
+
+def require_image(image: object) -> None:
+    if not isinstance(image, Image):
+        raise TypeError(f"expected an egcanon.Image, got {type(image).__name__}")

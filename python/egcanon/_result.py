@@ -1,0 +1,178 @@
+"""What a run returns."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, TypeVar, overload
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from . import _native
+from ._arguments import map_ids
+from ._errors import ReadbackError
+from ._finder import Finder
+from ._image import Image, core_columns
+from ._labels import Labels
+from ._rounds import Rounds
+from ._session import ROUND_DTYPE, Ids, Mode, Outcome
+
+_Part = TypeVar("_Part")
+
+
+@dataclass(frozen=True)
+class Readback:
+    """What a readback copied out, against what `"full"` copies."""
+
+    mode: Mode
+    bytes_read: int
+    bytes_full: int
+
+    @property
+    def bytes_avoided(self) -> int:
+        return self.bytes_full - self.bytes_read
+
+
+class Result:
+    """What a run did, and as much of its outcome as was read back. Runs make these."""
+
+    __module__ = "egcanon"
+
+    def __init__(
+        self, outcome: Outcome, labels: Labels | None, mode: Mode, max_rounds: int | None
+    ) -> None:
+        self._outcome = outcome
+        self._labels = labels
+        self._mode = mode
+        self._max_rounds = max_rounds
+
+    @property
+    def converged(self) -> bool:
+        """Whether the fixed point was reached. A run that was cut short is still sound."""
+        return self._outcome.converged
+
+    @property
+    def max_rounds(self) -> int | None:
+        """The limit that the run was given."""
+        return self._max_rounds
+
+    @property
+    def backend(self) -> str:
+        """The backend that ran: "cpu" or "cuda"."""
+        return self._outcome.backend
+
+    @property
+    def handoff_round(self) -> int | None:
+        """The index of the first round that the GPU left to the CPU engine, if any."""
+        return self._outcome.handoff_round
+
+    @property
+    def rounds(self) -> Rounds:
+        return Rounds(_frozen(self._outcome.rounds).reshape(-1).view(ROUND_DTYPE))
+
+    @property
+    def total_pairs(self) -> int:
+        """The rows that the rounds dropped."""
+        return int(self.rounds.pairs.sum(dtype=np.uint64))
+
+    @property
+    def total_merges(self) -> int:
+        """The classes that the rounds merged. The given unions don't count."""
+        return int(self.rounds.merges.sum(dtype=np.uint64))
+
+    @property
+    def readback(self) -> Readback:
+        return Readback(self._mode, self._outcome.bytes_read, self._outcome.bytes_full)
+
+    @property
+    def signatures(self) -> Ids:
+        """A hash of each input row's operator and canonical children."""
+        needs = '"signatures" or "full"'
+        return _frozen(self._require("signatures", self._outcome.signatures, needs))
+
+    @property
+    def image(self) -> Image:
+        """The canonical image."""
+        return self._image
+
+    @property
+    def rewrites(self) -> Ids:
+        """k x 2: each class id that changed and its representative, sorted by the old id."""
+        return _frozen(self._require("rewrites", self._outcome.rewrites))
+
+    @property
+    def row_map(self) -> Ids:
+        """For each input row, its row in `image`."""
+        return _frozen(self._require("row_map", self._outcome.row_map))
+
+    @overload
+    def find(self, ids: int | np.integer[Any]) -> int: ...  # type: ignore[overload-overlap]
+    @overload
+    def find(self, ids: ArrayLike) -> Ids: ...
+    def find(self, ids: ArrayLike) -> int | Ids:
+        """The representative of a class id, or of each in an array."""
+        if type(ids) is int and (found := self._finder.find_known(ids)) is not None:
+            return found
+        return map_ids(ids, self._finder.find)
+
+    @cached_property
+    def _image(self) -> Image:
+        core, labels = self._require("image", self._outcome.image), self._labels
+        if labels is not None:
+            labels = labels.canonical(self.row_map, self.rewrites)
+        return Image._wrap(core, labels)
+
+    @cached_property
+    def _finder(self) -> Finder:
+        return Finder(self._require("find", self._outcome.image).eclasses, self.rewrites)
+
+    def _require(self, name: str, part: _Part | None, needs: str = '"full"') -> _Part:
+        if part is None:
+            raise ReadbackError(
+                f'{name} needs readback={needs}, and this result has "{self._mode}"'
+            )
+        return part
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        parts = {name: getattr(self._outcome, name) for name in _Stored.__annotations__}
+        if parts["image"] is not None:
+            parts["image"] = core_columns(parts["image"])
+        labels = self._labels if self._mode == "full" else None
+        return _restore_result, (parts, labels, self._mode, self._max_rounds)
+
+    def __repr__(self) -> str:
+        state = "converged" if self.converged else "cut short"
+        return (
+            f"<egcanon.Result: {state} after {len(self.rounds):,} rounds on {self.backend}, "
+            f"{self.total_pairs:,} pairs, {self.total_merges:,} merges, readback {self._mode}>"
+        )
+
+
+@dataclass(frozen=True)
+class _Stored:
+    """An outcome that came out of a pickle."""
+
+    backend: str
+    converged: bool
+    rounds: Ids
+    handoff_round: int | None
+    bytes_read: int
+    bytes_full: int
+    signatures: Ids | None
+    image: _native.Image | None
+    rewrites: Ids | None
+    row_map: Ids | None
+
+
+def _restore_result(
+    parts: dict[str, Any], labels: Labels | None, mode: Mode, max_rounds: int | None
+) -> Result:
+    # Pickles name this function, so it must stay here.
+    image = None if parts["image"] is None else _native.Image(*parts["image"])
+    return Result(_Stored(**{**parts, "image": image}), labels, mode, max_rounds)
+
+
+def _frozen(array: Ids) -> Ids:
+    array.flags.writeable = False
+    return array

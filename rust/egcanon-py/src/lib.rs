@@ -1,0 +1,26 @@
+//! The `egcanon._native` extension module: thin bindings under the Python package.
+
+mod columns;
+mod errors;
+mod image;
+mod outcome;
+mod session;
+mod signals;
+mod views;
+
+use pyo3::prelude::*;
+
+#[global_allocator]
+static ALLOCATOR: egcanon::HugePages = egcanon::HugePages;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<image::Image>()?;
+    module.add_class::<outcome::Outcome>()?;
+    module.add_class::<session::Session>()?;
+    module.add_function(wrap_pyfunction!(columns::id_column, module)?)?;
+    module.add_function(wrap_pyfunction!(columns::union_pairs, module)?)?;
+    module.add_function(wrap_pyfunction!(session::canonicalize, module)?)?;
+    Ok(())
+}
