@@ -1,6 +1,8 @@
-"""Users' labels as plain, visible text."""
+"""Labels, counts, times and tables as plain, visible text."""
 
 from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
 
 
 def printable(label: object, limit: int | None = None) -> str:
@@ -19,3 +21,27 @@ def printable(label: object, limit: int | None = None) -> str:
 def counted(count: int, singular: str, plural: str | None = None) -> str:
     """`1 row`, or `2,000 rows`."""
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> str:
+    """Aligned columns, the first `left` of them flush left. Cells may hold users' labels."""
+    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    return "\n".join(
+        "  ".join(
+            cell.ljust(width) if column < left else cell.rjust(width)
+            for column, (cell, width) in enumerate(zip(line, widths, strict=True))
+        ).rstrip()
+        for line in lines
+    )
+
+
+def _cell(value: object) -> str:
+    return f"{value:,}" if type(value) is int else printable(value)
+
+
+def duration(seconds: float) -> str:
+    """A time in the unit that suits it."""
+    if seconds >= 1:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"

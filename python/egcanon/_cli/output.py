@@ -8,36 +8,13 @@ import shutil
 import sys
 import threading
 import time
-from collections.abc import Iterable, Sequence
 
-from .._text import printable
+from .._text import duration, printable, table
+
+__all__ = ["Progress", "duration", "print_json", "table"]
 
 _PROGRESS_DELAY = 0.5
 _PROGRESS_INTERVAL = 0.2
-
-
-def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int = 1) -> str:
-    """Aligned columns, the first `left` of them flush left. Cells may hold users' labels."""
-    lines = [list(header), *([_cell(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    return "\n".join(
-        "  ".join(
-            cell.ljust(width) if column < left else cell.rjust(width)
-            for column, (cell, width) in enumerate(zip(line, widths, strict=True))
-        ).rstrip()
-        for line in lines
-    )
-
-
-def _cell(value: object) -> str:
-    return f"{value:,}" if type(value) is int else printable(value)
-
-
-def duration(seconds: float) -> str:
-    """A time in the unit that suits it."""
-    if seconds >= 1:
-        return f"{seconds:.2f} s"
-    return f"{seconds * 1e3:.2f} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.1f} us"
 
 
 def print_json(value: object) -> None:
