@@ -10,11 +10,11 @@ import numpy as np
 
 from . import _native
 from ._errors import InputError
-from ._session import Ids
+from ._session import Ids, Mode
 
 BACKENDS = ("auto", "cpu", "cuda")
 SCHEDULES = ("fastest", "synchronous")
-MODES = ("none", "signatures", "full")
+MODES: tuple[Mode, ...] = ("none", "signatures", "full")
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:

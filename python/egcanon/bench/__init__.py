@@ -1,5 +1,21 @@
 """Measures canonicalization on built-in families of workloads, or on your own images."""
 
-from ._families import FAMILIES, Workload, family
+from ._case import Case, Phases, Run, Variant
+from ._families import FAMILIES, family
+from ._measure import measure
+from ._report import Report
+from ._timing import Timing
+from ._workload import Workload
 
-__all__ = ["FAMILIES", "Workload", "family"]
+__all__ = [
+    "FAMILIES",
+    "Case",
+    "Phases",
+    "Report",
+    "Run",
+    "Timing",
+    "Variant",
+    "Workload",
+    "family",
+    "measure",
+]

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from .._errors import InputError
+from ._workload import Workload
 
 _Column = NDArray[np.uint32]
 _Integers = NDArray[np.integer[Any]]
@@ -19,23 +20,6 @@ MAX_ROWS = 2**30
 _LAYERS = 16
 _GATE_KINDS = 4
 _ROWS_A_CLASS = 4
-
-
-@dataclass(frozen=True, eq=False)
-class Workload:
-    """The plain columns of an image, and the k x 2 unions to apply to it."""
-
-    name: str
-    ops: _Column
-    child_offsets: _Column
-    children: _Column
-    eclasses: _Column | None
-    unions: _Column
-    commutative: tuple[int, ...] = ()
-
-    @property
-    def num_rows(self) -> int:
-        return len(self.ops)
 
 
 def family(name: str, rows: int = 2_000_000, *, seed: int = 0) -> Workload:

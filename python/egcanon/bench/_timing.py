@@ -1,0 +1,52 @@
+"""Timings, and the one way that they are taken."""
+
+from __future__ import annotations
+
+import statistics
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from .._text import duration
+
+
+@dataclass(frozen=True)
+class Timing:
+    """The seconds that each repeat of one job took. Warm-up runs are not among them."""
+
+    samples: tuple[float, ...]
+
+    @property
+    def median(self) -> float:
+        return statistics.median(self.samples)
+
+    @property
+    def spread(self) -> float:
+        """Half the distance from the fastest repeat to the slowest, as a share of the median."""
+        return (max(self.samples) - min(self.samples)) / 2 / self.median if self.median > 0 else 0.0
+
+    def __str__(self) -> str:
+        return f"{duration(self.median)} ±{self.spread:.0%}"
+
+    def to_dict(self) -> dict[str, object]:
+        return {"median": self.median, "spread": self.spread, "samples": list(self.samples)}
+
+
+def seconds(job: Callable[[], object]) -> float:
+    """Times one call. Freeing what it returns is not timed."""
+    start = time.perf_counter()
+    kept = job()
+    elapsed = time.perf_counter() - start
+    del kept
+    return elapsed
+
+
+def repeat(sample: Callable[[], Sequence[float]], *, warmups: int, repeats: int) -> list[Timing]:
+    """A timing for each of the times that `sample` returns."""
+    samples = [sample() for _ in range(warmups + repeats)]
+    return [Timing(times) for times in zip(*samples[warmups:], strict=True)]
+
+
+def in_turns(jobs: Sequence[Callable[[], object]], *, warmups: int, repeats: int) -> list[Timing]:
+    """Times jobs in rotation, so that a drift in the machine's speed falls on all of them."""
+    return repeat(lambda: [seconds(job) for job in jobs], warmups=warmups, repeats=repeats)

@@ -1,0 +1,54 @@
+"""An input to measure, held as the plain arrays that a caller would start from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from .._image import Image
+from .._session import Ids
+
+
+@dataclass(frozen=True, eq=False)
+class Workload:
+    """The columns of an image, and the k x 2 unions to apply to it."""
+
+    name: str
+    ops: Ids
+    child_offsets: Ids
+    children: Ids
+    eclasses: Ids | None
+    unions: Ids
+    commutative: tuple[int, ...] = ()
+    costs: NDArray[np.float64] | None = None
+
+    @classmethod
+    def of(cls, image: Image, unions: ArrayLike | None = None, *, name: str = "image") -> Workload:
+        """Your own image as a workload. Its names and roots are left behind."""
+        if not isinstance(image, Image):
+            raise TypeError(f"expected an Image, not {type(image).__name__}")
+        core = image._core
+        columns = core.ops, core.child_offsets, core.children, core.eclasses
+        return cls(
+            name,
+            *columns,
+            image._checked_unions(unions),
+            tuple(core.commutative.tolist()),
+            core.costs,
+        )
+
+    @property
+    def num_rows(self) -> int:
+        return len(self.ops)
+
+    def to_image(self) -> Image:
+        return Image(
+            self.ops,
+            self.child_offsets,
+            self.children,
+            self.eclasses,
+            commutative=self.commutative,
+            costs=self.costs,
+        )
