@@ -14,6 +14,7 @@ from ._errors import (
     ReadbackError,
     StateError,
 )
+from ._files.reading import read
 from ._image import Image
 from ._native import __version__
 from ._resident import Resident, resident
@@ -38,5 +39,6 @@ __all__ = [
     "canonicalize",
     "census",
     "cost",
+    "read",
     "resident",
 ]

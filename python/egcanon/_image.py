@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import os
 import zlib
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Hashable, Iterable, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _native
-from ._labels import Labels, Names
+from . import _html, _native
+from ._errors import InputError
+from ._files import dot_format, writing
+from ._labels import Labels, Names, has_class
 from ._session import Ids
+
+
+class _HasRewrites(Protocol):
+    """A `Result`."""
+
+    @property
+    def rewrites(self) -> Ids: ...
 
 
 class Image:
@@ -104,12 +114,46 @@ class Image:
         return None if self._labels is None else self._labels.class_names
 
     @property
+    def node_names(self) -> Sequence[str] | None:
+        """Each row's name, if the image came from a file that has them."""
+        return None if self._labels is None else self._labels.node_names
+
+    @property
+    def subsumed(self) -> NDArray[np.bool_] | None:
+        """Whether each row's file marked it as subsumed, or None if no row is."""
+        return None if self._labels is None else self._labels.subsumed
+
+    @property
     def num_rows(self) -> int:
         return self._core.num_rows
 
     @property
     def num_classes(self) -> int:
         return self._core.num_classes
+
+    def class_id(self, name: Hashable) -> int:
+        """The id of the class that has this name."""
+        return (self._labels or Labels()).class_id(name, self._core)
+
+    def class_data(self, class_id: int) -> dict[str, str | None]:
+        """A copy of what the file's `class_data` says about a class, such as its `"type"`."""
+        (eclass,) = _native.id_column("class_id", [class_id]).tolist()
+        if not has_class(self._core, eclass):
+            raise InputError(f"class {eclass} has no row")
+        data = self._labels and self._labels.class_data
+        return data.of(eclass) if data else {}
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Writes `.json`, `.json.gz`, `.npz` or `.dot`. A failure leaves the old file whole."""
+        writing.write(self._core, self._labels, path)
+
+    def to_dot(self, result: _HasRewrites | None = None) -> str:
+        """A Graphviz drawing. Given a `Result`, the classes that it merges share a color."""
+        rewrites = None if result is None else result.rewrites
+        return "".join(dot_format.lines(self._core, self._labels or Labels(), rewrites))
+
+    def _repr_html_(self) -> str:
+        return _html.image_summary(self._core, self._labels or Labels())
 
     def _checked_unions(self, unions: ArrayLike | None) -> Ids:
         """A k x 2 copy of `unions`, each of which joins two classes that may be joined."""

@@ -1,62 +1,138 @@
-"""The names that go with an image. The engine never sees them."""
+"""Everything about an image that the engine doesn't need: names, types and `subsumed`."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Hashable, Mapping
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from . import _native
+from ._class_data import ClassData
 from ._errors import InputError
+from ._names import Names, PackedNames, items, text_of
 from ._session import Ids
 
-Names = Sequence[Any] | Mapping[int, Any]
+__all__ = ["Labels", "Names", "has_class"]
 
 
-@dataclass(frozen=True)
+@dataclasses.dataclass(frozen=True, eq=False)
 class Labels:
-    """Names by operator id and by class id."""
-
-    _op_names: Names | None
-    _class_names: Names | None
+    op_names: Names | None = None
+    class_names: Names | None = None
+    node_names: PackedNames | None = None
+    subsumed: NDArray[np.bool_] | None = None
+    class_data: ClassData | None = None
 
     @classmethod
     def checked(
         cls, ops: Ids, eclasses: Ids, op_names: Names | None, class_names: Names | None
     ) -> Labels:
+        """Labels from a caller's names, copied."""
         return cls(_copy("op_names", op_names, ops), _copy("class_names", class_names, eclasses))
 
-    @property
-    def op_names(self) -> Names | None:
-        return _read_only(self._op_names)
+    def __post_init__(self) -> None:
+        for key in ("op_names", "class_names"):
+            if isinstance(names := getattr(self, key), dict):
+                object.__setattr__(self, key, MappingProxyType(names))
+        if self.subsumed is not None:
+            # An array over bytes can never be made writable.
+            flags = np.frombuffer(self.subsumed.tobytes(), np.bool_)
+            object.__setattr__(self, "subsumed", flags if flags.any() else None)
 
-    @property
-    def class_names(self) -> Names | None:
-        return _read_only(self._class_names)
+    def op_text(self, op: int) -> str:
+        return text_of(self.op_names, op)
+
+    def class_text(self, eclass: int) -> str:
+        return text_of(self.class_names, eclass)
+
+    def class_type(self, eclass: int) -> str | None:
+        return None if self.class_data is None else self.class_data.of(eclass).get("type")
+
+    def class_id(self, name: Hashable, core: _native.Image) -> int:
+        """The one class of `core` that has this name."""
+        names = self.class_names
+        if isinstance(names, PackedNames) and names._strings.first_repeat() is None:
+            named = [names.index(name)] if name in names else []
+        else:
+            named = [eclass for eclass, other in items(names) if other == name]
+        classes = [eclass for eclass in named if has_class(core, eclass)]
+        if len(classes) == 1:
+            return classes[0]
+        if classes:
+            raise InputError(f"more than one class is named {name!r}: {classes[0]}, {classes[1]}")
+        if named:
+            raise InputError(f"class {name!r} has no row; if it was merged, use `Result.find`")
+        raise InputError(f"no class is named {name!r}{self._hint(name, core)}")
+
+    def _hint(self, name: Hashable, core: _native.Image) -> str:
+        if self.node_names is not None and name in self.node_names:
+            eclass = int(core.eclasses[self.node_names.index(name)])
+            return f"; {name!r} is a node, in class {self.class_text(eclass)!r}"
+        if self.class_names is None or core.num_rows == 0:
+            return "; this image's classes have no names"
+        return f"; the first is named {self.class_text(int(core.eclasses[0]))!r}"
 
     def check_unions(self, unions: Ids) -> None:
-        """Refuses unions that the labels show to be wrong. Names alone rule none out."""
+        """Refuses unions that would join classes of different types."""
+        if self.class_data is not None:
+            self.class_data.check_unions(unions, self.class_text)
 
     def canonical(self, row_map: Ids, rewrites: Ids) -> Labels:
-        """The labels of the canonical image. Ids are never renumbered, so names carry over."""
-        return self
+        """The labels of the canonical image. Ids are never renumbered, so their names stay."""
+        labels = self
+        if self.node_names:
+            # Survivors keep their order, so each is where `row_map` reaches a new height.
+            heights = np.maximum.accumulate(row_map)
+            survivors = np.flatnonzero(np.diff(heights, prepend=np.uint32(2**32 - 1)))
+            if len(survivors) < len(row_map):
+                kept = self.node_names._strings.take(survivors.astype(np.uint32))
+                labels = dataclasses.replace(labels, node_names=PackedNames(kept))
+        if self.subsumed is not None:
+            subsumed = np.ones(int(row_map.max()) + 1, np.bool_)
+            subsumed[row_map[~self.subsumed]] = False
+            labels = dataclasses.replace(labels, subsumed=subsumed)
+        if self.class_data is not None:
+            labels = dataclasses.replace(labels, class_data=self.class_data.merged(rewrites))
+        return labels
+
+    def _parts(self) -> tuple[Any, ...]:
+        names = (self.op_names, self.class_names, self.node_names)
+        return (*(dict(n) if isinstance(n, Mapping) else n for n in names), self.class_data)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Labels):
+            return NotImplemented
+        flags = [None if each.subsumed is None else each.subsumed.data for each in (self, other)]
+        return flags[0] == flags[1] and self._parts() == other._parts()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        *names, class_data = self._parts()
+        return Labels, (*names, self.subsumed, class_data)
+
+
+def has_class(core: _native.Image, eclass: int) -> bool:
+    try:
+        core.dense_unions([(eclass, eclass)])
+    except InputError:
+        return False
+    return True
 
 
 def _copy(argument: str, names: Names | None, ids: Ids) -> Names | None:
     if names is None:
         return None
-    if isinstance(names, (str, bytes)):
+    if isinstance(names, str | bytes):
         raise TypeError(f"{argument} must be a sequence or a mapping, not {type(names).__name__}")
     if isinstance(names, Mapping):
-        return dict(names)
-    names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
+        keys = _native.id_column(f"{argument}.keys()", list(names)).tolist()
+        return dict(zip(keys, names.values(), strict=True))
+    if not isinstance(names, PackedNames):
+        names = tuple(names.tolist() if isinstance(names, np.ndarray) else names)
     if len(ids) and ids.max() >= len(names):
         row = int(np.argmax(ids >= len(names)))
         raise InputError(f"{argument} has {len(names)} names, but row {row} needs id {ids[row]}")
     return names
-
-
-def _read_only(names: Names | None) -> Names | None:
-    return MappingProxyType(names) if isinstance(names, dict) else names

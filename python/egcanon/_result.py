@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, TypeVar, overload
@@ -9,14 +10,16 @@ from typing import Any, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
+from . import _html, _native
 from ._arguments import map_ids
 from ._errors import ReadbackError
+from ._files import writing
 from ._finder import Finder
 from ._image import Image, core_columns
 from ._labels import Labels
 from ._rounds import Rounds
 from ._session import ROUND_DTYPE, Ids, Mode, Outcome
+from ._text import counted
 
 _Part = TypeVar("_Part")
 
@@ -115,6 +118,28 @@ class Result:
         if type(ids) is int and (found := self._finder.find_known(ids)) is not None:
             return found
         return map_ids(ids, self._finder.find)
+
+    def write(self, path: str | os.PathLike[str]) -> None:
+        """Writes `image`, as `Image.write` does. A `.dot` has the merges marked."""
+        writing.write(self.image._core, self.image._labels, path, self.rewrites)
+
+    def to_dot(self) -> str:
+        """A Graphviz drawing of `image`, in which each merged class lists what it absorbed."""
+        return self.image.to_dot(self)
+
+    def _repr_html_(self) -> str:
+        state = "converged" if self.converged else "cut short"
+        facts = [
+            f"{state} after {counted(len(self.rounds), 'round')} on {self.backend}",
+            counted(self.total_pairs, "row dropped", "rows dropped"),
+            counted(self.total_merges, "merge"),
+        ]
+        if (core := self._outcome.image) is None:
+            return _html.result_summary([*facts, f"readback {self._mode}"], self.rounds, "")
+        classes = counted(core.num_classes, "class", "classes")
+        facts.append(f"leaving {counted(core.num_rows, 'row')} in {classes}")
+        merges = _html.merges_table(self.rewrites, self._labels or Labels())
+        return _html.result_summary(facts, self.rounds, merges)
 
     @cached_property
     def _image(self) -> Image:

@@ -20,6 +20,8 @@ from . import errors
 
 COMMANDS: list[str] = [
     # One a line, in the order that --help shows them.
+    "demo",
+    "run",
 ]
 
 

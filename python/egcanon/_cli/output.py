@@ -36,8 +36,9 @@ class Progress:
     It shows only on a terminal. Set `status` as the work moves on, and print after the block.
     """
 
-    def __init__(self, status: str) -> None:
+    def __init__(self, status: str, *, suffix: str = "") -> None:
         self.status = status
+        self._suffix = suffix
         self._done = threading.Event()
         self._painter = threading.Thread(target=self._paint, daemon=True)
 
@@ -56,7 +57,7 @@ class Progress:
         if self._done.wait(_PROGRESS_DELAY):
             return
         while True:
-            line = f"[{time.monotonic() - start:.0f} s] {printable(self.status)}"
+            line = f"[{time.monotonic() - start:.0f} s]{self._suffix} {printable(self.status)}"
             width = shutil.get_terminal_size().columns - 1
             print(f"\r{line[:width]:<{width}}", end="", file=sys.stderr, flush=True)
             if self._done.wait(_PROGRESS_INTERVAL):

@@ -3,9 +3,11 @@
 mod columns;
 mod errors;
 mod image;
+mod json;
 mod outcome;
 mod session;
 mod signals;
+mod strings;
 mod views;
 
 use pyo3::prelude::*;
@@ -17,10 +19,15 @@ static ALLOCATOR: egcanon::HugePages = egcanon::HugePages;
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<image::Image>()?;
+    module.add_class::<json::JsonFile>()?;
+    module.add_class::<strings::Strings>()?;
     module.add_class::<outcome::Outcome>()?;
     module.add_class::<session::Session>()?;
     module.add_function(wrap_pyfunction!(columns::id_column, module)?)?;
     module.add_function(wrap_pyfunction!(columns::union_pairs, module)?)?;
+    module.add_function(wrap_pyfunction!(json::colliding_rows, module)?)?;
+    module.add_function(wrap_pyfunction!(json::read_json, module)?)?;
+    module.add_function(wrap_pyfunction!(json::write_json, module)?)?;
     module.add_function(wrap_pyfunction!(session::canonicalize, module)?)?;
     Ok(())
 }

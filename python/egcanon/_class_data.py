@@ -1,0 +1,112 @@
+"""A file's `class_data`, and the types that it gives to classes."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ._errors import InputError
+from ._names import PackedNames
+from ._session import Ids
+
+Entry = dict[str, str | None]
+
+NO_ENTRY = 2**32 - 1
+
+
+def spell(value: Entry | dict[str, Entry]) -> str:
+    """The JSON text under which an entry is stored."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+
+
+class ClassData:
+    """The distinct entries as JSON text, and each class's index among them.
+
+    `unused` is a JSON object of the entries that name no class, kept to be written back.
+    """
+
+    def __init__(self, entries: PackedNames, entry_of_class: Ids, unused: str = "") -> None:
+        self.entries = entries
+        self.entry_of_class = entry_of_class
+        self.unused = unused
+
+    def __reduce__(self) -> tuple[type[ClassData], tuple[PackedNames, Ids, str]]:
+        return ClassData, (self.entries, self.entry_of_class, self.unused)
+
+    def indices(self, classes: Ids) -> Ids:
+        """Each class's index in `entries`, or `NO_ENTRY`."""
+        indices = np.full(classes.shape, NO_ENTRY, np.uint32)
+        known = classes < len(self.entry_of_class)
+        indices[known] = self.entry_of_class[classes[known]]
+        return indices
+
+    def of(self, eclass: int) -> Entry:
+        index = self.entry_of_class[eclass] if eclass < len(self.entry_of_class) else NO_ENTRY
+        entry: Entry = {} if index == NO_ENTRY else json.loads(self.entries[int(index)])
+        return entry
+
+    @cached_property
+    def _type_of_entry(self) -> NDArray[np.int64]:
+        """A number for each entry's type, or -1. One more -1 at the end stands for no entry."""
+        numbers: dict[str | None, int] = {None: -1}
+        names = [*(json.loads(entry).get("type") for entry in self.entries), None]
+        return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)
+
+    def check_unions(self, unions: Ids, class_text: Callable[[int], str]) -> None:
+        """Refuses unions that join two types, directly or by way of classes that have none."""
+        types = self._type_of_entry[np.minimum(self.indices(unions), len(self.entries))]
+        untyped = types < 0
+        if untyped.all() or not (untyped.any() or (types[:, 0] != types[:, 1]).any()):
+            return
+        type_of = dict(zip(unions.ravel().tolist(), types.ravel().tolist(), strict=True))
+        parents = {eclass: eclass for eclass in type_of}
+
+        def find(eclass: int) -> int:
+            while parents[eclass] != eclass:
+                parents[eclass] = parents[parents[eclass]]
+                eclass = parents[eclass]
+            return eclass
+
+        for number, pair in enumerate(unions.tolist()):
+            # A set's root has a type if any member has.
+            low, high = sorted(map(find, pair), key=type_of.__getitem__)
+            if type_of[low] not in (-1, type_of[high]):
+                a, b = (
+                    f"class {class_text(root)!r} of type {self.of(root)['type']!r}"
+                    for root in map(find, pair)
+                )
+                raise InputError(f"unions[{number}] would join {a} to {b}, but their types differ")
+            parents[low] = high
+
+    def merged(self, rewrites: Ids) -> ClassData:
+        """Each representative's entry, with the keys that it lacks taken from those it absorbed."""
+        indices = self.indices(rewrites)
+        differing = rewrites[(indices[:, 0] != indices[:, 1]) & (indices[:, 0] != NO_ENTRY)]
+        if len(differing) == 0:
+            return self
+        combined: dict[int, Entry] = {}
+        for old, representative in differing.tolist():
+            entry = combined.setdefault(representative, self.of(representative))
+            entry.update({k: v for k, v in self.of(old).items() if entry.get(k) is None})
+        numbers = {text: number for number, text in enumerate(self.entries)}
+        entry_of_class = self.entry_of_class.copy()
+        for eclass, entry in combined.items():
+            entry_of_class[eclass] = numbers.setdefault(spell(entry), len(numbers))
+        return ClassData(PackedNames._of(numbers), entry_of_class, self.unused)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, ClassData):
+            return NotImplemented
+        numbers: dict[str, int] = {}
+
+        def renumbered(data: ClassData) -> NDArray[np.int64]:
+            texts = (spell(json.loads(entry)) for entry in data.entries)
+            table = np.array([*(numbers.setdefault(text, len(numbers)) for text in texts), -1])
+            return table[np.minimum(data.entry_of_class, len(data.entries))]
+
+        same_unused = json.loads(self.unused or "{}") == json.loads(other.unused or "{}")
+        return same_unused and np.array_equal(renumbered(self), renumbered(other))

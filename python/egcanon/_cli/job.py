@@ -1,0 +1,161 @@
+"""One canonicalization as `run` and `demo` do it: its options, its summary and its report."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+import time
+from typing import Any
+
+from .._canonicalize import canonicalize
+from .._files.writing import check_suffix
+from .._image import Image
+from .._result import Result
+from .._rounds import Round
+from .._text import counted
+from .errors import UsageError
+from .output import Progress, duration, table
+
+Summary = dict[str, Any]
+Unions = list[tuple[int, int]]
+
+_FIRST_ROUNDS_SHOWN = 12
+_LAST_ROUNDS_SHOWN = 4
+
+
+def add_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--max-rounds", type=_count, metavar="N", help="stop after N rounds")
+    add(
+        "--readback",
+        choices=["none", "signatures", "full"],
+        default="full",
+        help="how much of the result to copy out (default: full)",
+    )
+    add("--backend", choices=["auto", "cpu", "cuda"], default="auto", help="(default: auto)")
+    add(
+        "--schedule",
+        choices=["synchronous", "fastest"],
+        default="synchronous",
+        help="synchronous rounds are the same on every backend (default: synchronous)",
+    )
+    add("--threads", type=_positive, metavar="N", help="CPU threads (default: all)")
+    add("--json", action="store_true", help="print one line of JSON for each e-graph")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal():
+        raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, not {text!r}")
+    return int(text)
+
+
+def _positive(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"expected a whole number, 1 or more, not {text!r}")
+    return int(text)
+
+
+def check_output(args: argparse.Namespace, path: str | None = None) -> None:
+    """Refuses an output that can't be made, before any time is spent."""
+    if args.readback != "full":
+        raise UsageError(f"-o needs --readback full, not {args.readback}")
+    if path is not None:
+        try:
+            check_suffix(path)
+        except ValueError as error:
+            raise UsageError(str(error)) from None
+
+
+def canonicalized(
+    image: Image, unions: Unions, args: argparse.Namespace, progress: Progress
+) -> tuple[Result, Summary]:
+    """Runs the job that `args` describes."""
+    task = progress.status = f"canonicalizing {counted(image.num_rows, 'row')}"
+    rounds = merges = 0
+
+    def show(latest: Round) -> None:
+        nonlocal rounds, merges
+        rounds, merges = rounds + 1, merges + latest.merges
+        progress.status = f"{task}: round {rounds:,}, {merges:,} merges"
+
+    start = time.perf_counter()
+    result = canonicalize(
+        image,
+        unions,
+        backend=args.backend,
+        schedule=args.schedule,
+        max_rounds=args.max_rounds,
+        readback=args.readback,
+        threads=args.threads,
+        on_round=show if sys.stderr.isatty() else None,
+    )
+    return result, _summary(image, unions, result, time.perf_counter() - start)
+
+
+def _summary(image: Image, unions: Unions, result: Result, seconds: float) -> Summary:
+    readback = result.readback
+    return {
+        "rows": image.num_rows,
+        "classes": image.num_classes,
+        # Each pair drops a row and each merge a class, so these need no readback.
+        "rows_after": image.num_rows - result.total_pairs,
+        "classes_after": image.num_classes - _merges_among(unions) - result.total_merges,
+        "converged": result.converged,
+        "backend": result.backend,
+        "seconds": seconds,
+        "num_rounds": len(result.rounds),
+        "total_pairs": result.total_pairs,
+        "total_merges": result.total_merges,
+        "readback": {
+            key: getattr(readback, key)
+            for key in ("mode", "bytes_read", "bytes_full", "bytes_avoided")
+        },
+    }
+
+
+def _merges_among(unions: Unions) -> int:
+    parents: dict[int, int] = {}
+    for a, b in unions:
+        while a in parents:
+            a = parents[a]
+        while b in parents:
+            b = parents[b]
+        if a != b:
+            parents[max(a, b)] = min(a, b)
+    return len(parents)
+
+
+def with_rounds(summary: Summary, result: Result) -> Summary:
+    """The summary as `--json` prints it."""
+    keys = ("pairs", "merges", "rows_examined", "seconds")
+    return {**summary, "rounds": [{key: getattr(r, key) for key in keys} for r in result.rounds]}
+
+
+def report(summary: Summary, result: Result) -> str:
+    """Rows and classes before and after, the rounds, and how the run ended."""
+    sizes = [(key, summary[key], summary[f"{key}_after"]) for key in ("rows", "classes")]
+    parts = [table(["", "before", "after"], sizes)]
+    if len(result.rounds):
+        parts.append(_rounds_table(result))
+    rounds = counted(len(result.rounds), "round")
+    ending = "Fixed point" if result.converged else "Stopped short of a proven fixed point"
+    readback = result.readback
+    parts.append(
+        f"{ending} after {rounds}, in {duration(summary['seconds'])} on {result.backend}. "
+        f"Read back {readback.bytes_read:,} of {readback.bytes_full:,} bytes."
+    )
+    return "\n\n".join(parts)
+
+
+def _rounds_table(result: Result) -> str:
+    def line(index: int) -> list[object]:
+        r = result.rounds[index]
+        return [index + 1, r.pairs, r.merges, r.rows_examined, duration(r.seconds)]
+
+    total = len(result.rounds)
+    if total <= _FIRST_ROUNDS_SHOWN + _LAST_ROUNDS_SHOWN + 1:
+        lines = [line(index) for index in range(total)]
+    else:
+        last = range(total - _LAST_ROUNDS_SHOWN, total)
+        lines = [*map(line, range(_FIRST_ROUNDS_SHOWN)), ["..."] * 5, *map(line, last)]
+    return table(["round", "pairs", "merges", "rows examined", "time"], lines, left=0)

@@ -1,0 +1,98 @@
+"""Names by id: a sequence, a mapping, or many strings packed in one buffer."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, overload
+
+from . import _native
+
+Names = Sequence[Any] | Mapping[int, Any]
+
+_BATCH = 4096
+_SHOWN = 6
+
+
+def has_name(names: Names | None, id_: int) -> bool:
+    if names is None:
+        return False
+    return id_ in names if isinstance(names, Mapping) else id_ < len(names)
+
+
+def text_of(names: Names | None, id_: int) -> str:
+    """An id's name as text. With no name, it is the id."""
+    return str(names[id_] if names is not None and has_name(names, id_) else id_)
+
+
+def items(names: Names | None) -> Iterable[tuple[int, Any]]:
+    return names.items() if isinstance(names, Mapping) else enumerate(names or ())
+
+
+class PackedNames(Sequence[str]):
+    """An immutable sequence of strings, each of which becomes a Python object only on demand."""
+
+    __slots__ = ("_strings",)
+
+    def __init__(self, strings: _native.Strings) -> None:
+        self._strings = strings
+
+    @staticmethod
+    def _of(names: Iterable[str]) -> PackedNames:
+        return names if isinstance(names, PackedNames) else PackedNames(_native.Strings(names))
+
+    def __len__(self) -> int:
+        return len(self._strings)
+
+    @overload
+    def __getitem__(self, index: int) -> str: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[str]: ...
+    def __getitem__(self, index: int | slice) -> str | list[str]:
+        if isinstance(index, slice):
+            return [self._strings.get(at) for at in range(len(self))[index]]
+        at = operator.index(index)
+        if not -len(self) <= at < len(self):
+            raise IndexError(f"there is no name {at} among {len(self)}")
+        return self._strings.get(at % len(self))
+
+    def __iter__(self) -> Iterator[str]:
+        for start in range(0, len(self), _BATCH):
+            yield from self._strings.slice(start, start + _BATCH)
+
+    def _find(self, name: object) -> int | None:
+        try:
+            return self._strings.find(name) if isinstance(name, str) else None
+        except UnicodeEncodeError:
+            return None
+
+    def __contains__(self, name: object) -> bool:
+        return self._find(name) is not None
+
+    def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
+        """Where `value` first stands. The first search builds a hash table for the rest."""
+        first, wanted = self._find(value), range(len(self))[start:stop]
+        if first is None:
+            raise ValueError(f"{value!r} is not among the names")
+        return first if first in wanted else super().index(value, wanted.start, wanted.stop)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, PackedNames):
+            return self._strings == other._strings
+        if not isinstance(other, list | tuple):
+            return NotImplemented
+        return len(self) == len(other) and all(map(operator.eq, self, other))
+
+    def __hash__(self) -> int:
+        return hash(tuple(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickle, self._strings.parts()
+
+    def __repr__(self) -> str:
+        more = [f"... {len(self) - _SHOWN:,} more"] * (len(self) > _SHOWN)
+        return f"[{', '.join([*map(repr, self[:_SHOWN]), *more])}]"
+
+
+def _unpickle(text: Any, ends: Any) -> PackedNames:
+    return PackedNames(_native.Strings.from_parts(text, ends))

@@ -1,0 +1,142 @@
+//! `class_data`, kept as the text of each distinct entry. Most files have one entry a type.
+
+use std::borrow::Cow;
+
+use egcanon::{Error, memory};
+
+use crate::NONE;
+use crate::fault::{Fault, Scanned, fault, on_line};
+use crate::scanner::Scanner;
+use crate::strings::{Quoted, Strings, push_json, push_raw};
+use crate::table::Interner;
+
+/// `class_data` as parsed: which entry goes with which name.
+pub(crate) struct Entries {
+    texts: Interner,
+    names: Strings,
+    /// For each name, its entry and its line in the file.
+    uses: Vec<(u32, u32)>,
+    scratch: Vec<u8>,
+}
+
+/// `class_data` by class id.
+pub(crate) struct ClassData {
+    pub entries: Strings,
+    pub entry_of_class: Vec<u32>,
+    pub unused: String,
+}
+
+impl Entries {
+    pub fn new() -> Result<Self, Error> {
+        let (names, uses, scratch) = Default::default();
+        Ok(Self { texts: Interner::new()?, names, uses, scratch })
+    }
+
+    /// Reads one class's entry and the comma or brace after it, and says if that was a comma.
+    pub fn member(&mut self, scanner: &mut Scanner, first_line: u32) -> Scanned<bool> {
+        scanner.peek();
+        let (at, line_breaks) = scanner.consumed();
+        let name = scanner.key()?;
+        if scanner.eat_literal("null") {
+            return scanner.has_more(b'}');
+        }
+        if self.uses.len() >= egcanon::MAX_ROWS {
+            return Err(fault(at, "\"class_data\" is past the limit on classes"));
+        }
+        spell(&members(scanner)?, &mut self.scratch)?;
+        let more = scanner.has_more(b'}')?;
+        let entry = self.texts.intern(as_text(&self.scratch))?;
+        self.names.push(&name)?;
+        memory::push(&mut self.uses, (entry, first_line.saturating_add(line_breaks as u32)))?;
+        Ok(more)
+    }
+
+    pub fn resolve(self, classes: &Interner) -> Result<ClassData, Error> {
+        let mut entry_of_class = memory::filled(classes.strings.len(), NONE)?;
+        let mut unused = Vec::new();
+        for (name, &(entry, line)) in self.names.iter().zip(&self.uses) {
+            let Some(class) = classes.find(name) else {
+                push_raw(&mut unused, ",")?;
+                push_json(&mut unused, name)?;
+                push_raw(&mut unused, ":")?;
+                push_raw(&mut unused, self.texts.strings.get(entry as usize))?;
+                continue;
+            };
+            let earlier = std::mem::replace(&mut entry_of_class[class as usize], entry);
+            if earlier != NONE && earlier != entry {
+                let cause = format_args!("class {} has two \"class_data\" entries", Quoted(name));
+                return Err(on_line(line, cause));
+            }
+        }
+        if let Some(first_comma) = unused.first_mut() {
+            *first_comma = b'{';
+            push_raw(&mut unused, "}")?;
+        }
+        let unused = String::from_utf8(unused).expect("built from strings");
+        Ok(ClassData { entries: self.texts.strings, entry_of_class, unused })
+    }
+}
+
+fn as_text(json: &[u8]) -> &str {
+    str::from_utf8(json).expect("built from strings")
+}
+
+/// A key and its value. Only a null `type` has no value.
+type Member<'a> = (Cow<'a, str>, Option<Cow<'a, str>>);
+
+/// Reads one entry, sorted by key. The format allows only strings, so other values become text.
+fn members<'a>(scanner: &mut Scanner<'a>) -> Scanned<Vec<Member<'a>>> {
+    let start = scanner.position();
+    let mut members = Vec::new();
+    let mut more = scanner.open(*b"{}", "an object for a class's data")?;
+    while more {
+        let key = scanner.key()?;
+        let value = match scanner.peek() {
+            Some(b'"') => Some(scanner.string("a string")?),
+            _ if key == "type" && scanner.eat_literal("null") => None,
+            _ => Some(Cow::Borrowed(scanner.skip_value()?)),
+        };
+        memory::push(&mut members, (key, value))?;
+        more = scanner.has_more(b'}')?;
+    }
+    members.sort_unstable();
+    if let Some(pair) = members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
+        let cause = format_args!("a class's data has the key {} twice", Quoted(&pair[0].0));
+        return Err(fault(start, cause));
+    }
+    Ok(members)
+}
+
+fn spell(members: &[Member], text: &mut Vec<u8>) -> Result<(), Error> {
+    text.clear();
+    push_raw(text, "{")?;
+    for (index, (key, value)) in members.iter().enumerate() {
+        push_raw(text, if index == 0 { "" } else { "," })?;
+        push_json(text, key)?;
+        push_raw(text, ":")?;
+        match value {
+            Some(value) => push_json(text, value)?,
+            None => push_raw(text, "null")?,
+        }
+    }
+    push_raw(text, "}")
+}
+
+/// A number for each class's type, equal where the types are, and `NONE` where there is none.
+pub(crate) fn class_types(entries: &Strings, entry_of_class: &[u32]) -> Result<Vec<u32>, Error> {
+    let mut names = Interner::new()?;
+    let mut of_entry = memory::with_capacity(entries.len())?;
+    for entry in entries.iter() {
+        let members = members(&mut Scanner::new(entry)).map_err(|fault| match *fault {
+            Fault::Other(error) => error,
+            _ => Error::Input(format!("the class data {} is no JSON object", Quoted(entry))),
+        })?;
+        let name =
+            members.iter().find(|(key, _)| key == "type").and_then(|(_, name)| name.as_ref());
+        of_entry.push(name.map_or(Ok(NONE), |name| names.intern(name))?);
+    }
+    let mut types = memory::with_capacity(entry_of_class.len())?;
+    let type_of = |&entry: &u32| of_entry.get(entry as usize).copied().unwrap_or(NONE);
+    types.extend(entry_of_class.iter().map(type_of));
+    Ok(types)
+}

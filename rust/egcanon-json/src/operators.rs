@@ -1,0 +1,94 @@
+//! Which nodes have the same operator.
+
+use egcanon::{Error, Stop, memory};
+
+use crate::table::{Interner, Table};
+use crate::{NONE, Strings, UNKNOWN_OP, poll};
+
+/// What a node itself says about its operator.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Spelling {
+    pub text: u32,
+    /// Set where the writer found that text and type don't identify the operator.
+    pub number: u32,
+    pub commutative: bool,
+}
+
+/// Operators, numbered in order of first appearance.
+pub(crate) struct Operators {
+    pub of_row: Vec<u32>,
+    pub commutative: Vec<u32>,
+    pub names: Strings,
+}
+
+impl Operators {
+    fn with_capacity(rows: usize) -> Result<Self, Error> {
+        let of_row = memory::with_capacity(rows)?;
+        Ok(Self { of_row, commutative: Vec::new(), names: Strings::default() })
+    }
+
+    fn add(&mut self, name: &str, commutative: bool) -> Result<u32, Error> {
+        let op = self.names.len() as u32;
+        if commutative {
+            memory::push(&mut self.commutative, op)?;
+        }
+        self.names.push(name)?;
+        Ok(op)
+    }
+
+    /// An operator is its text together with its class's type, or else with its number.
+    pub fn new(
+        spellings: &[Spelling],
+        texts: &Interner,
+        type_of_row: impl Fn(usize) -> u32,
+        stop: Stop,
+    ) -> Result<Self, Error> {
+        let unknown = texts.find(UNKNOWN_OP);
+        let mut ops = Self::with_capacity(spellings.len())?;
+        let mut keys = Vec::new();
+        // Most texts spell one operator, which then needs no hashing.
+        let mut first_of_text = memory::filled(texts.strings.len(), NONE)?;
+        let mut others = Table::with_capacity(0)?;
+        for (row, &spelling) in spellings.iter().enumerate() {
+            poll(row, stop)?;
+            let numbered = spelling.number != NONE;
+            let key = (spelling, if numbered { NONE } else { type_of_row(row) });
+            let (first, new) = (&mut first_of_text[spelling.text as usize], keys.len() as u32);
+            let op = if Some(spelling.text) == unknown && !numbered {
+                new
+            } else if *first == NONE {
+                *first = new;
+                new
+            } else if keys[*first as usize] == key {
+                *first
+            } else {
+                others.find_or_insert(others.hash(key), new, |op| keys[op as usize] == key)?
+            };
+            if op == new {
+                memory::push(&mut keys, key)?;
+                ops.add(texts.strings.get(spelling.text as usize), spelling.commutative)?;
+            }
+            ops.of_row.push(op);
+        }
+        Ok(ops)
+    }
+
+    /// The operators of `image`, numbered afresh, with one of its own for each `chosen` row.
+    pub fn separated(
+        image: &egcanon::Image,
+        names: &Strings,
+        chosen: &[bool],
+    ) -> Result<Self, Error> {
+        let mut ops = Self::with_capacity(chosen.len())?;
+        let mut renumbered = memory::filled(names.len(), NONE)?;
+        for (&old, &is_chosen) in image.ops().iter().zip(chosen) {
+            let mut own = NONE;
+            let op = if is_chosen { &mut own } else { &mut renumbered[old as usize] };
+            if *op == NONE {
+                *op = ops.add(names.get(old as usize), image.is_commutative(old))?;
+            }
+            ops.of_row.push(*op);
+        }
+        Ok(ops)
+    }
+}
