@@ -7,8 +7,8 @@ it. Each needs an extra, so each is imported on first use.
 from importlib import import_module
 from types import ModuleType
 
-from egcanon.passes._report import Report
-from egcanon.passes._survivors import survivors
+from ._report import Report
+from ._survivors import survivors
 
 __all__ = ["Report", "survivors"]
 

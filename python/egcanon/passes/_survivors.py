@@ -5,9 +5,10 @@ from itertools import accumulate, chain
 
 import numpy as np
 
-import egcanon
-from egcanon._errors import InputError
-from egcanon._exact import exact_key
+from .._canonicalize import canonicalize
+from .._errors import InputError
+from .._exact import exact_key
+from .._image import Image
 
 # Among these types `==` is already exact, so their keys need no Python step each.
 _PLAIN_TYPES = frozenset({int, str, bytes, type(None)})
@@ -43,13 +44,13 @@ def survivors(
     offsets = list(accumulate(map(len, operands), initial=0))
     children = list(chain.from_iterable(operands))
     try:
-        image = egcanon.Image(ops, offsets, children, commutative=commutative_ops)
+        image = Image(ops, offsets, children, commutative=commutative_ops)
     except InputError:
         _check_operands(operands)
         raise
     if not _is_in_order(image):
         _check_operands(operands)
-    result = egcanon.canonicalize(image, _checked_pairs(equal, len(keys)) or None, backend="cpu")
+    result = canonicalize(image, _checked_pairs(equal, len(keys)) or None, backend="cpu")
     earliest = list(range(len(keys)))
     rewrites = result.rewrites.T.tolist()
     for node, first in zip(*rewrites, strict=True):
@@ -70,7 +71,7 @@ def _number_keys(keys: Sequence[object], commutative: list[object]) -> tuple[lis
     return ops, [first[key] for key in commutative if key in first]
 
 
-def _is_in_order(image: "egcanon.Image") -> bool:
+def _is_in_order(image: Image) -> bool:
     readers = np.repeat(np.arange(image.num_rows), np.diff(image.child_offsets))
     return bool((image.children < readers).all())
 
