@@ -17,9 +17,9 @@ from ._arguments import (
     checked_count,
     native_count,
 )
-from ._backend import choose
+from ._backend import choose, open_session
 from ._image import Image, require_image
-from ._resident import resident
+from ._resident import Resident
 from ._result import Result
 from ._rounds import Round
 from ._session import Mode
@@ -57,9 +57,10 @@ def canonicalize(
         threads = native_count(checked_count("threads", threads, 1))
 
     core, labels = image._core, image._labels
-    if on_round is not None or choose(backend, core, threads) != "cpu":
+    if on_round is not None or choose(backend, core, threads, readback) != "cpu":
         check_callback(on_round)
-        with resident(image, unions, backend, threads=threads) as graph:
+        session = open_session(backend, core, image._checked_unions(unions), threads, readback)
+        with Resident(session, image) as graph:
             return graph.run(max_rounds, readback, on_round=on_round)
     if labels is not None and unions is not None:
         unions = image._checked_unions(unions)

@@ -17,6 +17,7 @@ __all__ = [
     "__version__",
     "canonicalize",
     "id_column",
+    "kernel_source",
     "union_pairs",
 ]
 
@@ -110,6 +111,7 @@ def canonicalize(
     threads: int | None,
 ) -> Outcome: ...
 def id_column(name: str, source: Any) -> NDArray[np.uint32]: ...
+def kernel_source() -> str: ...
 def union_pairs(image: Image, unions: Any) -> NDArray[np.uint32]: ...
 
 @final

@@ -4,6 +4,7 @@ mod columns;
 mod errors;
 mod image;
 mod json;
+mod kernels;
 mod outcome;
 mod session;
 mod signals;
@@ -28,6 +29,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(json::colliding_rows, module)?)?;
     module.add_function(wrap_pyfunction!(json::read_json, module)?)?;
     module.add_function(wrap_pyfunction!(json::write_json, module)?)?;
+    module.add_function(wrap_pyfunction!(kernels::kernel_source, module)?)?;
     module.add_function(wrap_pyfunction!(session::canonicalize, module)?)?;
     Ok(())
 }

@@ -1,0 +1,108 @@
+"""Finding CuPy and a device, compiling the kernels, and putting their failures in our terms."""
+
+from __future__ import annotations
+
+import contextlib
+import re
+import traceback
+from collections.abc import Iterator
+from typing import Any
+
+from .. import _native
+from .._errors import BackendError, Error, OutOfMemoryError
+
+_INSTALL = 'in a clone of egcanon, run `pip install ".[cuda13]"` (".[cuda12]" for a CUDA 12 driver)'
+_OTHERWISE = 'or pass backend="cpu"'
+_CUDA_OUT_OF_MEMORY = 2
+
+compiled_on: set[int] = set()
+"""The devices for which this process has already paid for CuPy, a context and the kernels."""
+
+
+def import_cupy() -> Any:
+    try:
+        import cupy
+    except Exception as error:  # A CuPy that doesn't match its libraries fails in many ways.
+        missing = isinstance(error, ModuleNotFoundError) and error.name == "cupy"
+        cause = "is not installed" if missing else f"fails to import ({error})"
+        raise BackendError(
+            f"the CUDA backend needs CuPy, which {cause}: {_INSTALL}, {_OTHERWISE}"
+        ) from error
+    return cupy
+
+
+def current_device() -> int:
+    """The id of the device that CuPy has selected in this thread."""
+    runtime = import_cupy().cuda.runtime
+    try:
+        if runtime.getDeviceCount() > 0:
+            return int(runtime.getDevice())
+        cause = "the driver lists no device"
+    except Exception as error:
+        cause = str(error)
+    raise BackendError(
+        f"CuPy can't reach a CUDA device ({cause}): check that `nvidia-smi` shows one, with a "
+        "driver as new as CuPy's CUDA version, that CUDA_VISIBLE_DEVICES doesn't hide it, and that "
+        f"this process wasn't forked from one that had used CUDA, {_OTHERWISE}"
+    )
+
+
+def describe(device: int) -> str:
+    cupy = import_cupy()
+    with translated("asking about the device"):
+        facts = cupy.cuda.runtime.getDeviceProperties(device)
+    return (
+        f"device {device}, {facts['name'].decode(errors='replace')}, "
+        f"sm_{facts['major']}{facts['minor']}, {facts['totalGlobalMem'] / 2**30:.1f} GiB, "
+        f"CuPy {cupy.__version__}"
+    )
+
+
+def compile_kernels(device: int, debug: bool) -> dict[str, Any]:
+    """Every kernel by name, already loaded so that no capture has to load one."""
+    cupy = import_cupy()
+    source = _native.kernel_source()
+    names = re.findall(r"^KERNEL (\w+)", source, re.MULTILINE)
+    try:
+        with cupy.cuda.Device(device):
+            module = cupy.RawModule(code=source, options=compiler_options(debug))
+            kernels = {name: module.get_function(name) for name in names}
+    except Exception as error:
+        if _is_out_of_memory(error):
+            raise
+        raise BackendError(
+            f"the CUDA kernels can't be compiled ({error}): they need an NVRTC that knows this "
+            f"device and is no newer than its driver's major version; {_INSTALL}, {_OTHERWISE}"
+        ) from error
+    compiled_on.add(device)
+    return kernels
+
+
+def compiler_options(debug: bool) -> tuple[str, ...]:
+    return ("--std=c++17", "--generate-line-info") if debug else ("--std=c++17",)
+
+
+@contextlib.contextmanager
+def translated(doing: str) -> Iterator[None]:
+    """Turns what CUDA raises into a `BackendError`. CuPy's own errors are `RuntimeError`s."""
+    try:
+        yield
+    except Error:
+        raise
+    except (RuntimeError, MemoryError) as error:
+        # The failed calls' arguments are device buffers, which a kept error must not keep.
+        traceback.clear_frames(error.__traceback__)
+        if _is_out_of_memory(error):
+            raise OutOfMemoryError(
+                f"too little memory for {doing} ({error}): free some, with "
+                "`cupy.get_default_memory_pool().free_all_blocks()` or by closing resident "
+                f"graphs, {_OTHERWISE}"
+            ) from error
+        raise BackendError(
+            f"CUDA failed while {doing} ({error}): run `egcanon doctor` in a new process, "
+            f"try `egcanon.cuda.configure(debug=True)` to name the kernel, {_OTHERWISE}"
+        ) from error
+
+
+def _is_out_of_memory(error: BaseException) -> bool:
+    return isinstance(error, MemoryError) or getattr(error, "status", None) == _CUDA_OUT_OF_MEMORY

@@ -1,0 +1,316 @@
+"""A strict stand-in for the part of CuPy that the driver uses. It runs the real kernels.
+
+It is harsher than CuPy: whatever would be silent corruption or luck on a device is an assertion.
+Work waits in its stream until something synchronizes it, fresh and freed memory is poisoned, a
+graph keeps bare addresses, and every argument is checked against the kernel's declaration.
+"""
+
+import bisect
+import collections
+import threading
+import weakref
+from types import SimpleNamespace
+
+import numpy as np
+
+POINTEES = {"u8": ["u1"], "u32": ["u4"], "u64": ["u8", "f8"], "Control": ["u4"]}
+SCALARS = {"u32": np.uint32, "u64": np.uint64}
+
+
+class CUDARuntimeError(RuntimeError):
+    def __init__(self, status, text):
+        super().__init__(text)
+        self.status = status
+
+
+class Machine:
+    """The state of the simulated devices, and what tests may observe or break."""
+
+    def __init__(self, simulator):
+        self.simulator = simulator
+        self.capacity = 1 << 32
+        self.num_devices = 2
+        self.driver_error = None
+        self.compile_error = None
+        self.before_launch = lambda kernel, arguments: None
+        self.counts = collections.Counter()
+        self.lock = threading.RLock()
+        self.local = threading.local()
+        self.pinned = weakref.WeakValueDictionary()
+        self._starts = []
+        self._allocations = {}
+        self._freed = collections.deque()
+        self.null_stream = Stream(self, null=True)
+
+    def modules(self):
+        """What to put in `sys.modules`."""
+        runtime = SimpleNamespace(
+            getDeviceCount=self._device_count,
+            getDevice=lambda: self.device,
+            getDeviceProperties=lambda device: {
+                "name": b"Stand-in",
+                "major": 9,
+                "minor": 0,
+                "totalGlobalMem": self.capacity,
+            },
+        )
+        cuda = SimpleNamespace(
+            runtime=runtime,
+            Device=lambda device: Selection(self, "devices", device),
+            Stream=lambda *, non_blocking: Stream(self),
+            get_current_stream=lambda: self.stream,
+            Memory=lambda size: Memory(self, size),
+            MemoryPointer=lambda mem, offset: SimpleNamespace(mem=mem, ptr=mem.ptr + offset),
+        )
+        cupy = SimpleNamespace(
+            __version__="0+stand.in",
+            cuda=cuda,
+            ndarray=Array,
+            RawModule=lambda *, code, options: Module(self, code),
+            asnumpy=lambda array: array.to_numpy(),
+        )
+        return {"cupy": cupy, "cupyx": SimpleNamespace(empty_pinned=self._empty_pinned)}
+
+    def stack(self, name):
+        return vars(self.local).setdefault(name, [])
+
+    @property
+    def device(self):
+        return (self.stack("devices") or [0])[-1]
+
+    @property
+    def stream(self):
+        return (self.stack("streams") or [self.null_stream])[-1]
+
+    @property
+    def bytes_allocated(self):
+        with self.lock:
+            self._collect()
+            return sum(size for size, _ in self._allocations.values())
+
+    def allocate(self, size):
+        assert self.stream.captured is None, "allocated during a capture"
+        with self.lock:
+            if self.bytes_allocated + size > self.capacity:
+                raise CUDARuntimeError(2, "cudaErrorMemoryAllocation: out of memory")
+            address = self.simulator.allocate(size)
+            self.counts["allocations"] += 1
+            bisect.insort(self._starts, address)
+            self._allocations[address] = (size, self.counts["allocations"])
+            return address
+
+    def free_later(self, address):
+        """The collector may call this in the middle of an exchange with the simulator."""
+        self._freed.append(address)
+
+    def _collect(self):
+        while self._freed:
+            address = self._freed.popleft()
+            self._starts.remove(address)
+            self.simulator.free(address, self._allocations.pop(address)[0])
+
+    def allocation_at(self, address):
+        """A serial number that tells an allocation from a later one at the same address."""
+        with self.lock:
+            self._collect()
+            index = bisect.bisect_right(self._starts, address) - 1
+            size, serial = self._allocations[self._starts[index]] if index >= 0 else (0, None)
+            return serial if size and address < self._starts[index] + size else None
+
+    def _device_count(self):
+        if self.driver_error:
+            raise self.driver_error
+        return self.num_devices
+
+    def _empty_pinned(self, shape, dtype):
+        array = np.full(shape, 0xA5, dtype)
+        self.pinned[id(array)] = array
+        return array
+
+
+class Selection:
+    def __init__(self, machine, name, value):
+        self._machine, self._name, self._value = machine, name, value
+
+    def __enter__(self):
+        self._machine.stack(self._name).append(self._value)
+
+    def __exit__(self, *_):
+        self._machine.stack(self._name).pop()
+
+
+class Memory:
+    def __init__(self, machine, size):
+        assert size > 0
+        self.machine, self.size, self.device = machine, size, machine.device
+        self.ptr = machine.allocate(size)
+        weakref.finalize(self, machine.free_later, self.ptr)
+
+
+class Stream:
+    def __init__(self, machine, null=False):
+        self._machine, self._null, self.device = machine, null, machine.device
+        self._queue = []
+        self._invalidated = False
+        self.captured = None
+
+    def __enter__(self):
+        assert self.device == self._machine.device, "the stream belongs to another device"
+        self._machine.stack("streams").append(self)
+
+    def __exit__(self, *_):
+        assert self.captured is None, "a capture was left open"
+        self._machine.stack("streams").pop()
+
+    def enqueue(self, work):
+        (self._queue if self.captured is None else self.captured).append(work)
+
+    def refuse_in_capture(self, what):
+        if self.captured is not None:
+            self._invalidated = True
+            raise CUDARuntimeError(900, f"cudaErrorStreamCaptureUnsupported: {what}")
+
+    def synchronize(self):
+        self.refuse_in_capture("synchronize")
+        with self._machine.lock:
+            queue, self._queue = self._queue, []
+            for work in queue:
+                work()
+
+    def begin_capture(self):
+        if self._null or self.captured is not None:
+            raise CUDARuntimeError(900, "this stream can't be captured")
+        self.captured, self._invalidated = [], False
+
+    def end_capture(self):
+        if self.captured is None:
+            raise CUDARuntimeError(401, "cudaErrorIllegalState: nothing is being captured")
+        nodes, self.captured = self.captured, None
+        if self._invalidated:
+            raise CUDARuntimeError(901, "cudaErrorStreamCaptureInvalidated")
+        self._machine.counts["captures"] += 1
+        return Graph(self._machine, nodes)
+
+
+class Graph:
+    def __init__(self, machine, nodes):
+        self._machine, self.nodes = machine, nodes
+
+    def launch(self, stream):
+        stream.refuse_in_capture("graph launch")
+        self._machine.counts["replays"] += 1
+        for node in self.nodes:
+            stream.enqueue(node)
+
+
+class Module:
+    def __init__(self, machine, code):
+        if machine.compile_error:
+            raise machine.compile_error
+        assert code == machine.simulator.source
+        machine.counts["compilations"] += 1
+        self._machine, self._device = machine, machine.device
+
+    def get_function(self, name):
+        assert self._machine.stream.captured is None, "a kernel was loaded during a capture"
+        declared = self._machine.simulator.parameters[name]
+        return lambda grid, block, args: self._launch(name, declared, grid, block, args)
+
+    def _launch(self, name, declared, grid, block, arguments):
+        machine = self._machine
+        (blocks,), (threads,) = grid, block
+        assert type(blocks) is type(threads) is int and blocks >= 1 and 1 <= threads <= 1024
+        assert machine.device == self._device, f"{name} was loaded on another device"
+        assert machine.stream is not machine.null_stream, f"{name} is on the null stream"
+        assert isinstance(arguments, tuple) and len(arguments) == len(declared), name
+        machine.before_launch(name, arguments)
+        words = [self._word(name, *pair) for pair in zip(declared, arguments, strict=True)]
+        machine.stream.enqueue(Launch(machine, name, blocks, threads, words))
+
+    def _word(self, kernel, parameter, argument):
+        where = f"{parameter.name} of {kernel}"
+        if not parameter.pointer:
+            assert type(argument) is SCALARS[parameter.type], f"{where} has the wrong width"
+            return int(argument)
+        assert isinstance(argument, Array), f"{where} is not on the device"
+        assert argument.dtype.str[1:] in POINTEES[parameter.type], f"{where} has the wrong dtype"
+        assert argument.data.mem.device == self._device, f"{where} is on another device"
+        return argument.data.ptr
+
+
+class Launch:
+    """A kernel with its arguments baked in. Like a graph's node, it keeps no buffer alive."""
+
+    def __init__(self, machine, kernel, blocks, threads, words):
+        self._machine, self._shape = machine, (blocks, threads)
+        self.kernel, self.words = kernel, words
+        declared = machine.simulator.parameters[kernel]
+        self.addresses = [word for word, p in zip(words, declared, strict=True) if p.pointer]
+        self._serials = [machine.allocation_at(address) for address in self.addresses]
+
+    def __call__(self):
+        machine = self._machine
+        serials = [machine.allocation_at(address) for address in self.addresses]
+        assert serials == self._serials, f"{self.kernel} ran on a stale address"
+        machine.counts[self.kernel] += 1
+        machine.simulator.launch(self.kernel, *self._shape, self.words)
+
+
+class Array:
+    """One-dimensional and contiguous. Nothing converts it to a NumPy array behind the scenes."""
+
+    def __init__(self, shape, dtype, memptr):
+        (size,) = self.shape = shape
+        self.dtype, self.data = np.dtype(dtype), memptr
+        self.nbytes = size * self.dtype.itemsize
+        self._machine = memptr.mem.machine
+        assert memptr.ptr + self.nbytes <= memptr.mem.ptr + memptr.mem.size
+
+    def __len__(self):
+        return self.shape[0]
+
+    def __getitem__(self, part):
+        start, stop = part.start or 0, part.stop
+        assert part.step is None and 0 <= start <= stop <= len(self), "the slice would be clipped"
+        pointer = SimpleNamespace(
+            mem=self.data.mem, ptr=self.data.ptr + start * self.dtype.itemsize
+        )
+        return Array((int(stop - start),), self.dtype, pointer)
+
+    @property
+    def __cuda_array_interface__(self):
+        data = (self.data.ptr, False)
+        return {"data": data, "shape": self.shape, "strides": None, "typestr": self.dtype.str}
+
+    def _check_copy(self, host, stream):
+        stream.refuse_in_capture("a copy to or from the host")
+        assert isinstance(host, np.ndarray) and host.flags.c_contiguous
+        assert (host.shape, host.dtype) == (self.shape, self.dtype)
+        assert self._machine.device == self.data.mem.device
+
+    def set(self, arr, stream):
+        self._check_copy(arr, stream)
+        self._machine.counts["bytes_up"] += self.nbytes
+        source = weakref.ref(arr)
+        stream.enqueue(lambda: self._machine.simulator.write(self.data.ptr, source().tobytes()))
+
+    def get(self, stream, out):
+        self._check_copy(out, stream)
+        assert id(out.base) in self._machine.pinned, "a readback into pageable memory"
+        self._machine.counts["bytes_down"] += self.nbytes
+        stream.enqueue(lambda: np.copyto(out, self.to_numpy()))
+
+    def copy(self):
+        machine = self._machine
+        memory = Memory(machine, max(1, self.nbytes))
+        copy = Array(self.shape, self.dtype, SimpleNamespace(mem=memory, ptr=memory.ptr))
+        machine.stream.enqueue(
+            lambda: machine.simulator.write(memory.ptr, self.to_numpy().tobytes())
+        )
+        return copy
+
+    def to_numpy(self):
+        with self._machine.lock:
+            return np.frombuffer(
+                self._machine.simulator.read(self.data.ptr, self.nbytes), self.dtype
+            )
