@@ -1,0 +1,14 @@
+"""Common subexpression elimination for graphs from `symbolic_trace`, `make_fx` and `export`."""
+
+from importlib.util import find_spec as _find_spec
+
+from egcanon import _errors
+
+if _find_spec("torch") is None:
+    raise _errors.BackendError(
+        'egcanon.passes.fx needs PyTorch: run `pip install ".[torch]"` in a clone of egcanon'
+    )
+
+from egcanon.passes.fx._pass import CSEPass, cse
+
+__all__ = ["CSEPass", "cse"]

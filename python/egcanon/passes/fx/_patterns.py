@@ -1,0 +1,114 @@
+"""Analyse each distinct pattern of call once: a real graph has many nodes and few patterns."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch.fx import Node
+
+from egcanon.passes.fx._arguments import FOREIGN, Slot, by_name, flatten, with_slots
+from egcanon.passes.fx._builtins import acts_on_sequences, builtin_effect
+from egcanon.passes.fx._commutative import is_symmetric
+from egcanon.passes.fx._effect import PURE, Call, Effect, opaque
+from egcanon.passes.fx._functions import call_function, call_method
+from egcanon.passes.fx._schemas import call_overload
+
+
+@dataclass(frozen=True, slots=True)
+class Pattern:
+    """What holds for every call that has one target and the same literals in the same places."""
+
+    key: int
+    """Equal for patterns that are spellings of the same call."""
+
+    effect: Effect
+    """Its slots count the operands in normal order."""
+
+    order: tuple[int, ...] | None
+    """The operands in normal order, if they were written in another."""
+
+    symmetric: bool
+    """Whether the call has two operands that the user allows to be swapped."""
+
+    foreign: bool
+    """Whether an argument is an object that can't be compared."""
+
+    settled: bool
+    """Whether the pattern tells all, so that no node needs a closer look."""
+
+
+class Patterns:
+    """The patterns met so far, and the numbers of their keys."""
+
+    def __init__(self, commutative: bool) -> None:
+        self._commutative = commutative
+        self._numbers: dict[Hashable, int] = {}
+        self.known: dict[tuple[Hashable, ...], Pattern] = {}
+
+    def number(self, *key: Hashable) -> int:
+        """Return the small integer that stands for `key`."""
+        return self._numbers.setdefault(key, len(self._numbers))
+
+    def learn(self, node: Node, spelling: tuple[Hashable, ...], count: int) -> Pattern:
+        """Analyse the first call that is written as `spelling`. It has `count` operands."""
+        args, kwargs = with_slots(node)
+        foreign = FOREIGN in spelling
+        call = None if foreign else _analyse(node, args, kwargs)
+        if call is None:
+            # A layer or a body is told apart by what it holds, which `_scan` adds.
+            name = id(node.target) if node.op == "call_function" else node.op
+            call = Call(name, (args, kwargs), opaque(tuple(range(count))))
+        tokens, order = _normal_form(call.arguments)
+        symmetric = self._commutative and count == 2 and is_symmetric(call)
+        pattern = self.known[spelling] = Pattern(
+            key=self.number(call.name, *tokens),
+            effect=_in_order(call.effect, order),
+            order=None if order == tuple(range(count)) else order,
+            symmetric=symmetric and Node in tokens and _has_no_nesting(args, kwargs),
+            foreign=foreign,
+            settled=not symmetric and not _needs_a_look(node, call.effect),
+        )
+        return pattern
+
+
+def _analyse(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
+    target = node.target
+    if node.op == "call_method":
+        return call_method(target, args, kwargs)
+    if node.op != "call_function":
+        return None
+    if isinstance(target, torch._ops.OpOverload):
+        return call_overload(target, args, kwargs)
+    effect = None if kwargs else builtin_effect(target, args)
+    if effect is not None:
+        return Call(target, (args, kwargs), effect)
+    return call_function(target, args, kwargs)
+
+
+def _normal_form(arguments: Any) -> tuple[list[Hashable], tuple[int, ...]]:
+    """Return the tokens of named or (positional, named) arguments, and the operands' order."""
+    args, named = ((), arguments) if isinstance(arguments, dict) else arguments
+    tokens: list[Hashable] = [isinstance(arguments, dict)]
+    slots: list[Slot] = []
+    flatten((args, *by_name(named)), tokens, slots)
+    return tokens, tuple(slot.index for slot in slots)
+
+
+def _in_order(effect: Effect, order: tuple[int, ...]) -> Effect:
+    if not effect.aliases and not effect.writes:
+        return PURE if effect == PURE else effect
+    places = {slot: place for place, slot in enumerate(order)}
+    return replace(
+        effect,
+        aliases=tuple(places.get(slot, slot) for slot in effect.aliases),
+        writes=tuple(places.get(slot, slot) for slot in effect.writes),
+    )
+
+
+def _has_no_nesting(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
+    return sum(isinstance(value, Slot) for value in (*args, *kwargs.values())) == 2
+
+
+def _needs_a_look(node: Node, effect: Effect) -> bool:
+    return node.op != "call_function" or bool(effect.writes) or acts_on_sequences(node.target)

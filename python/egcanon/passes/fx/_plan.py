@@ -1,0 +1,192 @@
+"""Decide which nodes of a graph give way to which. Nothing is edited here."""
+
+from collections.abc import Collection, Hashable
+
+from torch.fx import Node
+
+from egcanon.passes._survivors import survivors
+from egcanon.passes.fx._arguments import flatten
+from egcanon.passes.fx._bodies import Body
+from egcanon.passes.fx._effect import UNKNOWN, WRITES, gravest
+from egcanon.passes.fx._memory import Memory, with_bases
+from egcanon.passes.fx._patterns import Patterns
+from egcanon.passes.fx._table import OUTSIDE_ROW, Table
+
+_CALLER, _SIZES = -1, -2
+_OBSERVED = {
+    _CALLER: "would make an output share memory",
+    _SIZES: "would join two sizes that depend on data",
+    None: "would make operands of control flow share memory",
+}
+_WRITTEN = "is written later, or passed to a call that may write to it"
+_STALE = "follows a write to an operand, a change of mode or an unknown call"
+_NAMED = "is named by the signature of a submodule"
+
+
+class Plan:
+    """The merges of one graph.
+
+    The engine finds the rows with equal values. Sharing one object among them is a further
+    question, which matters wherever someone can see memory. Those *observers* are the caller, who
+    gets the outputs, each control-flow call, and torch's record of the sizes that depend on data.
+    No two rows with one observer are merged.
+    """
+
+    def __init__(
+        self,
+        table: Table,
+        patterns: Patterns,
+        declared: Collection[list[int]] = (),
+        named: Collection[str] = (),
+    ) -> None:
+        self.table = table
+        self.replaced: dict[int, int] = {}
+        """The survivor of each row that gives way."""
+        self._patterns = patterns
+        self._memory = Memory(table)
+        self._held: dict[int, str] = {}
+        self._returned = frozenset(table.returned)
+        self._observers = _observers(table)
+        self.first = self._find_equal_rows(declared)
+        """For each row, the first in its scope that has the same value."""
+        for row, first in enumerate(self.first):
+            if first != row and row not in table.guests and row not in table.bodies:
+                self._choose(row, first, named)
+
+    def survivor(self, row: int) -> int:
+        """Return the row that will stand for `row`."""
+        return self.replaced.get(row, row)
+
+    def is_observed(self, row: int) -> bool:
+        """Whether an output or an operand of control flow may share the memory of `row`."""
+        return row in self._observers
+
+    def is_seen_by(self, row: int, observer: int) -> bool:
+        """Whether an operand of the call at row `observer` may share the memory of `row`."""
+        return observer in self._observers.get(row, ())
+
+    def is_erasable(self, row: int) -> bool:
+        """Whether a node may go once nothing uses it."""
+        return not self.table.effects[row].apart and self.table.node(row).op != "placeholder"
+
+    def _find_equal_rows(self, declared: Collection[list[int]]) -> list[int]:
+        table, memory = self.table, self._memory
+        keys = [None if e.apart else key for key, e in zip(table.keys, table.effects, strict=True)]
+        if not memory.writes_outside:
+            for row, key in table.folded.items():
+                keys[row] = key
+        for row in memory.pinned:
+            keys[row] = None
+        symmetric = set(table.symmetric)
+        for row, stamp in memory.stamps.items():
+            if keys[row] is not None:
+                keys[row] = stamped = self._patterns.number("after", stamp, keys[row])
+                if table.keys[row] in table.symmetric:
+                    symmetric.add(stamped)
+        scopes = [table.guests.get(row, ()) for row in range(len(keys))] if table.guests else None
+        equal = [pair for rows in declared for pair in self._declare(rows)]
+        return survivors(keys, table.operands, commutative=symmetric, equal=equal, scopes=scopes)
+
+    def _declare(self, rows: list[int]) -> list[tuple[int, int]]:
+        if any(map(self._memory.is_written, rows)):
+            self._held[max(rows)] = "is declared equal, but one of the two may be written"
+            return []
+        return [(rows[0], row) for row in rows[1:]]
+
+    def _choose(self, row: int, first: int, named: Collection[str]) -> None:
+        observers = self._observers.get(row)
+        # The survivor of an output takes over its name.
+        renamed = first if row in self._returned else row
+        if named and any(self.table.node(loser).name in named for loser in (row, renamed)):
+            self._held[row] = _NAMED
+        elif observers and not self._may_share(row, first, observers):
+            self._held[row] = _OBSERVED[next((o for o in _OBSERVED if o in observers), None)]
+        else:
+            self.replaced[row] = first
+            if observers:
+                self._observers.setdefault(first, set()).update(observers)
+
+    def _may_share(self, row: int, first: int, observers: set[int]) -> bool:
+        """Whether no observer could tell if `first` stood in for `row`."""
+        table = self.table
+        node, other = table.node(row), table.node(first)
+        if node.op == other.op == "get_attr" and node.target == other.target:
+            return row not in self._returned
+        if node.op in ("placeholder", "get_attr") or other.op in ("placeholder", "get_attr"):
+            return False
+        return (
+            table.keys[row] == table.keys[first]
+            and self.is_erasable(row)
+            and observers.isdisjoint(self._observers.get(first, ()))
+            and [*map(self.survivor, table.bases(row))] == [*map(self.survivor, table.bases(first))]
+        )
+
+    def held_back(self) -> list[tuple[str, str]]:
+        """Return each call of unknown effect, and each node that repeats another but stays."""
+        table, memory = self.table, self._memory
+        reasons = {**table.unswapped, **dict.fromkeys(memory.stamps, _STALE)}
+        reasons.update(dict.fromkeys(memory.pinned, _WRITTEN))
+        reasons.update((row, e.apart) for row, e in enumerate(table.effects) if e.apart)
+        held = {row: why for row, why in reasons.items() if why == UNKNOWN}
+        suspects = {table.keys[row] for row in reasons} - {None}
+        twins: dict[Hashable, int] = {}
+        for row, key in enumerate(table.keys if suspects else ()):
+            if key in suspects and row not in table.guests and self.first[row] == row:
+                reads = [self.first[operand] for operand in table.operands[row]]
+                if row in table.unswapped:
+                    reads.sort()
+                twin = twins.setdefault((key, *reads), row)
+                if twin != row and (why := self._why_apart(reasons, row, twin)):
+                    held[row] = why
+        held.update(self._held)
+        return [(self._name(row), held[row]) for row in sorted(held) if self._name(row)]
+
+    def _why_apart(self, reasons: dict[int, str], row: int, twin: int) -> str | None:
+        if twin in self._memory.pinned and reasons.get(row) in (None, _STALE):
+            return "repeats a value that may be written"
+        return reasons.get(row)
+
+    def _name(self, row: int) -> str:
+        node = self.table.nodes[row]
+        if node is None:
+            return next((path for path, rows in self.table.paths.items() if row in rows), "")
+        return str(node.name) if node in self.table.rows else ""
+
+    def as_body(self) -> Body:
+        """Sum the graph up for its callers."""
+        effects = self.table.effects
+        return Body(
+            key=self._patterns.number("body", *self._normal_form()),
+            apart=gravest({effect.apart for effect in effects} - {WRITES}),
+            contained=not self._memory.is_written(OUTSIDE_ROW)
+            and not any(effect.barrier for effect in effects),
+            writes=bool(self._memory.pinned),
+            leaks=self.is_seen_by(OUTSIDE_ROW, _CALLER),
+        )
+
+    def _normal_form(self) -> list[Hashable]:
+        """Return the graph as it will be once merged, with positions in place of names."""
+        table = self.table
+        form: list[Hashable] = []
+        places: dict[int, int] = {}
+        for row, node in enumerate(table.nodes):
+            if row in self.replaced:
+                places[row] = places[self.replaced[row]]
+                continue
+            places[row] = len(form)
+            form.append((table.keys[row], *(places[operand] for operand in table.operands[row])))
+            if node is not None and node.op == "placeholder":
+                # An input may gather the remaining arguments, or have a default.
+                form.append((node.target.count("*"), id(node) if node.args else None))
+        outputs: list[Node] = []
+        flatten([node.args for node in table.module.graph.find_nodes(op="output")], form, outputs)
+        return [*form, *(places[table.rows[node]] for node in outputs)]
+
+
+def _observers(table: Table) -> dict[int, set[int]]:
+    observers = {row: {_CALLER} for row in with_bases(table, table.returned)}
+    # Given one tensor twice, torch would remember its size and find one symbol where two were.
+    for call, passed in {**table.passed, _SIZES: table.sized_by}.items():
+        for row in with_bases(table, passed):
+            observers.setdefault(row, set()).add(call)
+    return observers

@@ -1,0 +1,253 @@
+"""Read a graph into a table: each node's key, operands and effects."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import torch
+from torch.fx import GraphModule, Node
+from torch.fx.graph import CodeGen
+
+from egcanon._errors import InputError
+from egcanon.passes.fx import _attributes, _bodies, _modules
+from egcanon.passes.fx._arguments import flatten
+from egcanon.passes.fx._bodies import Body, Place
+from egcanon.passes.fx._builtins import acts_on_sequences, sequence_effect
+from egcanon.passes.fx._commutative import swap_obstacle
+from egcanon.passes.fx._effect import OUTSIDE, PURE, Effect, gravest, opaque
+from egcanon.passes.fx._patterns import Pattern, Patterns
+from egcanon.passes.fx._table import OUTSIDE_ROW, Table
+
+_EXTERNAL = Effect(aliases=(OUTSIDE,))
+_BINDS_A_SIZE = "defines a size that depends on data"
+_CONTAINER_METHODS = frozenset(dir(list)) | frozenset(dir(set)) | frozenset(dir(dict))
+
+_Row = tuple[int, Sequence[int], Effect]
+
+
+@dataclass
+class Context:
+    """What the scans of a program's graphs share."""
+
+    patterns: Patterns
+    places: Mapping[GraphModule, Place]
+    bodies: dict[GraphModule, Body] = field(default_factory=dict)
+    """The graphs that have been analysed."""
+
+    constants: Mapping[str, tuple[str, Any]] = field(default_factory=dict)
+    """The path and value of each placeholder by which an exported program takes a constant."""
+
+
+def scan(module: GraphModule, context: Context) -> Table:
+    """Return the table of a graph whose bodies are all in `context`."""
+    table = Table(module)
+    _Scan(table, module, context, table.rows).run()
+    return table
+
+
+@dataclass
+class _Scan:
+    """Appends the nodes of `module`, which is the table's own graph or a branch of it."""
+
+    table: Table
+    module: GraphModule
+    context: Context
+    rows: dict[Node, int]
+
+    def __post_init__(self) -> None:
+        self.attributes = self.context.places[self.module].attributes
+
+    def run(self) -> None:
+        rows = self.rows
+        for node in self.module.graph.nodes:
+            op = node.op
+            if op == "placeholder":
+                if node not in rows:
+                    rows[node] = self._add_input(node)
+            elif op == "get_attr":
+                rows[node] = self._add_attribute(node)
+            elif op != "output":
+                rows[node] = self._add_call(node)
+            elif self.module is self.table.module:
+                self.table.returned = self._rows_of(node, node.all_input_nodes)
+
+    def _add_call(self, node: Node) -> int:
+        """This runs for nearly every node, so all that is rare happens elsewhere."""
+        tokens: list[Hashable] = [node.op, id(node.target)]
+        inputs: list[Node] = []
+        flatten(node.args, tokens, inputs)
+        if kwargs := node.kwargs:
+            tokens.append(tuple(kwargs))
+            flatten(kwargs.values(), tokens, inputs)
+        spelling, patterns = tuple(tokens), self.context.patterns
+        pattern = patterns.known.get(spelling) or patterns.learn(node, spelling, len(inputs))
+        if pattern.order:
+            inputs = [inputs[slot] for slot in pattern.order]
+        operands: Sequence[int] = self._rows_of(node, inputs)
+        key, effect = pattern.key, pattern.effect
+        if not pattern.settled and not pattern.foreign:
+            key, operands, effect = self._look_closer(node, pattern, inputs, operands)
+        if node.meta.get("unbacked_bindings"):
+            # The metadata of later nodes names the symbol that this one defines.
+            effect = replace(effect, apart=gravest((effect.apart, _BINDS_A_SIZE)))
+            self.table.sized_by += operands
+        return self.table.add(node, key, operands, effect)
+
+    def _rows_of(self, node: Node, inputs: list[Node]) -> list[int]:
+        try:
+            return list(map(self.rows.__getitem__, inputs))
+        except KeyError as error:
+            message = f"node {node.name!r} reads {error.args[0].name!r}, which isn't before it"
+            raise InputError(message) from None
+
+    def _look_closer(
+        self, node: Node, pattern: Pattern, inputs: list[Node], operands: Sequence[int]
+    ) -> _Row:
+        """Refine a pattern by what only this node's operands, users or attributes can tell."""
+        key, effect = pattern.key, pattern.effect
+        slots = tuple(range(len(operands)))
+        if node.op == "call_module":
+            return self._call_module(node, key, operands) or (key, operands, effect)
+        if _bodies.operator_name(node):
+            return self._call_higher_order(node, key, inputs, operands) or (key, operands, effect)
+        if node.op == "call_method":
+            effect = effect if self._is_tensor_method(node) else opaque(slots)
+        elif acts_on_sequences(node.target) and not effect.barrier:
+            has_sequence = any(self.table.effects[row].sequence for row in operands)
+            effect = sequence_effect(node, slots, has_sequence) or effect
+        elif _detaches_a_new_literal(node):
+            effect = Effect(aliases=slots)
+        elif effect.writes and _writes_to_an_unknown_list(node):
+            effect = opaque(slots)
+        if pattern.symmetric:
+            if obstacle := swap_obstacle(node, *inputs):
+                self.table.unswapped[len(self.table.nodes)] = obstacle
+            else:
+                key = self.context.patterns.number("symmetric", key)
+                self.table.symmetric.add(key)
+        return key, operands, effect
+
+    def _is_tensor_method(self, node: Node) -> bool:
+        receiver = node.args[0] if node.args else None
+        if not isinstance(receiver, Node):
+            return False
+        if receiver.op == "get_attr":
+            return isinstance(self.attributes[receiver.target], torch.Tensor)
+        # Whoever drops the result of `sort` or `add` is calling it on a list or a set.
+        return bool(node.users) or node.target not in _CONTAINER_METHODS
+
+    def _call_module(self, node: Node, key: int, operands: Sequence[int]) -> _Row | None:
+        layer, number = self.attributes[node.target], self.context.patterns.number
+        slots = tuple(range(len(operands)))
+        if not isinstance(layer, torch.nn.Module):
+            return None
+        if _modules.is_input_check(layer):
+            return number(key, id(layer)), operands, PURE
+        if body := self._body(layer):
+            effect = _bodies.running_effect(node, [body], (*slots, OUTSIDE))
+            # A body's key leaves out the names of its inputs, and how they are packed.
+            is_plain = not node.kwargs and type(layer.graph._codegen) is CodeGen
+            key = number(key, body.key, None if is_plain else id(layer))
+            return (key, [*operands, OUTSIDE_ROW], effect) if effect else None
+        settings = _modules.layer_key(layer)
+        if settings is None:
+            return None
+        tensors = [self._add_weight(f"{node.target}.{n}") for n in _modules.tensors_of(layer)]
+        return number(key, settings), [*operands, *tensors], _modules.layer_effect(layer, slots)
+
+    def _call_higher_order(
+        self, node: Node, key: int, inputs: list[Node], operands: Sequence[int]
+    ) -> _Row | None:
+        table = self.table
+        modules = [
+            self.attributes[value.target]
+            for value, row in zip(inputs, operands, strict=True)
+            if row in table.bodies and value.op == "get_attr"
+        ]
+        bodies = [self.context.bodies[module] for module in modules]
+        slots = (slot for slot, row in enumerate(operands) if row not in table.bodies)
+        effect = _bodies.running_effect(node, bodies, (*slots, OUTSIDE))
+        is_own = self.module is table.module
+        if effect and is_own and _is_plain_cond(node) and not any(body.writes for body in bodies):
+            self._add_branches(node, modules)
+        if is_own and _bodies.is_control_flow(node):
+            table.passed[len(table.nodes)] = [row for row in operands if row not in table.bodies]
+        # A body may read attributes.
+        return (key, [*operands, OUTSIDE_ROW], effect) if effect else None
+
+    def _add_branches(self, cond: Node, branches: list[GraphModule]) -> None:
+        """Add the nodes of both branches as guests, to learn which repeat an outer node."""
+        table, passed = self.table, [self.rows[operand] for operand in cond.args[3]]
+        inputs = [branch.graph.find_nodes(op="placeholder") for branch in branches]
+        if any(len(nodes) != len(passed) for nodes in inputs):
+            return
+        first = len(table.nodes)
+        for branch, nodes in zip(branches, inputs, strict=True):
+            start = len(table.nodes)
+            _Scan(table, branch, self.context, dict(zip(nodes, passed, strict=True))).run()
+            table.guests.update(dict.fromkeys(range(start, len(table.nodes)), (start,)))
+        table.branches[len(table.nodes)] = range(first, len(table.nodes))
+
+    def _add_input(self, node: Node) -> int:
+        constant = self.context.constants.get(node.name)
+        if constant and _attributes.is_literal(node, constant[0]):
+            key = self._value_key(constant[1])
+            return self.table.add(node, key, (), PURE if key is not None else _EXTERNAL)
+        return self.table.add(node, None, (), _EXTERNAL)
+
+    def _add_attribute(self, node: Node) -> int:
+        table, value = self.table, self.attributes[node.target]
+        if isinstance(value, GraphModule) and (body := self._body(value)):
+            table.bodies.add(row := table.add(node, body.key, (), PURE))
+            return row
+        if _attributes.is_literal(node, node.target):
+            key = self._value_key(value)
+            if key is not None:
+                return table.add(node, key, (), PURE)
+        row = self._add_path(node, node.target)
+        if _attributes.is_folded(node, value) and (key := self._value_key(value)) is not None:
+            table.folded[row] = key
+        return row
+
+    def _add_weight(self, path: str) -> int:
+        row = self._add_path(None, path)
+        self.table.guests[row] = (row,)
+        return row
+
+    def _add_path(self, node: Node | None, path: str) -> int:
+        key = self.context.patterns.number("attribute", id(self.module), path)
+        row = self.table.add(node, key, (), _EXTERNAL)
+        if self.module is self.table.module:
+            self.table.paths.setdefault(path, []).append(row)
+        return row
+
+    def _value_key(self, tensor: Any) -> int | None:
+        key = _attributes.value_key(tensor)
+        return None if key is None else self.context.patterns.number("constant", key)
+
+    def _body(self, module: torch.nn.Module) -> Body | None:
+        return self.context.bodies.get(module) if _modules.runs_as_written(module) else None
+
+
+def _is_plain_cond(node: Node) -> bool:
+    return (
+        _bodies.operator_name(node) == "cond"
+        and len(node.args) == 4
+        and isinstance(node.args[3], tuple | list)
+        and all(isinstance(operand, Node) for operand in node.args[3])
+    )
+
+
+def _detaches_a_new_literal(node: Node) -> bool:
+    """`export` follows each literal with a `detach_`, which changes nothing."""
+    aten = torch.ops.aten
+    return node.target is aten.detach_.default and all(
+        source.target is aten.lift_fresh_copy.default and len(source.users) == 1
+        for source in node.all_input_nodes
+    )
+
+
+def _writes_to_an_unknown_list(node: Node) -> bool:
+    """A list that the graph doesn't spell out may hold any tensor."""
+    is_foreach = getattr(node.target, "__name__", "").startswith(("_foreach_", "_fused_"))
+    return is_foreach and any(isinstance(first, Node) for first in node.args[:1])

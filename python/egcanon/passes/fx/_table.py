@@ -1,0 +1,83 @@
+"""One graph as columns, with a row for each value."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
+
+from torch.fx import GraphModule, Node
+
+from egcanon.passes.fx._effect import OUTSIDE, PURE, Effect
+
+OUTSIDE_ROW = 0
+"""The row that stands for all the memory that outlives a run."""
+
+
+@dataclass
+class Table:
+    """The values of a graph, in the order in which they are computed."""
+
+    module: GraphModule
+    nodes: list[Node | None] = field(default_factory=lambda: [None])
+    keys: list[int | None] = field(default_factory=lambda: [None])
+    operands: list[Sequence[int]] = field(default_factory=lambda: [()])
+    effects: list[Effect] = field(default_factory=lambda: [PURE])
+
+    rows: dict[Node, int] = field(default_factory=dict)
+    """The row of each node of the graph."""
+
+    guests: dict[int, tuple[Hashable, ...]] = field(default_factory=dict)
+    """The scope of each row that no node of the graph may be replaced by: one of a layer's
+    tensors, or a node of a branch."""
+
+    returned: list[int] = field(default_factory=list)
+
+    passed: dict[int, Sequence[int]] = field(default_factory=dict)
+    """For each control-flow call, the rows that it hands to its bodies."""
+
+    sized_by: list[int] = field(default_factory=list)
+    """The rows whose data decides a symbolic size."""
+
+    branches: dict[int, range] = field(default_factory=dict)
+    """For each `cond`, the guest rows of its two branches."""
+
+    bodies: set[int] = field(default_factory=set)
+    """The rows that read a body."""
+
+    paths: dict[str, list[int]] = field(default_factory=dict)
+    """The rows that read each attribute."""
+
+    folded: dict[int, int] = field(default_factory=dict)
+    """A key by value for each constant that nothing outside the graph is known to hold."""
+
+    symmetric: set[int] = field(default_factory=set)
+    """The keys whose operands may be swapped."""
+
+    unswapped: dict[int, str] = field(default_factory=dict)
+    """Why the operands of these rows may not be."""
+
+    def add(
+        self, node: Node | None, key: int | None, operands: Sequence[int], effect: Effect
+    ) -> int:
+        """Append a row, and return its number."""
+        self.nodes.append(node)
+        self.keys.append(key)
+        self.operands.append(operands)
+        self.effects.append(effect)
+        return len(self.nodes) - 1
+
+    def node(self, row: int) -> Node:
+        """Return the node of a row that has one."""
+        node = self.nodes[row]
+        assert node is not None
+        return node
+
+    def bases(self, row: int) -> list[int]:
+        """Return the rows whose memory the value of `row` may share."""
+        return self._rows_at(row, self.effects[row].aliases)
+
+    def targets(self, row: int) -> list[int]:
+        """Return the rows that computing `row` may write to."""
+        return self._rows_at(row, self.effects[row].writes)
+
+    def _rows_at(self, row: int, slots: tuple[int, ...]) -> list[int]:
+        operands = self.operands[row]
+        return [OUTSIDE_ROW if slot == OUTSIDE else operands[slot] for slot in slots]

@@ -1,0 +1,124 @@
+"""The report, the pass class, exported programs and failures."""
+
+import io
+
+import pytest
+
+pytest.importorskip("torch")
+
+import torch
+from egcanon import InputError
+from egcanon.passes.fx import CSEPass, cse
+from passes_fx.checks import calls, checked_cse, export, observe, sample
+from torch import nn
+from torch.fx import Graph, GraphModule, symbolic_trace
+from torch.fx.passes.infra.pass_manager import PassManager
+
+pytestmark = pytest.mark.torch
+
+
+def repeats(x):
+    a, b = x.cos(), x.cos()
+    return a.exp() + b.exp(), torch.rand_like(a) + torch.rand_like(b), a.exp()
+
+
+def test_report():
+    report = cse(symbolic_trace(repeats))
+    assert (report.nodes_before, report.nodes_after) == (11, 8)
+    assert report.merged == (("cos_1", "cos"), ("exp_1", "exp_2"), ("exp", "exp_2"))
+    assert report.held_back == (("rand_like_1", "draws random numbers"),)
+
+
+def test_pass_manager():
+    step = CSEPass(equal=[("neg", "mul")])
+    module = symbolic_trace(lambda x: (-x).cos() + (x * -1).cos())
+    result = PassManager([step], steps=3, run_checks_after_each_pass=True)(module)
+    assert result.modified
+    assert calls(result.graph_module, "cos") == 1
+    assert not step.report.changed
+
+
+class Counter(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.total = nn.Buffer(torch.zeros(3, 3))
+
+    def forward(self, x):
+        preview = (self.total + x).sin()
+        self.total.add_(x)
+        return preview, *repeats(x)
+
+
+@pytest.mark.parametrize("whole", [True, False])
+def test_an_exported_signature_stays_true(whole):
+    program = export(Counter(), sample()).run_decompositions()
+    before, signature = observe(program, sample()), str(program.graph_signature)
+    assert cse(program if whole else program.graph_module).changed
+    assert str(program.graph_signature) == signature
+    file = io.BytesIO()
+    torch.export.save(program, file)
+    assert observe(torch.export.load(file), sample()) == before
+
+
+def test_preserved_module_signatures():
+    class Inner(nn.Module):
+        def forward(self, x):
+            return x.cos()
+
+    class Outer(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.inner = Inner()
+
+        def forward(self, x):
+            return x.cos() + self.inner(x)
+
+    program = export(Outer(), sample(), preserve_module_call_signature=("inner",))
+    assert not checked_cse(program, sample()).changed
+
+
+@pytest.mark.parametrize("failure", [RuntimeError, KeyboardInterrupt])
+def test_a_failure_while_editing_changes_nothing(failure):
+    def fail(_):
+        raise failure
+
+    def function(x):
+        inner = lambda x: x.cos() + x.sin() * x.sin()  # noqa: E731
+        return repeats(x), sum(torch.cond(x.sum() > 0, inner, torch.tan, (x,)) for _ in range(2))
+
+    module = export(function, sample()).graph_module
+    text, before = module.print_readable(False), observe(module, sample())
+    with module.graph.on_generate_code(lambda _: fail), pytest.raises(failure):
+        cse(module)
+    module.graph.lint()
+    assert module.print_readable(False) == text
+    assert observe(module, sample()) == before
+    assert checked_cse(module, sample()).changed
+
+
+def test_bad_graphs():
+    with pytest.raises(TypeError, match="not Linear"):
+        cse(nn.Linear(1, 1))
+    module = symbolic_trace(repeats)
+    _, first, *_, output = module.graph.nodes
+    output.prepend(first)
+    with pytest.raises(InputError, match="'exp' reads 'cos', which isn't before it"):
+        cse(module)
+    module = symbolic_trace(nn.Sequential(nn.ReLU()))
+    module.delete_submodule("0")
+    with pytest.raises(InputError, match="reads '0'"):
+        cse(module)
+
+
+def test_an_empty_graph():
+    assert not cse(GraphModule({}, Graph())).changed
+
+
+def test_deep_chains():
+    def function(x):
+        a = b = x
+        for _ in range(1500):
+            a, b = a.t(), b.t()
+        return a + b
+
+    assert cse(symbolic_trace(function)).nodes_after == 1503
