@@ -97,7 +97,8 @@ def _readbacks(axes: Any, runs: Sequence[Run]) -> None:
     axes.barh(modes, medians, 0.6, xerr=whiskers, color="#c9ccd1", label="median time, and range")
     axes.barh(modes, [1e3 * run.floor_seconds for run in runs], 0.6, color="#444b54", label="floor")
     for run, end in zip(runs, slowest, strict=True):
-        text = f"{duration(run.time.median)}, {_size(run.bytes_read)} read"
+        times = f"{duration(run.time.median)} (floor {duration(run.floor_seconds)})"
+        text = f"{times}\n{_size(run.bytes_read)} read"
         place = {"xytext": (5, 0), "textcoords": "offset points", "va": "center"}
         axes.annotate(text, (end, run.readback), size=9, **place)
     axes.set_xlim(0, 1.6 * slowest.max())
