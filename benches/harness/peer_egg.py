@@ -1,0 +1,103 @@
+"""Builds and drives the egg program in benches/peers."""
+
+from __future__ import annotations
+
+import functools
+import os
+import shutil
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from egcanon.bench import Timing, Workload
+from numpy.typing import NDArray
+
+from .findings import Skip
+
+Column = NDArray[np.uint32]
+
+PROJECT = Path(__file__).resolve().parents[1] / "peers"
+
+
+@dataclass(frozen=True)
+class Closure:
+    """egg's times on one workload. `ordering` is a part of `load`."""
+
+    ordering: Timing
+    load: Timing
+    rebuild: Timing
+    total: Timing
+    partition: Column
+
+
+@dataclass(frozen=True)
+class Stream:
+    """Adds, unions and rebuilds. A class is named by the number of an add that returned it."""
+
+    ops: Column
+    child_offsets: Column
+    children: Column
+    unions: Column  # left, right, adds before it
+    rebuilds: Column  # adds before it, unions before it
+
+
+def close(work: Workload, scratch: Path, *, warmups: int, repeats: int) -> Closure:
+    eclasses = np.arange(work.num_rows) if work.eclasses is None else work.eclasses
+    columns = [work.ops, work.child_offsets, work.children, eclasses, work.unions]
+    seconds, partition = _timed("close", columns, scratch, warmups + repeats)
+    ordering, adding, rebuild = seconds[warmups:].T
+    phases = [ordering, ordering + adding, rebuild, ordering + adding + rebuild]
+    return Closure(*(Timing(tuple(phase.tolist())) for phase in phases), partition)
+
+
+def record(node_limit: int, scratch: Path) -> Stream:
+    path = scratch / "stream"
+    _run("record", path, node_limit)
+    ops, offsets, children, unions, rebuilds = _read(path)
+    return Stream(ops, offsets, children, unions.reshape(-1, 3), rebuilds.reshape(-1, 2))
+
+
+def replay(stream: Stream, scratch: Path, *, warmups: int, repeats: int) -> tuple[Timing, Column]:
+    columns = [stream.ops, stream.child_offsets, stream.children, stream.unions, stream.rebuilds]
+    seconds, partition = _timed("replay", columns, scratch, warmups + repeats)
+    return Timing(tuple(seconds[warmups:, 0].tolist())), partition
+
+
+@functools.cache
+def _program() -> Path:
+    if not shutil.which("cargo"):
+        raise Skip("building egg needs cargo")
+    target = PROJECT / "target"
+    command = ["cargo", "build", "--release", "--locked", "--target-dir", str(target)]
+    build = subprocess.run(command, cwd=PROJECT, capture_output=True, text=True)
+    if build.returncode:
+        raise Skip(f"cargo couldn't build egg:\n{build.stderr[-1000:]}")
+    return target / "release" / "egg-peer"
+
+
+def _run(*arguments: object) -> str:
+    # The allocator keeps its pages between runs, which spares egg's timed runs their page faults.
+    environment = {**os.environ, "MIMALLOC_PURGE_DELAY": "-1"}
+    return subprocess.check_output([_program(), *map(str, arguments)], env=environment, text=True)
+
+
+def _timed(
+    command: str, columns: Iterable[Column], scratch: Path, runs: int
+) -> tuple[NDArray[np.float64], Column]:
+    source, answer = scratch / "egg-in", scratch / "egg-out"
+    with source.open("wb") as file:
+        for column in columns:
+            np.array([column.size], "<u4").tofile(file)
+            column.astype("<u4").tofile(file)
+    lines = _run(command, source, answer, runs).splitlines()
+    return np.loadtxt(lines, ndmin=2), _read(answer)[0]
+
+
+def _read(path: Path) -> list[Column]:
+    words, columns = np.fromfile(path, "<u4"), []
+    while len(words):
+        columns.append(words[1 : 1 + words[0]])
+        words = words[1 + words[0] :]
+    return columns
