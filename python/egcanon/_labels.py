@@ -39,8 +39,8 @@ class Labels:
             if isinstance(names := getattr(self, key), dict):
                 object.__setattr__(self, key, MappingProxyType(names))
         if self.subsumed is not None:
-            # An array over bytes can never be made writable.
-            flags = np.frombuffer(self.subsumed.tobytes(), np.bool_)
+            # A file's bools may be any byte. An array over `bytes` can never be made writable.
+            flags = np.frombuffer((self.subsumed.view(np.uint8) != 0).tobytes(), np.bool_)
             object.__setattr__(self, "subsumed", flags if flags.any() else None)
 
     def op_text(self, op: int) -> str:

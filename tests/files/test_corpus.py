@@ -1,9 +1,8 @@
 import csv
 import json
 
-import pytest
-
 import egcanon
+import pytest
 from egcanon._cli import main
 from files.samples import image_meaning, meaning
 

@@ -2,9 +2,8 @@ import itertools
 import json
 import pickle
 
-import pytest
-
 import egcanon
+import pytest
 from files.samples import loaded, node, typed
 
 

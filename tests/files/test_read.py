@@ -8,9 +8,8 @@ import random
 import threading
 import warnings
 
-import pytest
-
 import egcanon
+import pytest
 from files.samples import image_meaning, loaded, meaning, node, saved, typed
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -25,9 +25,9 @@ _MERGE_COLORS = [
 
 _HEADER = """\
 digraph egraph {
-  graph [compound=true, fontname="Helvetica", fontsize=11, labeljust=l, ranksep=0.6];
-  node [shape=box, style="rounded,filled", fillcolor=white, fontname="Helvetica", height=0.35];
-  edge [color="#4b5563", arrowsize=0.7, fontname="Helvetica", fontsize=9];
+  graph [compound=true, fontname="sans-serif", fontsize=11, labeljust=l, ranksep=0.85];
+  node [shape=box, style="rounded,filled", fillcolor=white, fontname="sans-serif", height=0.35];
+  edge [color="#4b5563", arrowsize=0.7, fontname="sans-serif", fontsize=9];
 """
 
 

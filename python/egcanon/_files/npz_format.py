@@ -54,16 +54,21 @@ def read(file: IO[bytes]) -> tuple[dict[str, Any], Labels]:
         if key not in arrays:
             raise InputError(f"the array {key!r} is missing")
     columns = {key: arrays.pop(key) for key in _COLUMNS if key in arrays}
+    node_names = npz_names.unpack_strings(arrays, "node_names")
+    subsumed = npz_names.take(arrays, "subsumed", np.bool_) if "subsumed" in arrays else None
+    for key, column in (("node_names", node_names), ("subsumed", subsumed)):
+        if column is not None and len(column) != columns["ops"].size:
+            raise InputError(f"{key} has {len(column)} entries, but ops has {columns['ops'].size}")
     labels = Labels(
         op_names=npz_names.unpack(arrays, "op_names"),
         class_names=npz_names.unpack(arrays, "class_names"),
-        node_names=npz_names.unpack_strings(arrays, "node_names"),
-        subsumed=npz_names.take(arrays, "subsumed", np.bool_) if "subsumed" in arrays else None,
+        node_names=node_names,
+        subsumed=subsumed,
         class_data=_class_data(arrays),
     )
     for key in arrays:
         raise InputError(f"unknown array {key!r} for version {VERSION}")
-    _check_labels(labels, columns["ops"].size)
+    _check_labels(labels)
     return columns, labels
 
 
@@ -138,10 +143,7 @@ def _is_entry(entry: object) -> bool:
     )
 
 
-def _check_labels(labels: Labels, rows: int) -> None:
-    for key, column in (("node_names", labels.node_names), ("subsumed", labels.subsumed)):
-        if column is not None and len(column) != rows:
-            raise InputError(f"{key} has {len(column)} entries, but ops has {rows}")
+def _check_labels(labels: Labels) -> None:
     if labels.node_names is not None:
         repeated = labels.node_names._strings.first_repeat()
         if repeated is not None:

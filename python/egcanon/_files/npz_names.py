@@ -28,7 +28,7 @@ def take(arrays: Arrays, key: str, dtype: type[np.generic]) -> NDArray[Any]:
     if array.ndim != 1 or not np.can_cast(array.dtype, dtype, "equiv"):
         found = f"{array.dtype} of shape {array.shape}"
         raise InputError(f"{key} must be a vector of {np.dtype(dtype)}, but is {found}")
-    return np.require(array, dtype, "CA")
+    return np.require(array, dtype, ["C", "A"])
 
 
 def pack_json(value: object) -> NDArray[np.uint8]:
@@ -50,7 +50,7 @@ def pack(key: str, names: Names | None) -> Arrays:
         return {f"{key}_ids": np.array(list(names), np.uint32), **pack(key, list(names.values()))}
     if isinstance(names, PackedNames) or all(isinstance(name, str) for name in names):
         with contextlib.suppress(UnicodeEncodeError):  # JSON can hold a lone surrogate.
-            text, ends = PackedNames._of(names)._strings.parts()  # type: ignore[arg-type]
+            text, ends = PackedNames._of(names)._strings.parts()
             return {f"{key}_text": text, f"{key}_ends": ends}
     try:
         return {f"{key}_json": pack_json([_encode(name, key) for name in names])}

@@ -127,8 +127,8 @@ pub(crate) fn class_types(entries: &Strings, entry_of_class: &[u32]) -> Result<V
     let mut names = Interner::new()?;
     let mut of_entry = memory::with_capacity(entries.len())?;
     for entry in entries.iter() {
-        let members = members(&mut Scanner::new(entry)).map_err(|fault| match *fault {
-            Fault::Other(error) => error,
+        let members = members(&mut Scanner::new(entry)).map_err(|fault| match fault {
+            Fault::OutOfMemory => Error::OutOfMemory,
             _ => Error::Input(format!("the class data {} is no JSON object", Quoted(entry))),
         })?;
         let name =

@@ -61,7 +61,7 @@ fn first_equal_rows(image: &Image, stop: Stop) -> Result<Vec<u32>, Error> {
 
     let mut table = Table::with_capacity(num_rows)?;
     let mut firsts = memory::with_capacity(num_rows)?;
-    let mut hashes = Vec::with_capacity(BATCH);
+    let mut hashes = memory::with_capacity(BATCH)?;
     for start in (0..num_rows).step_by(BATCH) {
         let batch = start..num_rows.min(start + BATCH);
         hashes.clear();

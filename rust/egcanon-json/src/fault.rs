@@ -4,33 +4,29 @@ use std::fmt::Display;
 
 use egcanon::Error;
 
+/// Small, since every token returns one. Running out of text or of memory allocates nothing.
 #[derive(Debug)]
 pub(crate) enum Fault {
     /// The text ran out. More of it may cure that.
     Truncated,
+    OutOfMemory,
     /// A byte offset in the text, and what is wrong there.
-    At(usize, String),
-    Other(Error),
+    At(Box<(usize, String)>),
 }
 
-/// Boxed, so that the parser's results fit in registers.
-pub(crate) type Scanned<T> = Result<T, Box<Fault>>;
+pub(crate) type Scanned<T> = Result<T, Fault>;
 
-impl From<Error> for Box<Fault> {
-    #[cold]
+impl From<Error> for Fault {
+    /// A parser calls nothing else that can fail.
     fn from(error: Error) -> Self {
-        Box::new(Fault::Other(error))
+        debug_assert_eq!(error, Error::OutOfMemory);
+        Self::OutOfMemory
     }
 }
 
 #[cold]
-pub(crate) fn fault(at: usize, cause: impl Display) -> Box<Fault> {
-    Box::new(Fault::At(at, cause.to_string()))
-}
-
-#[cold]
-pub(crate) fn truncated() -> Box<Fault> {
-    Box::new(Fault::Truncated)
+pub(crate) fn fault(at: usize, cause: impl Display) -> Fault {
+    Fault::At(Box::new((at, cause.to_string())))
 }
 
 /// An error found after the text has gone, when only the line is known.

@@ -62,7 +62,7 @@ impl Nodes {
             spellings: Vec::new(),
             classes: Interner::new()?,
             eclasses: Vec::new(),
-            child_offsets: vec![0],
+            child_offsets: memory::zeroed(1)?,
             children: References::default(),
             costs: Vec::new(),
             subsumed: Vec::new(),
@@ -80,10 +80,11 @@ impl Nodes {
         let mut may_guess = true;
         while more {
             let text = window.unread();
-            let ranges = guess_ranges(text, if may_guess { PIECES_PER_WINDOW } else { 1 });
+            let ranges = guess_ranges(text, if may_guess { PIECES_PER_WINDOW } else { 1 })?;
             // Numbering names is serial, so it runs on the last wave while this one is parsed.
             let mut absorbed = Ok(());
-            let mut tasks = vec![Task::Absorb(self, &previous, &mut absorbed)];
+            let mut tasks = memory::with_capacity(1 + ranges.len())?;
+            tasks.push(Task::Absorb(self, &previous, &mut absorbed));
             let pieces = wave.pieces.iter_mut().zip(&ranges);
             tasks.extend(pieces.map(|(piece, range)| Task::Parse(piece, &text[range.clone()])));
             let is_large = text.len() >= MIN_PARALLEL_BYTES;
@@ -150,9 +151,9 @@ impl Wave {
     fn prove(&mut self, window: &mut Window, ranges: &[Range<usize>]) -> Result<Proven, Error> {
         self.first_lines.clear();
         for (index, (piece, range)) in self.pieces.iter_mut().zip(ranges).enumerate() {
-            self.first_lines.push(window.line());
+            memory::push(&mut self.first_lines, window.line())?;
             let (bytes, line_breaks) = piece.consumed;
-            match piece.fault.take().map(|fault| *fault) {
+            match piece.fault.take() {
                 Some(Fault::Truncated) => window.advance(bytes, line_breaks),
                 Some(fault) => window.recover(fault)?,
                 None => {
@@ -170,8 +171,8 @@ impl Wave {
 }
 
 /// Cuts `text` into at most `count` ranges, each but the last ending in `},`.
-fn guess_ranges(text: &str, count: usize) -> Vec<Range<usize>> {
-    let (mut ranges, mut start) = (Vec::new(), 0);
+fn guess_ranges(text: &str, count: usize) -> Result<Vec<Range<usize>>, Error> {
+    let (mut ranges, mut start) = (memory::with_capacity(count)?, 0);
     for piece in 1..count {
         let from = start.max(text.len() / count * piece);
         let Some(offset) = text.as_bytes()[from..].windows(2).position(|pair| pair == b"},") else {
@@ -181,5 +182,5 @@ fn guess_ranges(text: &str, count: usize) -> Vec<Range<usize>> {
         start = from + offset + 2;
     }
     ranges.push(start..text.len());
-    ranges
+    Ok(ranges)
 }

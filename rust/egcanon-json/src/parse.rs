@@ -3,6 +3,7 @@
 use egcanon::{Error, Stop, Workers};
 
 use crate::class_data::Entries;
+use crate::fault::on_line;
 use crate::nodes::Nodes;
 use crate::piece::{CLASS_ID, repeated_key};
 use crate::window::{Source, Window};
@@ -31,9 +32,9 @@ pub(crate) fn parse(
         let cause = format!("this isn't an e-graph: it starts with {found:?}, not a JSON object");
         return Err(window.error(0, cause));
     }
-    let no_nodes = window.error(0, "this JSON isn't an e-graph: it has no \"nodes\"");
     let mut parsed =
         Parsed { nodes: Nodes::new()?, roots: Strings::default(), entries: Entries::new()? };
+    let first_line = window.line();
     let mut seen = [false; KEYS.len()];
     let mut more = window.step(|scanner| scanner.open(*b"{}", "an object"))?;
     while more {
@@ -51,7 +52,10 @@ pub(crate) fn parse(
     if window.has_more()? {
         return Err(window.error(0, "more text follows the e-graph; a file holds only one"));
     }
-    if seen[0] { Ok(parsed) } else { Err(no_nodes) }
+    if !seen[0] {
+        return Err(on_line(first_line, "this JSON isn't an e-graph: it has no \"nodes\""));
+    }
+    Ok(parsed)
 }
 
 /// Reads a key, and gives its place in `KEYS`.

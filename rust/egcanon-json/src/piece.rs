@@ -2,7 +2,7 @@
 
 use egcanon::memory;
 
-use crate::fault::{Fault, Scanned, fault, truncated};
+use crate::fault::{Fault, Scanned, fault};
 use crate::layout::{Field, Layout};
 use crate::references::References;
 use crate::scanner::Scanner;
@@ -22,7 +22,7 @@ pub(crate) struct Piece {
     /// The bytes and line breaks that the whole nodes take up.
     pub consumed: (usize, usize),
     /// Why parsing ended. None means at the brace that closes "nodes".
-    pub fault: Option<Box<Fault>>,
+    pub fault: Option<Fault>,
 }
 
 /// A node's fields, apart from its names.
@@ -56,7 +56,7 @@ impl Seen {
 }
 
 #[cold]
-pub(crate) fn repeated_key(at: usize, key: &str) -> Box<Fault> {
+pub(crate) fn repeated_key(at: usize, key: &str) -> Fault {
     fault(at, format_args!("the key {} appears twice", Quoted(key)))
 }
 
@@ -125,7 +125,7 @@ impl Piece {
         let mut previous = None;
         while let Some(field) = layout.next_field(scanner, previous)? {
             if seen.is_repeat(field as u8) {
-                scanner.peek().ok_or_else(truncated)?;
+                scanner.peek().ok_or(Fault::Truncated)?;
                 return Err(repeated_key(scanner.position(), field.key()));
             }
             self.field(scanner, field, node)?;
@@ -169,9 +169,9 @@ impl Piece {
 }
 
 #[cold]
-fn in_node(mut fault: Box<Fault>, name: &str) -> Box<Fault> {
-    if let Fault::At(_, cause) = &mut *fault {
-        *cause = format!("{cause} (in node {})", Quoted(name));
+fn in_node(mut fault: Fault, name: &str) -> Fault {
+    if let Fault::At(place) = &mut fault {
+        place.1 = format!("{} (in node {})", place.1, Quoted(name));
     }
     fault
 }

@@ -33,7 +33,7 @@ impl<'a> NodeTable<'a> {
         let names = &nodes.names;
         let slots = memory::zeroed(names.len() + names.len() / 2 + 1)?;
         let mut table = Self { slots, names, hasher: RandomState::default() };
-        let mut probes = Vec::with_capacity(BATCH);
+        let mut probes = memory::with_capacity(BATCH)?;
         for start in (0..names.len()).step_by(BATCH) {
             probes.clear();
             let batch = start..names.len().min(start + BATCH);
@@ -129,9 +129,8 @@ pub(crate) fn resolve_children(
     let all_keys = nodes.children.keys.chunks(SLOTS_BETWEEN_POLLS);
     for (classes, keys) in children.chunks_mut(SLOTS_BETWEEN_POLLS).zip(all_keys) {
         workers.chunks(classes, |start, classes| {
-            let mut probes = Vec::with_capacity(BATCH);
             for (classes, keys) in classes.chunks_mut(BATCH).zip(keys[start..].chunks(BATCH)) {
-                resolve_batch(nodes, &table, &keys[..classes.len()], &mut probes, classes);
+                resolve_batch(nodes, &table, &keys[..classes.len()], classes);
             }
         });
         if stop() {
@@ -145,17 +144,11 @@ pub(crate) fn resolve_children(
 }
 
 #[inline]
-fn resolve_batch(
-    nodes: &Nodes,
-    table: &NodeTable,
-    keys: &[Key],
-    probes: &mut Vec<Probe>,
-    classes: &mut [u32],
-) {
+fn resolve_batch(nodes: &Nodes, table: &NodeTable, keys: &[Key], classes: &mut [u32]) {
     let text = |key| nodes.children.text(key);
-    probes.clear();
-    for &key in keys {
-        probes.push(table.probe(if key.is_inline() { key } else { table.key(text(key)) }));
+    let probes = &mut [(Key::long(0), 0); BATCH][..keys.len()];
+    for (probe, &key) in probes.iter_mut().zip(keys) {
+        *probe = table.probe(if key.is_inline() { key } else { table.key(text(key)) });
     }
     table.warm(probes);
     table.warm_names(probes, &nodes.eclasses);

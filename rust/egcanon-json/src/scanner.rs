@@ -9,7 +9,7 @@ use std::fmt::Display;
 use egcanon::Error;
 
 use crate::MAX_NESTING;
-use crate::fault::{Fault, Scanned, fault, truncated};
+use crate::fault::{Fault, Scanned, fault};
 use crate::strings::Quoted;
 
 const ONES: u64 = u64::from_le_bytes([1; 8]);
@@ -53,7 +53,7 @@ impl<'a> Scanner<'a> {
 
     /// The fault of finding the next token where `wanted` belongs.
     #[cold]
-    pub fn expected(self, wanted: impl Display) -> Box<Fault> {
+    pub fn expected(self, wanted: impl Display) -> Fault {
         let rest = &self.text[self.at..];
         let word = rest.split([',', '}', ']', '\n', '\r']).next().unwrap_or_default();
         let is_number = word.bytes().all(|byte| b"0123456789+-.eE".contains(&byte));
@@ -62,7 +62,9 @@ impl<'a> Scanner<'a> {
             Some('[') => "an array".to_owned(),
             Some(first) if word.is_empty() => format!("`{}`", first.escape_debug()),
             // The text may have been cut inside a good token.
-            _ if word.len() == rest.len() && (is_number || word.len() < 200) => return truncated(),
+            _ if word.len() == rest.len() && (is_number || word.len() < 200) => {
+                return Fault::Truncated;
+            }
             _ => format!("`{}`", word.chars().take(40).map(visible).collect::<String>()),
         };
         fault(self.at, format_args!("expected {wanted}, found {found}"))
@@ -129,7 +131,7 @@ impl<'a> Scanner<'a> {
         if !self.eat(open) {
             return Err(self.expected(wanted));
         }
-        self.peek().ok_or_else(truncated)?;
+        self.peek().ok_or(Fault::Truncated)?;
         Ok(!self.eat(close))
     }
 
@@ -207,14 +209,14 @@ impl<'a> Scanner<'a> {
                     let cause = "a string holds a raw line break or control character";
                     return Err(fault(self.at, cause));
                 }
-                None => return Err(truncated()),
+                None => return Err(Fault::Truncated),
             }
             plain = self.plain_run();
         }
     }
 
     fn escape(&mut self) -> Scanned<char> {
-        let value = match *self.text.as_bytes().get(self.at + 1).ok_or_else(truncated)? {
+        let value = match *self.text.as_bytes().get(self.at + 1).ok_or(Fault::Truncated)? {
             b'u' => return self.unicode_escape(),
             byte @ (b'"' | b'\\' | b'/') => char::from(byte),
             b'b' => '\x08',
@@ -240,7 +242,7 @@ impl<'a> Scanner<'a> {
 
     /// Consumes `\uXXXX`, if it comes next.
     fn code_unit(&mut self) -> Scanned<Option<u16>> {
-        let bytes = self.text.as_bytes().get(self.at..self.at + 6).ok_or_else(truncated)?;
+        let bytes = self.text.as_bytes().get(self.at..self.at + 6).ok_or(Fault::Truncated)?;
         if !bytes.starts_with(b"\\u") || !bytes[2..].iter().all(u8::is_ascii_hexdigit) {
             return Ok(None);
         }
@@ -327,7 +329,7 @@ impl<'a> Scanner<'a> {
                 self.at += 1;
                 let close = if open == b'{' { b'}' } else { b']' };
                 if !self.eat(close) {
-                    closers.push(close);
+                    egcanon::memory::push(&mut closers, close)?;
                     continue;
                 }
             } else {

@@ -154,7 +154,7 @@ impl Index {
     /// Indexes `strings`.
     pub fn new(strings: &Strings) -> Result<Self, Error> {
         let mut index = Self { table: Table::with_capacity(strings.len())?, repeat: None };
-        let mut hashes = Vec::with_capacity(BATCH);
+        let mut hashes = memory::with_capacity(BATCH)?;
         for start in (0..strings.len()).step_by(BATCH) {
             let batch = start..strings.len().min(start + BATCH);
             hashes.clear();

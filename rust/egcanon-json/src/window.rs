@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use egcanon::Error;
+use egcanon::{Error, memory};
 
 use crate::fault::{Fault, Scanned};
 use crate::scanner::Scanner;
@@ -41,7 +41,7 @@ enum End {
 
 impl<'a> Window<'a> {
     pub fn new(source: &'a mut dyn Source) -> Result<Self, Error> {
-        let (text, partial) = Default::default();
+        let (text, partial) = (String::new(), memory::with_capacity(4)?);
         let mut window =
             Self { source, text, cursor: 0, line: 1, first_column: 1, partial, end: None };
         window.extend()?;
@@ -79,7 +79,7 @@ impl<'a> Window<'a> {
                     self.advance(bytes, line_breaks);
                     return Ok(value);
                 }
-                Err(fault) => self.recover(*fault)?,
+                Err(fault) => self.recover(fault)?,
             }
         }
     }
@@ -87,8 +87,8 @@ impl<'a> Window<'a> {
     /// Cures a fault in the unread text by reading more, or else turns it into an error.
     pub fn recover(&mut self, fault: Fault) -> Result<(), Error> {
         let cause = match (fault, self.end) {
-            (Fault::At(at, cause), _) => return Err(self.error(at, cause)),
-            (Fault::Other(error), _) => return Err(error),
+            (Fault::At(place), _) => return Err(self.error(place.0, place.1)),
+            (Fault::OutOfMemory, _) => return Err(Error::OutOfMemory),
             (Fault::Truncated, None) => return self.extend(),
             (Fault::Truncated, Some(End::NotUtf8(byte))) => {
                 format!("byte {byte:#04x} isn't UTF-8; save the file as UTF-8")
