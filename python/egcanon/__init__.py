@@ -14,6 +14,7 @@ from ._errors import (
     ReadbackError,
     StateError,
 )
+from ._extract import Extraction, extract
 from ._files.reading import read
 from ._image import Image
 from ._native import __version__
@@ -25,6 +26,7 @@ __all__ = [
     "BackendError",
     "CollisionWarning",
     "Error",
+    "Extraction",
     "Image",
     "InputError",
     "OutOfMemoryError",
@@ -39,6 +41,7 @@ __all__ = [
     "canonicalize",
     "census",
     "cost",
+    "extract",
     "read",
     "resident",
 ]

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from typing_extensions import Self
 
 __all__ = [
+    "Extractor",
     "Image",
     "JsonFile",
     "Strings",
@@ -13,6 +14,7 @@ __all__ = [
     "read_json",
     "write_json",
     "Outcome",
+    "Reduced",
     "Session",
     "__version__",
     "canonicalize",
@@ -22,6 +24,25 @@ __all__ = [
 ]
 
 __version__: str
+
+@final
+class Extractor:
+    def __new__(
+        cls, image: Image, roots: Any, costs: Any, subsumed: NDArray[np.bool_] | None
+    ) -> Self: ...
+    @property
+    def barren_root(self) -> int | None: ...
+    def tree(self) -> tuple[NDArray[np.uint32], float, float]: ...
+    def reduce(self) -> Reduced: ...
+    def expand(self, reduced: Reduced, rows: Any) -> tuple[NDArray[np.uint32], float, float]: ...
+
+@final
+class Reduced:
+    @property
+    def is_solved(self) -> bool: ...
+    def is_term(self, rows: Any) -> bool: ...
+    def search(self, seconds: float | None) -> NDArray[np.uint32]: ...
+    def columns(self) -> tuple[Any, ...]: ...
 
 @final
 class Image:

@@ -9,9 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-
-from egcanon import cost
-from egcanon._errors import InputError
+from egcanon import InputError, cost
 from egcanon.cost import Bottleneck, Retention, TensorSpec, Traffic
 
 Q = TensorSpec("q", (8, 512, 64), "float16")

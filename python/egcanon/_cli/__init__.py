@@ -22,6 +22,7 @@ COMMANDS: list[str] = [
     # One a line, in the order that --help shows them.
     "demo",
     "run",
+    "extract",
     "doctor",
 ]
 

@@ -138,7 +138,7 @@ def _process(
 ) -> tuple[Result, job.Summary]:
     image = read(path, collisions=args.collisions)
     try:
-        unions = [(_class_id(image, a), _class_id(image, b)) for a, b in args.union]
+        unions = [(class_id(image, a), class_id(image, b)) for a, b in args.union]
         result, summary = job.canonicalized(image, unions, args, progress)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -150,7 +150,7 @@ def _process(
     return result, summary
 
 
-def _class_id(image: Image, name: str) -> int:
+def class_id(image: Image, name: str) -> int:
     """A class goes by its name, and by its id only if it has none."""
     try:
         return image.class_id(name)

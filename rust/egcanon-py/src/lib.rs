@@ -2,6 +2,7 @@
 
 mod columns;
 mod errors;
+mod extract;
 mod image;
 mod json;
 mod kernels;
@@ -19,6 +20,8 @@ static ALLOCATOR: egcanon::HugePages = egcanon::HugePages;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<extract::Extractor>()?;
+    module.add_class::<extract::Reduced>()?;
     module.add_class::<image::Image>()?;
     module.add_class::<json::JsonFile>()?;
     module.add_class::<strings::Strings>()?;

@@ -72,7 +72,7 @@ impl Search<'_> {
         let mut failures = 0;
         while !self.budget.is_spent(&self.selection)? {
             let restart = failures >= PATIENCE;
-            self.selection.replace(memory::copied(&base.choice)?);
+            self.selection.restore(memory::copied(&base.choice)?);
             let temperature = self.shake(restart)?;
             self.cool(temperature)?;
             let cost = self.selection.cost();
@@ -153,7 +153,7 @@ impl Search<'_> {
     }
 
     fn adopt(&mut self, forest: Forest) {
-        self.selection.replace(forest.choice);
+        self.selection.adopt(forest);
         self.selection.work += FOREST_STEPS * self.graph.size();
     }
 

@@ -1,6 +1,7 @@
 //! One term under local change, with its DAG cost kept by reference counts.
 
 use super::graph::Graph;
+use super::tree::Forest;
 use crate::{Result, memory};
 
 /// A row for every class, with no cycle among them. The classes that the roots reach are *live*.
@@ -11,6 +12,9 @@ pub(super) struct Selection<'a> {
     component: &'a [u32],
     choice: Vec<u32>,
     references: Vec<u32>,
+    /// No class is lower than a chosen child in its component, so no cycle search looks lower
+    /// than its target.
+    heights: Vec<u32>,
     /// The number of the latest cycle search that visited each class.
     visited: Vec<u64>,
     searches: u64,
@@ -30,21 +34,33 @@ impl<'a> Selection<'a> {
             component,
             choice: Vec::new(),
             references: memory::filled(classes, 0)?,
+            heights: memory::filled(classes, 0)?,
             visited: memory::filled(classes, 0)?,
             searches: 0,
             stack: memory::with_capacity(classes)?,
             entered: memory::with_capacity(classes)?,
             work: 0,
         };
-        selection.replace(choice);
+        selection.restore(choice);
         Ok(selection)
     }
 
-    /// Starts over from another acyclic choice, and returns its DAG cost.
-    pub fn replace(&mut self, choice: Vec<u32>) -> f64 {
+    /// Starts over from another acyclic choice.
+    pub fn restore(&mut self, choice: Vec<u32>) {
         self.choice = choice;
         self.references.fill(0);
-        self.acquire(self.graph.roots())
+        self.heights.fill(0);
+        self.acquire(self.graph.roots());
+    }
+
+    /// Starts over from a forest, whose order gives heights that make cycle searches short.
+    pub fn adopt(&mut self, forest: Forest) {
+        self.restore(forest.choice);
+        for class in forest.order {
+            let children = self.graph.children(self.row(class)).iter();
+            let height = children.map(|&child| self.heights[child as usize] + 1).max();
+            self.heights[class as usize] = height.unwrap_or(0);
+        }
     }
 
     pub fn choice(&self) -> &[u32] {
@@ -77,7 +93,7 @@ impl<'a> Selection<'a> {
     /// Whether choosing `row` would make its class reach itself.
     pub fn closes_cycle(&mut self, row: u32) -> bool {
         let target = self.graph.class(row);
-        let component = self.component[target as usize];
+        let (component, height) = (self.component[target as usize], self.heights[target as usize]);
         self.searches += 1;
         self.stack.clear();
         let mut children = self.graph.children(row);
@@ -88,7 +104,8 @@ impl<'a> Selection<'a> {
                 if child == target {
                     return true;
                 }
-                if self.component[at] == component && self.visited[at] != self.searches {
+                let may_lead_back = self.component[at] == component && self.heights[at] >= height;
+                if may_lead_back && self.visited[at] != self.searches {
                     self.visited[at] = self.searches;
                     self.stack.push(child);
                 }
@@ -102,6 +119,7 @@ impl<'a> Selection<'a> {
     pub fn switch(&mut self, row: u32) -> f64 {
         let (graph, class) = (self.graph, self.graph.class(row));
         let old = std::mem::replace(&mut self.choice[class as usize], row);
+        self.lower_below(class);
         if !self.is_live(class) {
             self.entered.clear();
             return 0.0;
@@ -109,6 +127,23 @@ impl<'a> Selection<'a> {
         // In this order, what both rows need stays live throughout.
         let gained = graph.cost(row) + self.acquire(graph.children(row));
         gained - (graph.cost(old) + self.release(graph.children(old)))
+    }
+
+    /// Brings what `class` now reaches on its own cycles down to its height.
+    fn lower_below(&mut self, class: u32) {
+        let (component, height) = (self.component[class as usize], self.heights[class as usize]);
+        self.stack.clear();
+        self.stack.push(class);
+        while let Some(parent) = self.stack.pop() {
+            for &child in self.graph.children(self.row(parent)) {
+                let at = child as usize;
+                if self.component[at] == component && self.heights[at] > height {
+                    self.heights[at] = height;
+                    self.stack.push(child);
+                    self.work += 1;
+                }
+            }
+        }
     }
 
     /// Adds a reference to each of `classes`, and returns the cost of all that becomes live.
