@@ -20,6 +20,7 @@ from .._image import Image
 from .._resident import resident
 from .._result import Result
 from .._session import Mode
+from ..cuda import _device
 from . import _machine, _timing
 from ._case import Case, Phases, Run, Variant
 from ._report import Report
@@ -58,6 +59,8 @@ def measure(
     plan = _Plan(variants, modes, runs, bandwidth, on_progress or (lambda _: None))
     cases = tuple(plan.measure(work) for work in works)
     machine = _machine.describe()
+    if "cuda" in usable:
+        machine["gpu"] = _device.describe(_device.current_device())
     return Report(machine, bandwidth, runs["warmups"], runs["repeats"], cases, skipped)
 
 

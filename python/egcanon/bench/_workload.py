@@ -52,3 +52,19 @@ class Workload:
             commutative=self.commutative,
             costs=self.costs,
         )
+
+
+def random_unions(image: Image, count: int, seed: int) -> Ids:
+    """Pairs of random classes. Where classes have types, the two of a pair have the same."""
+    classes = np.unique(image.eclasses)
+    if not len(classes):
+        return np.empty((0, 2), np.uint32)
+    numbers: dict[str | None, int] = {}
+    names = (image.class_data(eclass).get("type") for eclass in classes.tolist())
+    types = np.array([numbers.setdefault(name, len(numbers)) for name in names])
+    order = np.argsort(types, kind="stable")
+    classes, types = classes[order], types[order]
+    rng = np.random.default_rng(seed)
+    left = rng.integers(len(classes), size=count)
+    right = rng.integers(types.searchsorted(types[left]), types.searchsorted(types[left], "right"))
+    return np.stack([classes[left], classes[right]], axis=1)
