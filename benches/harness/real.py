@@ -8,8 +8,8 @@ from pathlib import Path
 from statistics import geometric_mean
 
 import egcanon
-import numpy as np
 from egcanon.bench import Workload
+from egcanon.bench._workload import random_unions
 
 from . import aiger, peer_abc, peer_egg
 from .context import Context, corpus_files, partition, solve
@@ -22,7 +22,7 @@ _LARGE_ROWS = 1_000
 def _egraph(context: Context, path: Path) -> Row:
     image = egcanon.read(path, collisions="merge")
     count = max(1, image.num_classes // _CLASSES_A_UNION)
-    unions = np.random.default_rng(context.seed).integers(image.num_classes, size=(count, 2))
+    unions = random_unions(image, count, context.seed)
     name = f"{path.parent.name}/{path.stem}"[:36]
     work = replace(Workload.of(image, unions, name=name), costs=None)  # egg holds no costs.
     egg = peer_egg.close(work, context.scratch, **context.runs(10))
@@ -50,7 +50,7 @@ def corpus(context: Context) -> Findings:
         measure = f"Corpus, egg: geometric mean from {_LARGE_ROWS:,} rows up"
         targets.append(Target(measure, geometric_mean(large), "≥", 5))
     return Findings(
-        f"Each file's columns, with one random union for every {_CLASSES_A_UNION} classes. "
+        f"Each file's columns, with one random union within a type for every {_CLASSES_A_UNION} classes. "
         "egcanon is called from Python. egg loads and rebuilds in Rust. Neither parses JSON.",
         rows,
         targets,
