@@ -108,7 +108,7 @@ def run(args: argparse.Namespace) -> None:
     settings = {name: getattr(args, name) for name in ("families", *NUMBERS)}
     print(f"# egcanon against the field\n\n{_machine.summary(machine)}\n")
     print(
-        f"Times are medians ± half their range. Warm-ups: {args.warmups}. Repeats: {args.repeats}."
+        f"Medians ± half the interquartile range. Warm-ups: {args.warmups}. Repeats: {args.repeats}."
     )
     with tempfile.TemporaryDirectory() as scratch:
         results = run_sections(args.only, Context(Path(scratch), **settings))

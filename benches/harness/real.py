@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -20,7 +21,9 @@ _LARGE_ROWS = 1_000
 
 
 def _egraph(context: Context, path: Path) -> Row:
-    image = egcanon.read(path, collisions="merge")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # Some files name missing roots, and roots play no part.
+        image = egcanon.read(path, collisions="merge")
     count = max(1, image.num_classes // _CLASSES_A_UNION)
     unions = random_unions(image, count, context.seed)
     name = f"{path.parent.name}/{path.stem}"[:36]
@@ -50,8 +53,8 @@ def corpus(context: Context) -> Findings:
         measure = f"Corpus, egg: geometric mean from {_LARGE_ROWS:,} rows up"
         targets.append(Target(measure, geometric_mean(large), "≥", 5))
     return Findings(
-        f"Each file's columns, with one random union within a type for every {_CLASSES_A_UNION} classes. "
-        "egcanon is called from Python. egg loads and rebuilds in Rust. Neither parses JSON.",
+        f"Each file's columns, with a random union within a type for every {_CLASSES_A_UNION} "
+        "classes. egcanon is called from Python, and egg from Rust. Neither parses JSON.",
         rows,
         targets,
     )

@@ -14,9 +14,9 @@ def example():
 
 
 def test_timing_statistics():
-    timing = bench.Timing((0.004, 0.001, 0.002))
-    assert (timing.median, timing.spread) == (0.002, pytest.approx(0.75))
-    assert str(timing) == "2.00 ms ±75%"
+    timing = bench.Timing((0.003, 0.0015, 0.002, 0.001, 9))
+    assert (timing.median, timing.spread) == (0.002, pytest.approx(0.375))
+    assert str(timing) == "2.00 ms ±38%"
 
 
 def test_warmups_are_run_and_left_out():

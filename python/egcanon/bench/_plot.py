@@ -90,18 +90,17 @@ def _convergence(axes: Any, name: str, run: Run) -> None:
 
 def _readbacks(axes: Any, runs: Sequence[Run]) -> None:
     modes = [run.readback for run in runs]
-    medians, fastest, slowest = (
-        1e3 * np.array([pick(run.time.samples) for run in runs]) for pick in (np.median, min, max)
-    )
-    whiskers = [medians - fastest, slowest - medians]
-    axes.barh(modes, medians, 0.6, xerr=whiskers, color="#c9ccd1", label="median time, and range")
+    quartiles = [np.percentile(run.time.samples, [25, 50, 75]) for run in runs]
+    lower, medians, upper = 1e3 * np.transpose(quartiles)
+    whiskers = [medians - lower, upper - medians]
+    axes.barh(modes, medians, 0.6, xerr=whiskers, color="#c9ccd1", label="median and quartiles")
     axes.barh(modes, [1e3 * run.floor_seconds for run in runs], 0.6, color="#444b54", label="floor")
-    for run, end in zip(runs, slowest, strict=True):
+    for run, end in zip(runs, upper, strict=True):
         times = f"{duration(run.time.median)} (floor {duration(run.floor_seconds)})"
         text = f"{times}\n{_size(run.bytes_read)} read"
         place = {"xytext": (5, 0), "textcoords": "offset points", "va": "center"}
         axes.annotate(text, (end, run.readback), size=9, **place)
-    axes.set_xlim(0, 1.6 * slowest.max())
+    axes.set_xlim(0, 1.6 * upper.max())
     axes.invert_yaxis()
     axes.set_xlabel(f"milliseconds ({runs[0].variant})")
     axes.set_title("by readback mode", loc="left")

@@ -26,7 +26,7 @@ class Report:
     def __str__(self) -> str:
         heading = [
             _machine.summary(self.machine),
-            f"Times are medians ± half their range. Warm-ups: {self.warmups}. "
+            f"Times are medians ± half the interquartile range. Warm-ups: {self.warmups}. "
             f"Repeats: {self.repeats}. Floors assume {self.bytes_per_second / 1e9:.0f} GB/s.",
             *(f"Not measured: {name}. {reason}" for name, reason in self.skipped.items()),
         ]

@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from .._text import duration
 
 
@@ -22,8 +24,9 @@ class Timing:
 
     @property
     def spread(self) -> float:
-        """Half the distance from the fastest repeat to the slowest, as a share of the median."""
-        return (max(self.samples) - min(self.samples)) / 2 / self.median if self.median > 0 else 0.0
+        """Half the interquartile range, as a share of the median. One stall barely moves it."""
+        low, high = np.percentile(self.samples, [25, 75])
+        return float(high - low) / 2 / self.median if self.median > 0 else 0.0
 
     def __str__(self) -> str:
         return f"{duration(self.median)} ±{self.spread:.0%}"
