@@ -1,13 +1,14 @@
 """The same bytes as the CPU engine. Each test runs on the stand-in, and on any real GPU."""
 
 import concurrent.futures
+import pickle
 
 import egcanon
 import numpy as np
 import pytest
 from device.harness import parity
 from device.harness.parity import check_each_round, check_run, random_graph
-from egcanon import census, cuda
+from egcanon import bench, census, cuda
 from egcanon.cuda import _selfcheck
 
 pytestmark = pytest.mark.usefixtures("cupy")
@@ -23,6 +24,7 @@ def test_random_graphs_round_by_round():
         check_each_round(*random_graph(seed))
 
 
+@pytest.mark.filterwarnings("ignore:.*names no class")
 def test_corpus_round_by_round(corpus):
     files = sorted(corpus.rglob("*.json"))
     assert files
@@ -176,6 +178,24 @@ def test_500_runs_share_one_entry_and_never_see_a_stale_address(cupy):
         assert cuda.cache.num_entries == 1
         clutter[random.integers(8)] = cupy.cuda.Memory(int(random.integers(1, 20_000)))
     assert (cuda.cache.hits, cuda.cache.misses) == (499, 1)
+
+
+def test_a_result_reports_its_rounds_and_pickles():
+    seen = []
+    with cuda.override(handoff_after=2):
+        result = egcanon.canonicalize(*parity.chain(4), backend="cuda", on_round=seen.append)
+    assert seen == list(result.rounds)
+    assert [round.rows_examined for round in seen[:2]] == [10, 1]
+    assert all(0 < round.seconds < 5 for round in seen[:2])
+    restored = pickle.loads(pickle.dumps(result))
+    assert (restored.image, restored.handoff_round) == (result.image, 2)
+
+
+def test_the_benchmark_measures_the_device_with_and_without_replay():
+    report = bench.measure(parity.random_graph(1)[0], backends=["cpu", "cuda"], repeats=1)
+    assert not report.skipped
+    variants = [run.variant for run in report.cases[0].runs]
+    assert {v.graph_replay for v in variants if v.backend == "cuda"} == {True, False}
 
 
 def test_threads_share_the_cache():

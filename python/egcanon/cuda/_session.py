@@ -11,11 +11,11 @@ import numpy as np
 from .. import _native
 from .._cpu import CpuSession
 from .._errors import BackendError
+from .._interrupts import uninterrupted
 from .._session import ROUND_DTYPE, Ids, Mode, Session
 from . import _compaction, _rounds
 from ._cache import Cache, cache
 from ._device import current_device
-from ._interrupts import deferred_interrupt
 from ._layout import Survey, survey
 from ._outcome import DeviceOutcome, Handoff
 from ._settings import settings
@@ -59,9 +59,8 @@ class CudaSession:
     def last_round(self) -> tuple[int, int, int, float]:
         if self._tail and self._tail[1].num_rounds:
             return self._tail[1].last_round()
-        pairs, merges, examined, seconds = np.frombuffer(
-            self._log[-ROUND_DTYPE.itemsize :], ROUND_DTYPE
-        )[0].item()
+        newest = self._log[-ROUND_DTYPE.itemsize :]
+        pairs, merges, examined, seconds = np.frombuffer(newest, ROUND_DTYPE)[0].item()
         return pairs, merges, examined, seconds
 
     def advance(self, limit: int | None) -> None:
@@ -114,7 +113,7 @@ class CudaSession:
                 self._fill(self._workspace, image, dense_unions, found)
             return True
         old, reusable = self._workspace, not self._failed
-        with deferred_interrupt():
+        with uninterrupted():
             self._workspace = self._filled_workspace(image, unions, found)
             self._failed = False
             self._cache._give_back(old, reusable=reusable)
@@ -175,7 +174,8 @@ class CudaSession:
         with self._changing("running rounds"):
             self._control = _rounds.run_batch(self._workspace, rounds)
             log = self._control["log"][: self._control["rounds_logged"]].copy()
-            log[:, 3] = (log[:, 3] / 1e9).astype(np.float32).view(np.uint32)
+            seconds = (log[:, 3] / 1e9).astype(np.float32)
+            log[:, 3] = seconds.view(np.uint32)
             self._log += log.tobytes()
             self._thin_rounds += int(np.count_nonzero(log[:, 0] < self._thin_below))
 
@@ -238,7 +238,7 @@ class CudaSession:
     @contextlib.contextmanager
     def _changing(self, doing: str) -> Iterator[None]:
         """Brackets work that changes the device's state: it finishes, or the session has failed."""
-        with deferred_interrupt():
+        with uninterrupted():
             self._failed = True
             with self._workspace.active(doing):
                 yield

@@ -1,4 +1,4 @@
-"""Holding Ctrl-C back while the device and the host's record of it are out of step."""
+"""Holding Ctrl-C back while a change is half made."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from types import FrameType
 
 
 @contextlib.contextmanager
-def deferred_interrupt() -> Iterator[None]:
+def uninterrupted() -> Iterator[None]:
     """Delivers a SIGINT that arrives inside the block when the block ends."""
     handler = signal.getsignal(signal.SIGINT)
     if threading.current_thread() is not threading.main_thread() or not callable(handler):
