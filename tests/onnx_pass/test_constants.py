@@ -52,6 +52,20 @@ def test_every_encoding_merges(dtype, size):
 
 
 @pytest.mark.parametrize(
+    ("dtype", "dims", "data"),
+    [
+        (TensorProto.BFLOAT16, [2], b"\x81\0\x7f\0"),
+        (TensorProto.FLOAT8E5M2, [2], b"\x81\x7f"),
+        (TensorProto.INT4, [4], b"\x81\x7f"),
+    ],
+)
+def test_narrow_types_compare_by_their_bits(dtype, dims, data):
+    fields = [{"raw_data": data}, {"int32_data": [0x81, 0x7F]}, {"int32_data": [0x81, 0x7E]}]
+    tensors = [TensorProto(data_type=dtype, dims=dims, **each) for each in fields]
+    assert merged(*tensors) == {"k1": "k0"}
+
+
+@pytest.mark.parametrize(
     ("tensor", "attribute"),
     [
         (raw(1.5), {"value_float": 1.5}),

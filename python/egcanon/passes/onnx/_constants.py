@@ -159,11 +159,19 @@ def field_bytes(message: Any, name: str) -> bytes:
 
 
 def _raw_bytes(tensor: TensorProto) -> bytes:
+    """A tensor's bits. Older releases of onnx change some floats on the way to NumPy."""
     if tensor.HasField("raw_data"):
         return tensor.raw_data
     if tensor.data_type in (TensorProto.FLOAT, TensorProto.COMPLEX64):
         wire = field_bytes(tensor, "float_data")
         return wire[len(wire) - 4 * len(tensor.float_data) :]
+    if tensor.data_type in (TensorProto.DOUBLE, TensorProto.COMPLEX128):
+        wire = field_bytes(tensor, "double_data")
+        return wire[len(wire) - 8 * len(tensor.double_data) :]
+    if tensor.data_type in (TensorProto.FLOAT16, TensorProto.BFLOAT16):
+        return np.array(tensor.int32_data, np.int32).astype("<u2").tobytes()
+    if TensorProto.FLOAT8E4M3FN <= tensor.data_type <= TensorProto.INT4:
+        return np.array(tensor.int32_data, np.int32).astype("u1").tobytes()
     return numpy_helper.from_array(numpy_helper.to_array(tensor)).raw_data
 
 
