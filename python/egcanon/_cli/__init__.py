@@ -23,6 +23,7 @@ COMMANDS: list[str] = [
     "demo",
     "run",
     "extract",
+    "onnx",
     "bench",
     "doctor",
 ]
