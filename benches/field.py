@@ -107,9 +107,8 @@ def run(args: argparse.Namespace) -> None:
     machine, start = _machine.describe(), time.monotonic()
     settings = {name: getattr(args, name) for name in ("families", *NUMBERS)}
     print(f"# egcanon against the field\n\n{_machine.summary(machine)}\n")
-    print(
-        f"Medians ± half the interquartile range. Warm-ups: {args.warmups}. Repeats: {args.repeats}."
-    )
+    print("Times are medians ± half the interquartile range.")
+    print(f"Warm-ups: {args.warmups}. Repeats: {args.repeats}.")
     with tempfile.TemporaryDirectory() as scratch:
         results = run_sections(args.only, Context(Path(scratch), **settings))
     print_targets(results)
