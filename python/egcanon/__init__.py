@@ -5,6 +5,7 @@ Build an `Image` from columns or `read` one from a file, and `canonicalize` it.
 
 from . import census, cost
 from ._canonicalize import canonicalize
+from ._egraph import EGraph
 from ._errors import (
     BackendError,
     CollisionWarning,
@@ -25,6 +26,7 @@ from ._rounds import Round, Rounds
 __all__ = [
     "BackendError",
     "CollisionWarning",
+    "EGraph",
     "Error",
     "Extraction",
     "Image",

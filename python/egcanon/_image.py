@@ -157,7 +157,7 @@ class Image:
 
     def _checked_unions(self, unions: ArrayLike | None) -> Ids:
         """A k x 2 copy of `unions`, each of which joins two classes that may be joined."""
-        pairs = _native.union_pairs(self._core, unions)
+        pairs = _native.union_pairs(unions, self._core)
         if self._labels is not None:
             self._labels.check_unions(pairs)
         return pairs

@@ -28,6 +28,11 @@ impl<'a> Spec<'a> {
         Self { name, width: 1, least: 0 }
     }
 
+    /// A column that may also hold `!row` for a row of a batch.
+    pub fn signed(name: &'a str) -> Self {
+        Self { least: -(egcanon::MAX_ROWS as i64), ..Self::new(name) }
+    }
+
     fn refuse(&self, index: usize, value: &Bound<'_, PyAny>, cause: &str) -> PyErr {
         let shown = if value.is_instance_of::<PyString>() { value.repr() } else { value.str() };
         let shown = shown.map_or_else(|_| "too large to show".into(), |text| text.to_string());
@@ -73,6 +78,13 @@ impl Stored for u32 {
     #[inline(always)]
     fn from_checked(value: i64) -> Self {
         value as u32
+    }
+}
+
+impl Stored for i64 {
+    #[inline(always)]
+    fn from_checked(value: i64) -> Self {
+        value
     }
 }
 
@@ -271,14 +283,16 @@ pub fn id_column<'py>(
     Ok(PyArray1::from_vec(source.py(), ids(name, source)?))
 }
 
-/// A checked k x 2 copy of `unions`, whose ids must be classes of `image`.
+/// A checked k x 2 copy of `unions`, whose ids must be classes of `image` if that is given.
 #[pyfunction]
+#[pyo3(signature = (unions, image=None))]
 pub fn union_pairs<'py>(
-    image: &Bound<'py, crate::image::Image>,
+    py: Python<'py>,
     unions: Option<&Bound<'py, PyAny>>,
+    image: Option<&crate::image::Image>,
 ) -> PyResult<Bound<'py, PyArray2<u32>>> {
     let ids = pairs("unions", unions)?;
     let pairs = ids.as_chunks().0;
-    image.get().0.dense_unions(pairs).or_raise()?;
-    views::pairs(image.py(), memory::copied(pairs).or_raise()?)
+    image.map(|image| image.0.dense_unions(pairs)).transpose().or_raise()?;
+    views::pairs(py, memory::copied(pairs).or_raise()?)
 }

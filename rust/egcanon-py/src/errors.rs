@@ -5,6 +5,7 @@ use pyo3::prelude::*;
 
 pyo3::import_exception!(egcanon._errors, InputError);
 pyo3::import_exception!(egcanon._errors, OutOfMemoryError);
+pyo3::import_exception!(egcanon._errors, StateError);
 
 pub fn to_python(error: egcanon::Error) -> PyErr {
     match error {

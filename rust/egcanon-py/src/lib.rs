@@ -1,6 +1,7 @@
 //! The `egcanon._native` extension module: thin bindings under the Python package.
 
 mod columns;
+mod egraph;
 mod errors;
 mod extract;
 mod image;
@@ -22,6 +23,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<extract::Extractor>()?;
     module.add_class::<extract::Reduced>()?;
+    module.add_class::<egraph::EGraph>()?;
     module.add_class::<image::Image>()?;
     module.add_class::<json::JsonFile>()?;
     module.add_class::<strings::Strings>()?;

@@ -3,10 +3,11 @@
 use crate::memory;
 
 /// Whether two lists of children are equal, in order or, if `commutative`, in any order.
-pub(crate) fn same_children<I>(commutative: bool, ours: I, theirs: I) -> bool
-where
-    I: ExactSizeIterator<Item = u32> + Clone,
-{
+pub(crate) fn same_children(
+    commutative: bool,
+    ours: impl ExactSizeIterator<Item = u32> + Clone,
+    theirs: impl ExactSizeIterator<Item = u32> + Clone,
+) -> bool {
     if ours.len() != theirs.len() {
         return false;
     }
@@ -21,9 +22,9 @@ where
             ours == theirs
         }
         // A round can't be abandoned halfway, so without memory to sort in, count.
-        _ => {
-            let count = |list: &I, child| list.clone().filter(|&other| other == child).count();
-            ours.clone().all(|child| count(&ours, child) == count(&theirs, child))
-        }
+        _ => ours.clone().all(|child| {
+            let is_child = |other: &u32| *other == child;
+            ours.clone().filter(is_child).count() == theirs.clone().filter(is_child).count()
+        }),
     }
 }

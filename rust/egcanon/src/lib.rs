@@ -25,9 +25,11 @@
 //! ```
 
 mod canonicalize;
+mod class_ids;
 mod closure;
 mod compare;
 mod dense;
+mod egraph;
 mod error;
 pub mod extract;
 mod hash;
@@ -39,6 +41,8 @@ mod readback;
 mod resident;
 mod rounds;
 mod sweep;
+#[cfg(test)]
+mod tests;
 mod tuning;
 mod validate;
 mod workers;
@@ -46,6 +50,7 @@ mod workers;
 pub use canonicalize::{Options, Schedule, canonicalize, canonicalize_until};
 pub use closure::Buffer;
 pub use dense::Dense;
+pub use egraph::{Batch, EGraph};
 pub use error::{Error, Result, Stop};
 pub use hash::signature;
 pub use huge_pages::HugePages;

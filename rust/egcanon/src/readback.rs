@@ -322,7 +322,7 @@ fn follow_survivors(row_map: &mut [u32], signatures: &mut [u32], workers: &Worke
     });
 }
 
-fn least_costs(costs: &[f64], row_map: &[u32], rows: usize) -> Result<Vec<f64>> {
+pub(crate) fn least_costs(costs: &[f64], row_map: &[u32], rows: usize) -> Result<Vec<f64>> {
     let mut least = memory::filled(rows, f64::INFINITY)?;
     for (&cost, &row) in costs.iter().zip(row_map) {
         least[row as usize] = lesser_cost(least[row as usize], cost);

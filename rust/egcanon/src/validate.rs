@@ -12,22 +12,29 @@ pub(crate) fn shape(columns: &Columns, workers: &Workers) -> Result<()> {
     let rows = ops.len();
     size(rows, children.len())?;
     offsets(child_offsets, rows, children.len(), workers)?;
-    let lengths =
-        [("eclasses", eclasses.as_ref().map(Vec::len)), ("costs", costs.as_ref().map(Vec::len))];
-    for (name, len) in lengths {
-        if let Some(len) = len.filter(|&len| len != rows) {
-            refuse!("{name} has {len} entries, but ops has {rows}: each row needs one");
-        }
-    }
-    let eclasses = eclasses.as_deref().unwrap_or_default();
-    for (name, ids) in [("ops", &ops[..]), ("eclasses", eclasses), ("commutative", commutative)] {
-        if let Some(row) = first_bad(ids, workers, |id| id > MAX_ID) {
-            refuse!("{name}[{row}] is {}, but ids run from 0 to {MAX_ID}", ids[row]);
-        }
-    }
+    length("eclasses", eclasses.as_ref().map(Vec::len), rows)?;
+    length("costs", costs.as_ref().map(Vec::len), rows)?;
+    ids("ops", ops, workers)?;
+    ids("eclasses", eclasses.as_deref().unwrap_or_default(), workers)?;
+    ids("commutative", commutative, workers)?;
     no_nan(costs.as_deref().unwrap_or_default(), workers)
 }
 
+pub(crate) fn length(name: &str, len: Option<usize>, rows: usize) -> Result<()> {
+    match len.filter(|&len| len != rows) {
+        Some(len) => refuse!("{name} has {len} entries, but ops has {rows}: each row needs one"),
+        None => Ok(()),
+    }
+}
+
+pub(crate) fn ids(name: &str, ids: &[u32], workers: &Workers) -> Result<()> {
+    match first_bad(ids, workers, |id| id > MAX_ID) {
+        Some(row) => refuse!("{name}[{row}] is {}, but ids run from 0 to {MAX_ID}", ids[row]),
+        None => Ok(()),
+    }
+}
+
+#[inline]
 pub(crate) fn size(rows: usize, slots: usize) -> Result<()> {
     if rows > MAX_ROWS {
         refuse!("ops has {rows} rows, but the limit is {MAX_ROWS}");

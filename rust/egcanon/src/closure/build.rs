@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 
 use super::Closure;
 use super::list::{Batch, List};
-use super::node::{DIRTY, WIDE, WIDE_USE, Word, halves, shape};
+use super::node::{DIRTY, WIDE, WIDE_USE, Word, add_halves, shape};
 use super::table::Table;
 use crate::dense::{Dense, NONE};
 use crate::error::{Stop, poll};
@@ -81,7 +81,7 @@ impl Closure {
     }
 
     /// An empty closure with buffers for this many rows and wide slots.
-    pub(super) fn with_room(&self, rows: usize, wide_slots: usize) -> Result<Self> {
+    fn with_room(&self, rows: usize, wide_slots: usize) -> Result<Self> {
         Ok(Self {
             nodes: memory::zeroed(rows)?,
             wide: memory::zeroed(wide_slots)?,
@@ -168,8 +168,7 @@ impl Loader<'_> {
                 slot.child.set(leader);
                 slot.next.set(next);
                 slot.row.set(row as u32);
-                let term = halves(self.closure.hasher.term(commutative, position, leader));
-                sums = [0, 1].map(|half| sums[half].wrapping_add(term[half]));
+                sums = add_halves(sums, self.closure.hasher.term(commutative, position, leader));
                 index += 1;
             }
             node.children[0].set(sums[0]);

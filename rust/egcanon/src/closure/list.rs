@@ -16,6 +16,12 @@ impl List {
         Ok(Self { items: memory::zeroed(capacity)?, len: AtomicUsize::new(0) })
     }
 
+    pub fn copy_with_capacity(&self, capacity: usize) -> Result<Self> {
+        let items: Vec<Word> = memory::zeroed(capacity)?;
+        items.iter().zip(self.items()).for_each(|(copy, item)| copy.set(item.get()));
+        Ok(Self { items, len: AtomicUsize::new(self.len()) })
+    }
+
     pub fn storage(&self) -> &[Word] {
         &self.items
     }

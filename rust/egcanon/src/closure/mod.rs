@@ -10,6 +10,7 @@
 
 mod buckets;
 mod build;
+mod grow;
 mod list;
 mod node;
 mod quotient;
@@ -17,6 +18,7 @@ mod rewrites;
 mod table;
 mod unions;
 
+pub(crate) use self::grow::NewRow;
 use self::list::List;
 use self::node::{Node, WideSlot};
 use self::table::Table;
@@ -77,6 +79,14 @@ impl Closure {
         let (examined, pairs) = self.bucket_dirty_rows(workers);
         let merges = self.rewrite_losers(workers);
         Counts { pairs, merges, examined }
+    }
+
+    /// Finishes pending unions and runs a round, showing `merged` each absorbed leader and its new one.
+    pub fn settle_once(&mut self, workers: &Workers, mut merged: impl FnMut(u32, u32)) -> Counts {
+        self.rewrite_losers(workers);
+        let (examined, pairs) = self.bucket_dirty_rows(workers);
+        self.losers.items().iter().for_each(|loser| merged(loser.get(), self.find(loser.get())));
+        Counts { pairs, merges: self.rewrite_losers(workers), examined }
     }
 
     /// At least as many as the rows that the next round will examine.

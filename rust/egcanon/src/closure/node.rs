@@ -196,6 +196,13 @@ impl Node {
         start..start + self.next[1].get() as usize
     }
 
+    /// Puts a use at the head of this leader's list, and returns the one that follows it.
+    #[inline(always)]
+    pub fn push_use(&self, at: u32) -> u32 {
+        self.set_use_count(u32::from(self.use_count.load(Relaxed)) + 1, self.rank.load(Relaxed));
+        self.uses.swap::<false>(at)
+    }
+
     /// Records how many uses were linked to this leader, and ranks it by them.
     #[inline(always)]
     pub fn set_use_count(&self, count: u32, least_rank: u8) {
@@ -208,4 +215,9 @@ impl Node {
 #[inline(always)]
 pub(super) fn halves(term: u64) -> [u32; 2] {
     [term as u32, (term >> 32) as u32]
+}
+
+#[inline(always)]
+pub(super) fn add_halves(sums: [u32; 2], term: u64) -> [u32; 2] {
+    [0, 1].map(|half| sums[half].wrapping_add(halves(term)[half]))
 }

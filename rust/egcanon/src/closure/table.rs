@@ -57,10 +57,10 @@ impl Table {
         }
     }
 
-    /// Whether `more` entries would leave the table at most 7/8 full.
+    /// Whether `more` entries would leave the table at most 3/4 full.
     #[inline(always)]
     pub fn has_room(&self, more: usize) -> bool {
-        self.filled + more <= self.len - self.len.div_ceil(8)
+        self.filled + more <= self.len - self.len.div_ceil(4)
     }
 
     #[inline(always)]

@@ -45,7 +45,7 @@ impl Closure {
 
     /// Joins one pair, and starts to load the rows that the next round will compare.
     #[inline(always)]
-    pub(super) fn unite_and_prefetch(&self, a: u32, b: u32) -> Option<(u32, u32)> {
+    pub fn unite_and_prefetch(&self, a: u32, b: u32) -> Option<(u32, u32)> {
         let (loser, winner) = self.unite::<false>(a, b)?;
         prefetch(&self.nodes, self.node(loser).uses.get() / 2);
         prefetch(&self.nodes, self.node(winner).uses.get() / 2);

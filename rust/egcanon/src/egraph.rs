@@ -1,0 +1,300 @@
+//! An e-graph that grows, on the same rounds as a bulk run.
+
+use crate::class_ids::ClassIds;
+use crate::closure::{Closure, NewRow};
+use crate::error::{poll, refuse};
+use crate::hash::Hasher;
+use crate::readback::{least_costs, lesser_cost};
+use crate::tuning::ROWS_PER_POLL;
+use crate::{Columns, Image, MAX_ID, Result, Stop, Workers, memory, validate};
+
+/// Rows to add together, laid out as in an [`Image`].
+#[derive(Clone, Copy, Debug)]
+pub struct Batch<'a> {
+    /// An operator id for each row.
+    pub ops: &'a [u32],
+    /// Where each row's children start, and where the last row's end.
+    pub child_offsets: &'a [u32],
+    /// Class ids. A negative child, `!i`, is the class of row `i`, earlier in this batch.
+    pub children: &'a [i64],
+    /// A cost for each row. Left out, every row costs 1.
+    pub costs: Option<&'a [f64]>,
+}
+
+/// A hash-consed e-graph that takes rows and unions in any order. A rebuild costs what changed.
+///
+/// ```
+/// let mut graph = egcanon::EGraph::new(&[], egcanon::Workers::default())?;
+/// let (a, b) = (graph.add(0, &[], 1.0)?, graph.add(1, &[], 1.0)?);
+/// let (fa, fb) = (graph.add(2, &[a], 1.0)?, graph.add(2, &[b], 1.0)?);
+/// graph.union(a, b)?;
+/// assert_eq!(graph.rebuild(&mut || false)?, 1);
+/// assert_eq!(graph.find(fb), Some(fa));
+/// # Ok::<(), egcanon::Error>(())
+/// ```
+pub struct EGraph {
+    closure: Closure,
+    ids: ClassIds,
+    /// For each leader, the least id in its class.
+    least: Vec<u32>,
+    costs: Vec<f64>,
+    /// The image that the graph started from, without its rows: it knows what commutes.
+    operators: Image,
+    classes_made: usize,
+    /// The merges of the given unions, and those that the rounds found.
+    merges: usize,
+    slots_made: usize,
+    leaders: Vec<u32>,
+    workers: Workers,
+}
+
+impl EGraph {
+    /// An empty e-graph in which the order of these operators' children means nothing.
+    pub fn new(commutative: &[u32], workers: Workers) -> Result<Self> {
+        Self::from_image(&without_rows(commutative, &workers)?, workers)
+    }
+
+    /// An e-graph with the rows, class ids and costs of `image`. Equal rows merge at a rebuild.
+    pub fn from_image(image: &Image, workers: Workers) -> Result<Self> {
+        let mut closure = Closure::new(Hasher::random());
+        closure.load(image, &[], &workers, &mut || false)?;
+        Ok(Self {
+            closure,
+            ids: ClassIds::of(image)?,
+            least: memory::copied(image.eclasses())?,
+            costs: image
+                .costs()
+                .map_or_else(|| memory::filled(image.num_rows(), 1.0), memory::copied)?,
+            operators: without_rows(image.commutative(), &workers)?,
+            classes_made: image.num_classes(),
+            merges: 0,
+            slots_made: image.children().len(),
+            leaders: Vec::new(),
+            workers,
+        })
+    }
+
+    /// The rows that no rebuild has dropped.
+    pub fn num_rows(&self) -> usize {
+        self.closure.num_rows() - self.closure.tally().dropped_rows
+    }
+
+    /// The classes that aren't known to be equal.
+    pub fn num_classes(&self) -> usize {
+        self.classes_made - self.merges
+    }
+
+    /// Whether a rebuild has nothing to do.
+    pub fn is_rebuilt(&self) -> bool {
+        self.closure.is_settled()
+    }
+
+    /// The least id known to equal `id`, or None if `id` names no class.
+    #[inline]
+    pub fn find(&self, id: u32) -> Option<u32> {
+        self.ids.row(id).map(|row| self.class_of(row))
+    }
+
+    #[inline]
+    fn class_of(&self, row: u32) -> u32 {
+        self.least[self.closure.find(row) as usize]
+    }
+
+    /// The class of the row with this operator and children, which is added if it is new.
+    /// An old row keeps the lesser cost. Pending unions are rebuilt first, so no equal is missed.
+    pub fn add(&mut self, op: u32, children: &[u32], cost: f64) -> Result<u32> {
+        if let Some(place) = children.iter().position(|&child| self.ids.row(child).is_none()) {
+            refuse!("children[{place}] names class {}, which has no row", children[place]);
+        }
+        if cost.is_nan() {
+            refuse!("cost is nan, but a cost must be a number");
+        }
+        if op > MAX_ID {
+            refuse!("op is {op}, but ids run from 0 to {MAX_ID}");
+        }
+        self.rebuild(&mut || false)?;
+        self.reserve(1, children.len(), children.len())?;
+        let leader = |&child: &u32| self.closure.find(self.ids.row(child).unwrap_or_default());
+        self.leaders.clear();
+        self.leaders.extend(children.iter().map(leader));
+        let leader = self.insert(op, cost);
+        Ok(self.least[leader as usize])
+    }
+
+    /// Adds rows as [`add`](Self::add) does, and returns their classes. Bad input adds none.
+    /// An interrupt leaves some added, and adding the batch again completes it.
+    pub fn add_many(&mut self, batch: Batch, stop: Stop) -> Result<Vec<u32>> {
+        let widest = self.check(batch)?;
+        self.rebuild(stop)?;
+        let mut added: Vec<u32> = memory::with_capacity(batch.ops.len())?;
+        for (row, &op) in batch.ops.iter().enumerate() {
+            if row % ROWS_PER_POLL == ROWS_PER_POLL - 1 {
+                poll(stop)?;
+            }
+            let (start, end) = (batch.child_offsets[row], batch.child_offsets[row + 1]);
+            let children = &batch.children[start as usize..end as usize];
+            self.reserve(1, children.len(), widest)?;
+            self.leaders.clear();
+            self.leaders.extend(children.iter().map(|&child| match u32::try_from(child) {
+                Ok(id) => self.closure.find(self.ids.row(id).unwrap_or_default()),
+                Err(_) => added[!child as usize],
+            }));
+            added.push(self.insert(op, batch.costs.map_or(1.0, |costs| costs[row])));
+        }
+        added.iter_mut().for_each(|leader| *leader = self.least[*leader as usize]);
+        Ok(added)
+    }
+
+    /// Checks a batch, and returns its largest arity.
+    fn check(&self, batch: Batch) -> Result<usize> {
+        let Batch { ops, child_offsets, children, costs } = batch;
+        validate::offsets(child_offsets, ops.len(), children.len(), &self.workers)?;
+        validate::length("costs", costs.map(<[f64]>::len), ops.len())?;
+        validate::no_nan(costs.unwrap_or_default(), &self.workers)?;
+        validate::ids("ops", ops, &self.workers)?;
+        let mut widest = 0;
+        for (row, bounds) in child_offsets.windows(2).enumerate() {
+            let slots = bounds[0] as usize..bounds[1] as usize;
+            widest = widest.max(slots.len());
+            for (slot, &child) in slots.clone().zip(&children[slots]) {
+                if child < 0 && !child >= row as i64 {
+                    refuse!(
+                        "children[{slot}], in row {row}, is ~{}, which isn't an earlier row",
+                        !child
+                    );
+                }
+                if child >= 0 && u32::try_from(child).ok().and_then(|id| self.ids.row(id)).is_none()
+                {
+                    refuse!(
+                        "children[{slot}], in row {row}, names class {child}, which has no row"
+                    );
+                }
+            }
+        }
+        Ok(widest)
+    }
+
+    #[inline]
+    fn reserve(&mut self, rows: usize, slots: usize, widest: usize) -> Result<()> {
+        validate::size(self.closure.num_rows() + rows, self.slots_made + slots)?;
+        self.closure.reserve(rows, slots, &self.workers)?;
+        self.ids.reserve(rows)?;
+        memory::reserve(&mut self.least, rows)?;
+        memory::reserve(&mut self.costs, rows)?;
+        memory::reserve(&mut self.leaders, widest)
+    }
+
+    /// Finds or adds the row whose children are in `self.leaders`, and returns its class's leader.
+    #[inline]
+    fn insert(&mut self, op: u32, cost: f64) -> u32 {
+        let commutative = self.operators.is_commutative(op);
+        let row = self.closure.find_or_add(NewRow { op, commutative, children: &self.leaders });
+        if let Some(old) = self.costs.get_mut(row as usize) {
+            *old = lesser_cost(*old, cost);
+            return self.closure.find(row);
+        }
+        self.least.push(self.ids.issue(row));
+        self.costs.push(cost);
+        self.classes_made += 1;
+        self.slots_made += self.leaders.len();
+        row
+    }
+
+    /// Makes two classes one, and says whether they were two. What follows waits for a rebuild.
+    pub fn union(&mut self, a: u32, b: u32) -> Result<bool> {
+        Ok(self.union_many(&[[a, b]])? == 1)
+    }
+
+    /// Applies each union, and returns how many classes merged. Bad input applies none.
+    pub fn union_many(&mut self, unions: &[[u32; 2]]) -> Result<usize> {
+        let ids = unions.as_flattened();
+        if let Some(place) = ids.iter().position(|&id| self.ids.row(id).is_none()) {
+            refuse!("unions[{}] names class {}, which has no row", place / 2, ids[place]);
+        }
+        let before = self.merges;
+        for pair in unions {
+            let [a, b] = pair.map(|id| self.ids.row(id).unwrap_or_default());
+            if let Some((loser, winner)) = self.closure.unite_and_prefetch(a, b) {
+                pass_on_least(&mut self.least, loser, winner);
+                self.merges += 1;
+            }
+        }
+        Ok(self.merges - before)
+    }
+
+    /// Merges all that follows from the unions so far, and returns how many classes that was.
+    /// After an interrupt the graph is sound, and another rebuild finishes the work.
+    #[inline]
+    pub fn rebuild(&mut self, stop: Stop) -> Result<usize> {
+        if self.is_rebuilt() { Ok(0) } else { self.settle(stop) }
+    }
+
+    fn settle(&mut self, stop: Stop) -> Result<usize> {
+        let before = self.merges;
+        let mut work = 0;
+        while !self.is_rebuilt() {
+            if work >= ROWS_PER_POLL {
+                poll(stop)?;
+                work = 0;
+            }
+            let merged = |loser, leader| pass_on_least(&mut self.least, loser, leader);
+            let counts = self.closure.settle_once(&self.workers, merged);
+            self.merges += counts.merges;
+            work += counts.examined;
+        }
+        Ok(self.merges - before)
+    }
+
+    /// Rebuilds, and gives the canonical image with these roots, and the row in it of each row
+    /// that was ever added.
+    pub fn to_image(&mut self, roots: &[u32], stop: Stop) -> Result<(Image, Vec<u32>)> {
+        self.rebuild(stop)?;
+        let mut columns = Columns { roots: memory::copied(roots)?, ..Columns::default() };
+        for (place, root) in columns.roots.iter_mut().enumerate() {
+            let Some(class) = self.find(*root) else {
+                refuse!("roots[{place}] names class {root}, which has no row");
+            };
+            *root = class;
+        }
+        let rows = self.num_rows();
+        let mut eclasses = memory::with_capacity(rows)?;
+        columns.ops = memory::with_capacity(rows)?;
+        columns.child_offsets = memory::with_capacity(rows + 1)?;
+        columns.children =
+            memory::with_capacity(self.slots_made - self.closure.tally().dropped_slots)?;
+        columns.child_offsets.push(0);
+        let mut row_map = self.closure.first_rows(&self.workers)?;
+        for row in 0..row_map.len() {
+            if row_map[row] as usize != row {
+                row_map[row] = row_map[row_map[row] as usize];
+                continue;
+            }
+            row_map[row] = columns.ops.len() as u32;
+            let (op, leaders) = self.closure.row(row as u32);
+            let start = columns.children.len();
+            columns.children.extend(leaders.map(|leader| self.least[leader as usize]));
+            if self.operators.is_commutative(op) {
+                columns.children[start..].sort_unstable();
+            }
+            columns.ops.push(op);
+            columns.child_offsets.push(columns.children.len() as u32);
+            eclasses.push(self.class_of(row as u32));
+        }
+        columns.eclasses = Some(eclasses);
+        columns.commutative = memory::copied(self.operators.commutative())?;
+        if self.costs.iter().any(|&cost| cost != 1.0) {
+            columns.costs = Some(least_costs(&self.costs, &row_map, rows)?);
+        }
+        Ok((Image::trusted(columns, self.num_classes()), row_map))
+    }
+}
+
+fn without_rows(commutative: &[u32], workers: &Workers) -> Result<Image> {
+    let commutative = memory::copied(commutative)?;
+    Image::new(Columns { child_offsets: vec![0], commutative, ..Columns::default() }, workers)
+}
+
+#[inline]
+fn pass_on_least(least: &mut [u32], loser: u32, leader: u32) {
+    least[leader as usize] = least[leader as usize].min(least[loser as usize]);
+}
