@@ -1,0 +1,150 @@
+//! The engine against a naive closure, with grains so small that threads meet on every step.
+
+use std::collections::{BTreeMap, HashMap};
+
+use fastrand::Rng;
+
+use crate::canonicalize::with_hasher;
+use crate::hash::Hasher;
+use crate::{Columns, Image, Options, Readback, Schedule, Workers};
+
+struct Case {
+    image: Image,
+    unions: Vec<[u32; 2]>,
+}
+
+/// Copies of one random graph, with most leaves joined, so that merges cascade.
+fn random_case(seed: u64, most_classes: u32) -> Case {
+    let mut rng = Rng::with_seed(seed);
+    let (classes, copies) = (rng.u32(1..=most_classes), rng.u32(1..4));
+    let leaves = classes.div_ceil(rng.u32(2..10));
+    let (cyclic, widest) = (rng.u8(..3) == 0, [1, 2, 2, 5][rng.usize(..4)]);
+    let mut base: Vec<(u32, Vec<u32>, u32)> = (0..leaves).map(|c| (3 + c, vec![], c)).collect();
+    for class in leaves..classes {
+        for _ in 0..1 + u32::from(cyclic && rng.bool()) {
+            let bound = if cyclic { classes } else { class };
+            let children = (0..rng.u32(1..=widest)).map(|_| rng.u32(..bound)).collect();
+            base.push((rng.u32(..3), children, class));
+        }
+    }
+    let mut ids: Vec<u32> = (0..classes * copies).collect();
+    let mut rows: Vec<_> =
+        (0..copies).flat_map(|copy| base.iter().map(move |row| (copy, row))).collect();
+    if rng.bool() {
+        rng.shuffle(&mut ids);
+        rng.shuffle(&mut rows);
+    }
+    let mut columns =
+        Columns { child_offsets: vec![0], commutative: vec![1], ..Columns::default() };
+    let mut unions = Vec::new();
+    for (copy, (op, children, class)) in rows {
+        let id = |class: u32| ids[(class + copy * classes) as usize];
+        let mut children: Vec<u32> = children.iter().map(|&child| id(child)).collect();
+        if *op == 1 {
+            rng.shuffle(&mut children);
+        }
+        if children.is_empty() && rng.u8(..20) > 0 {
+            unions.push([id(*class), ids[*class as usize]]);
+        }
+        columns.ops.push(if children.is_empty() { op + copy * classes } else { *op });
+        columns.children.extend(children);
+        columns.child_offsets.push(columns.children.len() as u32);
+        columns.eclasses.get_or_insert_default().push(id(*class));
+    }
+    Case { image: Image::new(columns, &Workers::eager(3)).unwrap(), unions }
+}
+
+#[derive(Debug, PartialEq)]
+struct Closed {
+    rounds: Vec<(u32, u32)>,
+    rewrites: Vec<[u32; 2]>,
+    row_map: Vec<u32>,
+}
+
+fn naive(Case { image, unions }: &Case) -> Closed {
+    let mut parent: BTreeMap<u32, u32> = BTreeMap::new();
+    let find = |parent: &BTreeMap<u32, u32>, id| {
+        std::iter::successors(Some(id), |id| parent.get(id).copied()).last().unwrap()
+    };
+    let unite = |parent: &mut BTreeMap<u32, u32>, a, b| {
+        let (a, b) = (find(parent, a), find(parent, b));
+        a != b && parent.insert(a.max(b), a.min(b)).is_none()
+    };
+    unions.iter().for_each(|&[a, b]| _ = unite(&mut parent, a, b));
+    let mut rounds: Vec<(u32, u32)> = Vec::new();
+    loop {
+        let mut firsts = HashMap::new();
+        let mut pairs = Vec::new();
+        let mut row_map = Vec::new();
+        for (row, &op) in image.ops().iter().enumerate() {
+            let mut children: Vec<u32> =
+                image.children_of(row).iter().map(|&c| find(&parent, c)).collect();
+            if image.commutative().contains(&op) {
+                children.sort();
+            }
+            let place = firsts.len() as u32;
+            let (first, place) = *firsts.entry((op, children)).or_insert((row, place));
+            row_map.push(place);
+            pairs.push([image.eclasses()[first], image.eclasses()[row]]);
+        }
+        let dropped_before: u32 = rounds.iter().map(|round| round.0).sum();
+        let merges = pairs.iter().filter(|&&[a, b]| unite(&mut parent, a, b)).count() as u32;
+        rounds.push(((image.num_rows() - firsts.len()) as u32 - dropped_before, merges));
+        if merges == 0 {
+            let rewrites = parent.keys().map(|&id| [id, find(&parent, id)]).collect();
+            return Closed { rounds, rewrites, row_map };
+        }
+    }
+}
+
+fn check(seeds: std::ops::Range<u64>, most_classes: u32, hasher: fn() -> Hasher) {
+    for seed in seeds {
+        let case = random_case(seed, most_classes);
+        let expected = naive(&case);
+        let mut images = Vec::new();
+        for schedule in [Schedule::Synchronous { max_rounds: None }, Schedule::Fastest] {
+            for workers in
+                [Workers::new(1), Workers::eager(1), Workers::eager(2), Workers::eager(5)]
+            {
+                let options = Options { schedule, readback: Readback::Full, workers };
+                let outcome =
+                    with_hasher(&case.image, &case.unions, &options, hasher(), &mut || false)
+                        .unwrap();
+                assert_eq!(outcome.bytes_read(), outcome.bytes_full);
+                let canonical = outcome.canonical.unwrap();
+                let rounds = match schedule {
+                    Schedule::Fastest => expected.rounds.clone(),
+                    _ => outcome.rounds.iter().map(|round| (round.pairs, round.merges)).collect(),
+                };
+                let closed =
+                    Closed { rounds, rewrites: canonical.rewrites, row_map: canonical.row_map };
+                assert_eq!(closed, expected, "seed {seed}, {options:?}");
+                images.push((canonical.image, outcome.signatures));
+            }
+        }
+        assert!(images.iter().all(|image| *image == images[0]), "seed {seed}");
+    }
+}
+
+#[test]
+fn small_graphs_match_the_naive_closure() {
+    check(0..300, 60, Hasher::random);
+}
+
+#[test]
+fn larger_graphs_match_the_naive_closure() {
+    check(0..25, 4000, Hasher::random);
+}
+
+#[test]
+fn no_merge_rests_on_a_hash() {
+    check(0..200, 150, Hasher::constant);
+}
+
+#[test]
+#[ignore = "a long campaign; run it with `cargo test -p egcanon -- --ignored`"]
+fn long_campaign() {
+    check(1000..31_000, 60, Hasher::random);
+    check(1000..1500, 4000, Hasher::random);
+    check(1000..6000, 150, Hasher::constant);
+}

@@ -1,0 +1,65 @@
+"""Shapes on which a simple design is quadratic. At these sizes it would never finish."""
+
+import numpy as np
+import pytest
+
+import egcanon
+from egcanon.bench import FAMILIES, family
+
+SCHEDULES = ["fastest", "synchronous"]
+SIZE = 200_000
+
+
+def run(ops, arities, children, unions, schedule, **options):
+    offsets = np.concatenate([[0], np.cumsum(arities, dtype=int)])
+    image = egcanon.Image(ops, offsets, children, **options)
+    result = egcanon.canonicalize(image, unions, schedule=schedule, backend="cpu")
+    assert result.converged
+    slots = len(ops) + len(children)
+    assert result.rounds.rows_examined.sum() <= slots * np.log2(len(ops))
+    return result
+
+
+@pytest.mark.parametrize("name", FAMILIES)
+def test_the_families_agree_across_schedules(name):
+    work = family(name, SIZE)
+    columns = work.ops, np.diff(work.child_offsets), work.children, work.unions
+    fastest, synchronous = (run(*columns, s, eclasses=work.eclasses) for s in SCHEDULES)
+    assert fastest.image == synchronous.image
+    assert np.array_equal(fastest.row_map, synchronous.row_map)
+    if name.startswith("chain"):
+        assert len(synchronous.rounds) == SIZE // 2
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+@pytest.mark.parametrize("commutative", [[], [2]])
+def test_a_wide_row_whose_children_merge_one_a_round(schedule, commutative):
+    half = SIZE // 2
+    steps = np.arange(half)
+    ops = [3, *[0] * (half - 1), 4, *[0] * (half - 1), 2, 2]
+    arities = [0, *[1] * (half - 1)] * 2 + [half, half]
+    children = np.concatenate([steps[:-1], steps[:-1] + half, steps, steps + half])
+    result = run(ops, arities, children, [(0, half)], schedule, commutative=commutative)
+    assert result.find(SIZE + 1) == SIZE
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_a_much_used_class_whose_least_id_falls_every_round(schedule):
+    # x = f(x) swallows f(x), f(f(x)), ... whose ids descend, while SIZE rows use x.
+    top = SIZE - 1
+    chain = np.arange(top, -1, -1)
+    ops = np.concatenate([[1], np.zeros(top, int), 2 + np.arange(SIZE)])
+    children = np.concatenate([chain[:-1], np.full(SIZE, top)])
+    eclasses = np.concatenate([chain, SIZE + np.arange(SIZE)])
+    arities = [0] + [1] * (2 * SIZE - 1)
+    result = run(ops, arities, children, [(top, top - 1)], schedule, eclasses=eclasses)
+    assert result.find(top) == 0 and result.image.num_classes == SIZE + 1
+
+
+@pytest.mark.parametrize("schedule", SCHEDULES)
+def test_wide_rows_over_the_end_of_a_long_chain_of_unions(schedule):
+    leaves = np.arange(SIZE)
+    unions = np.stack([leaves[:-1], leaves[1:]], axis=1)[::-1]
+    ops = np.concatenate([leaves + 1, np.zeros(SIZE, int)])
+    result = run(ops, [0] * SIZE + [3] * SIZE, np.full(3 * SIZE, SIZE - 1), unions, schedule)
+    assert result.image.num_classes == 2
