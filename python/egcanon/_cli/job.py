@@ -12,9 +12,9 @@ from .._files.writing import check_suffix
 from .._image import Image
 from .._result import Result
 from .._rounds import Round
-from .._text import counted
+from .._text import counted, duration, table
 from .errors import UsageError
-from .output import Progress, duration, table
+from .output import Progress
 
 Summary = dict[str, Any]
 Unions = list[tuple[int, int]]

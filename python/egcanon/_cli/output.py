@@ -1,4 +1,4 @@
-"""What subcommands print: tables and JSON on stdout, progress on a terminal's stderr."""
+"""What subcommands print: JSON on stdout, progress on a terminal's stderr."""
 
 from __future__ import annotations
 
@@ -9,9 +9,7 @@ import sys
 import threading
 import time
 
-from .._text import duration, printable, table
-
-__all__ = ["Progress", "duration", "print_json", "table"]
+from .._text import printable
 
 _PROGRESS_DELAY = 0.5
 _PROGRESS_INTERVAL = 0.2

@@ -20,9 +20,9 @@ from .._image import Image
 from .._labels import has_class
 from .._names import has_name
 from .._result import Result
-from .._text import counted, printable
+from .._text import counted, printable, table
 from . import errors, job
-from .output import Progress, print_json, table
+from .output import Progress, print_json
 
 _STANDARD_STREAM = "-"
 _COLUMNS = ("file", "rows", "rows_after", "classes", "classes_after", "num_rounds")
