@@ -22,8 +22,8 @@ from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.fx.passes.dialect.common.cse_pass import CSEPass, get_CSE_banned_ops
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from passes_fx.checks import observe
-from passes_fx.transformer_graphs import KINDS, MODELS, transformer_graph
+from fx_pass.checks import observe
+from fx_pass.transformer_graphs import KINDS, MODELS, transformer_graph
 
 
 def with_egcanon(module):

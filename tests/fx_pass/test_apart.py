@@ -8,7 +8,7 @@ pytest.importorskip("torch")
 
 import torch
 import torch.nn.functional as F
-from passes_fx.checks import TRACERS, calls, checked_cse, reasons, sample, trace
+from fx_pass.checks import TRACERS, calls, checked_cse, reasons, sample, trace
 from torch import nn
 from torch.fx import Graph, GraphModule, symbolic_trace
 

@@ -8,7 +8,7 @@ pytest.importorskip("torch")
 
 import torch
 import torch.nn.functional as F
-from passes_fx.checks import checked_cse, sample, trace
+from fx_pass.checks import checked_cse, sample, trace
 
 pytestmark = pytest.mark.torch
 

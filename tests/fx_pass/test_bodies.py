@@ -7,7 +7,7 @@ pytest.importorskip("torch")
 import torch
 from egcanon import InputError
 from egcanon.passes.fx import cse
-from passes_fx.checks import calls, checked_cse, export, observe, sample, trace
+from fx_pass.checks import calls, checked_cse, export, observe, sample, trace
 from torch import nn
 from torch._higher_order_ops import while_loop
 from torch.fx import Graph, GraphModule, symbolic_trace

@@ -9,7 +9,7 @@ pytest.importorskip("torch")
 import torch
 from egcanon import InputError
 from egcanon.passes.fx import CSEPass, cse
-from passes_fx.checks import calls, checked_cse, export, observe, sample
+from fx_pass.checks import calls, checked_cse, export, observe, sample
 from torch import nn
 from torch.fx import Graph, GraphModule, symbolic_trace
 from torch.fx.passes.infra.pass_manager import PassManager

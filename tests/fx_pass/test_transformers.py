@@ -6,8 +6,8 @@ pytest.importorskip("torch")
 
 pytest.importorskip("transformers")
 
-from passes_fx.checks import checked_cse
-from passes_fx.transformer_graphs import KINDS, MODELS, transformer_graph
+from fx_pass.checks import checked_cse
+from fx_pass.transformer_graphs import KINDS, MODELS, transformer_graph
 from torch._functorch.compile_utils import fx_graph_cse
 
 pytestmark = pytest.mark.torch
