@@ -85,8 +85,8 @@ def test_random_graphs_agree_with_egg(max_arity, tmp_path):
 def test_sections_against_egg(tmp_path, capsys):
     pytest.importorskip("matplotlib")
     picture = tmp_path / "headline.svg"
-    sections = run(tmp_path, "--only", "families", "synchronous", "--plot", str(picture))
-    assert [len(section["rows"]) for section in sections.values()] == [7, 7]
+    sections = run(tmp_path, "--only", "families", "synchronous", "stream", "--plot", str(picture))
+    assert [len(section["rows"]) for section in sections.values()] == [7, 7, 2]
     row = sections["families"]["rows"][0]
     egg_total = row["egg load"]["median"] + row["egg rebuild"]["median"]
     assert row["× load + rebuild"] == pytest.approx(egg_total / row["egcanon"]["median"])
@@ -113,7 +113,7 @@ def test_egglog_agrees(tmp_path):
 
 
 def test_sections_without_a_peer(tmp_path):
-    names = ["floor", "threads", "linearity", "scale", "memory", "tiny"]
+    names = ["floor", "steps", "threads", "linearity", "scale", "memory", "tiny"]
     sections = run(tmp_path, "--families", "twin", "cyclic", "--only", *names)
     assert list(sections) == names
     for name, section in sections.items():
