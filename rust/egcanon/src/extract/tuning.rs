@@ -14,9 +14,9 @@ pub(super) const REQUIRED_MAX_WORK: u64 = 1 << 27;
 
 /// The steps that the search takes on a graph of `size` rows and slots.
 ///
-/// Mid-sized graphs get about a sixth of a second, and large ones enough for a few sweeps.
+/// Mid-sized graphs get a few tenths of a second, and large ones enough for a few sweeps.
 pub(super) fn search_steps(size: u64) -> u64 {
-    (size * 4000).min(30_000_000).max(size * 48)
+    (size * 4000).min(20_000_000).max(size * 48)
 }
 
 /// The steps that growing a forest is charged for each row and slot.
