@@ -6,7 +6,7 @@ import random
 
 import egcanon
 import pytest
-from extraction.terms import image_of, price, random_rows
+from extractor.terms import image_of, price, random_rows
 
 
 def rows_worth_sharing(rng, count, scale=1):

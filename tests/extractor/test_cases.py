@@ -9,7 +9,7 @@ import egcanon
 import numpy as np
 import pytest
 from egcanon._extract import _highs
-from extraction.terms import image_of, price
+from extractor.terms import image_of, price
 
 each_method = pytest.mark.parametrize("method", ["tree", "greedy", "exact"])
 

@@ -6,7 +6,7 @@ import json
 import egcanon
 import pytest
 from egcanon._cli import main
-from extraction.terms import price
+from extractor.terms import price
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
