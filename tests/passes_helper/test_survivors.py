@@ -9,8 +9,8 @@ from pathlib import Path
 import egcanon
 import numpy as np
 import pytest
+from egcanon._interrupts import uninterrupted
 from egcanon.passes import Report, survivors
-from egcanon.passes._interrupts import uninterrupted
 
 
 def naive(keys, operands, commutative, equal, scopes):

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from onnx import ModelProto
 
 from ..._errors import InputError
-from .._interrupts import uninterrupted
+from ..._interrupts import uninterrupted
 from .._report import Report
 from .._survivors import survivors
 from . import _types
