@@ -1,8 +1,11 @@
 //! Equal rows in different classes: true duplicates, or unequal things whose labels were lost.
 
-use egcanon::{Error, Image, Stop, memory};
+use std::hash::BuildHasher;
 
-use crate::poll;
+use egcanon::{Error, Image, Stop, Workers, memory};
+use foldhash::quality::RandomState;
+
+use crate::shards::{fill, select, shard_count};
 use crate::table::{BATCH, Table};
 
 /// What to do about equal rows that a file keeps in different classes.
@@ -28,26 +31,29 @@ pub struct Collided {
 }
 
 /// The collisions in `image`, if there are any.
-pub fn find_collisions(image: &Image, stop: Stop) -> Result<Option<Collided>, Error> {
-    let firsts = first_equal_rows(image, stop)?;
+pub fn find_collisions(
+    image: &Image,
+    workers: &Workers,
+    stop: Stop,
+) -> Result<Option<Collided>, Error> {
+    let shards = equal_rows(image, workers, stop)?;
+    let repeats = || shards.iter().flat_map(|shard| shard.repeats.iter().copied());
     let class = |row: u32| image.eclasses()[row as usize];
-    let mut pairs =
-        firsts.iter().copied().zip(0..).filter(|&(a, b)| class(a) != class(b)).peekable();
-    let Some(&example) = pairs.peek() else { return Ok(None) };
-    let mut involved = memory::filled(firsts.len(), false)?;
-    let mut count = 0;
-    for (first, _) in pairs {
-        involved[first as usize] = true;
-        count += 1;
-    }
-    for (row, &first) in firsts.iter().enumerate() {
-        involved[row] = involved[first as usize];
-    }
-    Ok(Some(Collided { count, example, involved }))
+    let pairs = || repeats().filter(|&(first, row)| class(first) != class(row));
+    let Some(example) = pairs().min_by_key(|&(_, row)| row) else { return Ok(None) };
+    let mut involved = memory::filled(image.num_rows(), false)?;
+    pairs().for_each(|(first, _)| involved[first as usize] = true);
+    repeats().for_each(|(first, row)| involved[row as usize] = involved[first as usize]);
+    Ok(Some(Collided { count: pairs().count(), example, involved }))
 }
 
-/// For each row, the first row with its operator and children.
-fn first_equal_rows(image: &Image, stop: Stop) -> Result<Vec<u32>, Error> {
+struct Shard {
+    table: Table,
+    /// Each row that equals an earlier one, as (the first of them, this one).
+    repeats: Vec<(u32, u32)>,
+}
+
+fn equal_rows(image: &Image, workers: &Workers, stop: Stop) -> Result<Vec<Shard>, Error> {
     let (ops, num_rows) = (image.ops(), image.num_rows());
     let mut sorted = Vec::new();
     if !image.commutative().is_empty() {
@@ -59,19 +65,29 @@ fn first_equal_rows(image: &Image, stop: Stop) -> Result<Vec<u32>, Error> {
     let children = if sorted.is_empty() { image.children() } else { &sorted };
     let key = |row: usize| (ops[row], &children[image.slots_of(row)]);
 
-    let mut table = Table::with_capacity(num_rows)?;
-    let mut firsts = memory::with_capacity(num_rows)?;
-    let mut hashes = memory::with_capacity(BATCH)?;
-    for start in (0..num_rows).step_by(BATCH) {
-        let batch = start..num_rows.min(start + BATCH);
-        hashes.clear();
-        hashes.extend(batch.clone().map(|row| table.hash(key(row))));
-        table.warm(&hashes);
-        for (row, &hash) in batch.zip(&hashes) {
-            poll(row, stop)?;
-            let is_key = |other| key(other as usize) == key(row);
-            firsts.push(table.find_or_insert(hash, row as u32, is_key)?);
-        }
+    let (count, hasher) = (shard_count(num_rows, workers), RandomState::default());
+    let mut shards = memory::with_capacity(count)?;
+    for _ in 0..count {
+        shards.push(Shard { table: Table::with_capacity(num_rows / count)?, repeats: Vec::new() });
     }
-    Ok(firsts)
+    fill(&mut shards, num_rows, workers, stop, |number, shard, rows| {
+        let is_mine =
+            |(_, hash): (usize, u64)| ((hash >> 32) * count as u64) >> 32 == number as u64;
+        let mut batch = [(0, 0); 2 * BATCH];
+        for start in rows.clone().step_by(batch.len()) {
+            let hashed =
+                (start..rows.end).take(batch.len()).map(|row| (row, hasher.hash_one(key(row))));
+            let mine = select(&mut batch, hashed, is_mine);
+            shard.table.warm(mine.iter().map(|&(_, hash)| hash as u32));
+            for &(row, hash) in mine {
+                let is_key = |other| key(other as usize) == key(row);
+                let first = shard.table.find_or_insert(hash as u32, row as u32, is_key)?;
+                if first != row as u32 {
+                    memory::push(&mut shard.repeats, (first, row as u32))?;
+                }
+            }
+        }
+        Ok(())
+    })?;
+    Ok(shards)
 }

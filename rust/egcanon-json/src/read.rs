@@ -79,7 +79,7 @@ pub fn read(
     let (mut image, mut op_names) = (Image::new(columns, workers)?, ops.names);
     let collided = match collisions {
         Collisions::Ignore => None,
-        _ => find_collisions(&image, stop)?,
+        _ => find_collisions(&image, workers, stop)?,
     };
     if let (Collisions::Separate, Some(collided)) = (collisions, &collided) {
         (image, op_names) = separated(&image, &op_names, &collided.involved, workers)?;

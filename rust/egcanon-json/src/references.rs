@@ -10,7 +10,7 @@ const CLASS: u32 = 0xFF << 24;
 
 /// A name of up to 11 bytes with its length in the last byte, or else a marker and a number.
 /// Most node ids are that short, and are then compared without a visit to their text.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 #[repr(C, packed(4))]
 pub(crate) struct Key {
     pub low: u64,
@@ -22,13 +22,14 @@ impl Key {
     pub fn inline(name: &str) -> Option<Self> {
         let (bytes, len) = (name.as_bytes(), name.len());
         // Two overlapping loads, since a copy of unknown length is a call.
-        let ends = bytes.first_chunk().zip(bytes.last_chunk());
-        let ends = ends.map(|ends| [ends.0, ends.1].map(|&end| u64::from(u32::from_le_bytes(end))));
-        let (low, rest) = match (bytes.first_chunk(), ends) {
+        let widen = |word: &[u8; 4]| u64::from(u32::from_le_bytes(*word));
+        let (low, rest) = match (bytes.first_chunk(), bytes.first_chunk(), bytes.last_chunk()) {
             _ if len > MAX_INLINE => return None,
-            (Some(&low), Some([_, last])) => (u64::from_le_bytes(low), last >> (8 * (12 - len))),
-            (None, Some([first, last])) => (first | last << (8 * (len - 4)), 0),
-            (_, None) => (bytes.iter().rfold(0, |low, &byte| low << 8 | u64::from(byte)), 0),
+            (Some(&low), _, Some(last)) => {
+                (u64::from_le_bytes(low), widen(last) >> (8 * (12 - len)))
+            }
+            (_, Some(first), Some(last)) => (widen(first) | widen(last) << (8 * (len - 4)), 0),
+            _ => (bytes.iter().rfold(0, |low, &byte| low << 8 | u64::from(byte)), 0),
         };
         Some(Self { low, high: rest as u32 | (len as u32) << 24 })
     }

@@ -32,9 +32,9 @@ impl Table {
 
     /// Loads the slots of `hashes` together, so that the look-ups that follow find them cached.
     #[inline]
-    pub fn warm(&self, hashes: &[u32]) {
+    pub fn warm(&self, hashes: impl Iterator<Item = u32>) {
         let mask = self.slots.len() - 1;
-        black_box(hashes.iter().fold(0, |sum, &hash| sum ^ self.slots[hash as usize & mask]));
+        black_box(hashes.fold(0, |sum, hash| sum ^ self.slots[hash as usize & mask]));
     }
 
     /// The index that `is_key` accepts, or else the free slot where it would go.
@@ -130,7 +130,7 @@ impl Interner {
             for (hash, at) in hashes.iter_mut().zip(start..) {
                 *hash = self.table.hash(strings.get(at));
             }
-            self.table.warm(hashes);
+            self.table.warm(hashes.iter().copied());
             for (&hash, at) in hashes.iter().zip(start..) {
                 take(at, self.intern_hashed(strings.get(at), hash)?);
             }
@@ -159,7 +159,7 @@ impl Index {
             let batch = start..strings.len().min(start + BATCH);
             hashes.clear();
             hashes.extend(batch.clone().map(|at| index.table.hash(strings.get(at))));
-            index.table.warm(&hashes);
+            index.table.warm(hashes.iter().copied());
             for (at, &hash) in batch.zip(&hashes) {
                 let is_key = |other| strings.get(other as usize) == strings.get(at);
                 let first = index.table.find_or_insert(hash, at as u32, is_key)?;

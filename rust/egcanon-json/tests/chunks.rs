@@ -84,6 +84,24 @@ fn errors_name_the_same_place_however_the_text_arrives() {
 }
 
 #[test]
+fn threads_report_the_first_duplicate_id_and_the_same_collisions() {
+    let rows = 140_000;
+    let leaves = |ids: usize| {
+        let node =
+            |row| format!(r#""{}": {{"op": "{}", "eclass": {row}}}"#, row % ids, row % 100_000);
+        format!("{{\"nodes\": {{{}}}}}", (0..rows).map(node).collect::<Vec<_>>().join(",\n"))
+    };
+    let (distinct, repeated) = (leaves(rows), leaves(90_000));
+    for threads in [1, 3, 4] {
+        let collided = parse(distinct.as_bytes(), 1 << 20, threads).unwrap().collided.unwrap();
+        assert_eq!((collided.count, collided.example), (40_000, (0, 100_000)));
+        assert!((0..rows).all(|row| collided.involved[row] == (row % 100_000 < 40_000)));
+        let error = parse(repeated.as_bytes(), 1 << 20, threads).unwrap_err();
+        assert_eq!(error.to_string(), "line 90001: duplicate node id \"0\"");
+    }
+}
+
+#[test]
 fn a_repeated_key_has_one_place_even_if_a_chunk_ends_at_its_colon() {
     let json = br#"{"nodes": {"a": {"op": "x", "op":   "y"}}}"#;
     for chunk in 1..json.len() {

@@ -140,6 +140,6 @@ pub fn colliding_rows<'py>(
     py: Python<'py>,
     image: &Image,
 ) -> PyResult<Option<Bound<'py, PyArray1<bool>>>> {
-    let collided = interruptible(py, |stop| find_collisions(&image.0, stop))?;
+    let collided = interruptible(py, |stop| find_collisions(&image.0, &Workers::default(), stop))?;
     Ok(collided.map(|collided| PyArray1::from_vec(py, collided.involved)))
 }
