@@ -114,7 +114,7 @@ class EGraph:
         return self._core.rebuild()
 
     @overload
-    def find(self, ids: int | np.integer[Any]) -> int: ...  # type: ignore[overload-overlap]
+    def find(self, ids: int | np.integer[Any]) -> int: ...
     @overload
     def find(self, ids: ArrayLike) -> Ids: ...
     def find(self, ids: ArrayLike) -> int | Ids:

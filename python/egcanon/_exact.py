@@ -62,8 +62,9 @@ def _dissect(item: Any) -> tuple[Any, tuple[Any, ...]]:
         return item.as_tuple(), ()
     if isinstance(item, (range, slice)):
         return None, (item.start, item.stop, item.step)
-    fields = getattr(type(item), "__dataclass_fields__", None)
-    if fields and type(item).__eq__ is not object.__eq__:
+    kind: Any = type(item)
+    fields = getattr(kind, "__dataclass_fields__", None)
+    if fields and kind.__eq__ is not object.__eq__:
         values = (getattr(item, name, None) for name, field in fields.items() if field.compare)
         return item, tuple(value for value in values if isinstance(value, Hashable))
     return item, ()

@@ -110,7 +110,7 @@ class Result:
         return _frozen(self._require("row_map", self._outcome.row_map))
 
     @overload
-    def find(self, ids: int | np.integer[Any]) -> int: ...  # type: ignore[overload-overlap]
+    def find(self, ids: int | np.integer[Any]) -> int: ...
     @overload
     def find(self, ids: ArrayLike) -> Ids: ...
     def find(self, ids: ArrayLike) -> int | Ids:

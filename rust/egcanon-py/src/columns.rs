@@ -165,7 +165,7 @@ fn cost(index: usize, item: &Bound<'_, PyAny>) -> PyResult<f64> {
     let is_real = item.is_instance_of::<PyFloat>()
         || item.getattr("imag").and_then(|part| part.is_truthy()).is_ok_and(|has| !has)
         || !item.hasattr("imag")?;
-    let cost = item.extract::<f64>().ok().filter(|_| is_real);
+    let cost = is_real.then(|| item.extract::<f64>().ok()).flatten();
     cost.ok_or_else(|| Spec::new("costs").refuse(index, item, "must be a real number"))
 }
 

@@ -1,11 +1,13 @@
 //! The final compaction: from merged classes and dropped rows to what the caller asked for.
 
+use std::hint::select_unpredictable;
 use std::ops::Range;
 use std::sync::atomic::Ordering::Relaxed;
 
 use crate::dense::Dense;
 use crate::hash::signature;
-use crate::tuning::BATCH;
+use crate::memory::prefetch;
+use crate::tuning::{BATCH, LOOKAHEAD};
 use crate::workers::pieces;
 use crate::{Columns, Image, Result, Workers, memory};
 
@@ -81,25 +83,11 @@ pub(crate) fn signatures(image: &Image, quotient: Quotient, workers: &Workers) -
     let dense = image.dense()?;
     let representative = public(quotient.representative, &dense, workers);
     let mut signatures = memory::zeroed(image.num_rows())?;
-    let offsets = image.child_offsets();
+    let source = Source { image, dense, representative: &representative };
     let failed = std::sync::OnceLock::new();
     workers.chunks(&mut signatures, |start, signatures| {
-        let mut children = Vec::new();
-        for (block, signatures) in signatures.chunks_mut(BATCH).enumerate() {
-            let rows = start + block * BATCH..start + block * BATCH + signatures.len();
-            let slots = offsets[rows.start] as usize..offsets[rows.end] as usize;
-            children.clear();
-            if let Err(error) = memory::reserve(&mut children, slots.len()) {
-                failed.get_or_init(|| error);
-                return;
-            }
-            children
-                .extend(dense.children[slots.clone()].iter().map(|&c| representative[c as usize]));
-            for (row, signature) in rows.zip(signatures) {
-                let Range { start, end } = image.slots_of(row);
-                let children = &mut children[start - slots.start..end - slots.start];
-                *signature = sort_and_sign(image, image.ops()[row], children);
-            }
+        if let Err(error) = source.sign(start, signatures) {
+            failed.get_or_init(|| error);
         }
     });
     failed.into_inner().map_or(Ok(signatures), Err)
@@ -128,25 +116,6 @@ pub(crate) fn full(
     columns.roots = memory::collected(image.roots().iter().map(find))?;
     let image = Image::trusted(columns, image.num_classes() - rewrites.len());
     Ok((signatures, Canonical { image, rewrites, row_map }))
-}
-
-#[inline(always)]
-fn sort_and_sign(image: &Image, op: u32, children: &mut [u32]) -> u32 {
-    match children {
-        [a, b] => {
-            if image.is_commutative(op) {
-                (*a, *b) = ((*a).min(*b), (*a).max(*b));
-            }
-            signature(op, [*a, *b])
-        }
-        [a] => signature(op, [*a]),
-        _ => {
-            if image.is_commutative(op) {
-                children.sort_unstable();
-            }
-            signature(op, children.iter().copied())
-        }
-    }
 }
 
 fn public(mut dense_ids: Vec<u32>, dense: &Dense, workers: &Workers) -> Vec<u32> {
@@ -275,47 +244,90 @@ impl Source<'_> {
             *end = place as u32;
             len += usize::from(first as usize == input_start + place);
         }
+        let Dense { eclasses: source_classes, children: source_children, .. } = self.dense;
+        let representative = self.representative;
         let mut slot = 0;
         for batch in pieces(ops.len(), BATCH) {
-            let batch_slot = slot;
-            for new in batch.clone() {
-                let row = input_start + ends[new] as usize;
-                ops[new] = source_ops[row];
-                eclasses[new] = self.dense.eclasses[row];
-                let source = &self.dense.children[offsets[row] as usize..offsets[row + 1] as usize];
-                match *source {
-                    [a, b] => children[slot..slot + 2].copy_from_slice(&[a, b]),
-                    [a] => children[slot] = a,
-                    [] => {}
-                    _ => children[slot..slot + source.len()].copy_from_slice(source),
+            // The first loop starts the cache misses that the second waits for.
+            for &place in &ends[batch.clone()] {
+                let row = input_start + place as usize;
+                prefetch(representative, source_classes[row]);
+                let (start, end) = (offsets[row] as usize, offsets[row + 1] as usize);
+                if start < end {
+                    prefetch(representative, source_children[start]);
+                    prefetch(representative, source_children[end - 1]);
                 }
-                slot += source.len();
             }
-            // Loops of nothing but look-ups overlap their cache misses.
-            for ids in [&mut eclasses[batch.clone()], &mut children[batch_slot..slot]] {
-                ids.iter_mut().for_each(|id| *id = self.representative[*id as usize]);
-            }
-            let mut start = batch_slot;
             for new in batch {
                 let place = ends[new] as usize;
                 let row = input_start + place;
-                let end = start + (offsets[row + 1] - offsets[row]) as usize;
-                signatures[place] = sort_and_sign(self.image, ops[new], &mut children[start..end]);
+                let source = &source_children[offsets[row] as usize..offsets[row + 1] as usize];
+                let output = &mut children[slot..slot + source.len()];
+                slot += source.len();
+                ops[new] = source_ops[row];
+                eclasses[new] = representative[source_classes[row] as usize];
+                signatures[place] = self.rewrite(source_ops[row], source, output);
                 row_map[place] = (row_start + new) as u32 | PLACED;
-                ends[new] = (slot_start + end) as u32;
-                start = end;
+                ends[new] = (slot_start + slot) as u32;
             }
         }
+    }
+
+    /// Writes a row's canonical children, and returns its signature.
+    #[inline(always)]
+    fn rewrite(&self, op: u32, source: &[u32], output: &mut [u32]) -> u32 {
+        let find = |child: u32| self.representative[child as usize];
+        match (source, output) {
+            ([], _) => signature(op, []),
+            (&[a], [x]) => {
+                *x = find(a);
+                signature(op, [*x])
+            }
+            (&[a, b], [x, y]) => {
+                let (a, b) = (find(a), find(b));
+                (*x, *y) =
+                    if self.image.is_commutative(op) { (a.min(b), a.max(b)) } else { (a, b) };
+                signature(op, [*x, *y])
+            }
+            (_, output) => {
+                output.iter_mut().zip(source).for_each(|(new, &old)| *new = find(old));
+                if self.image.is_commutative(op) {
+                    output.sort_unstable();
+                }
+                signature(op, output.iter().copied())
+            }
+        }
+    }
+
+    /// Signs the rows from `start` on.
+    fn sign(&self, start: usize, signatures: &mut [u32]) -> Result<()> {
+        let children = self.dense.children;
+        let mut canonical = Vec::new();
+        for (row, signature) in (start..).zip(signatures) {
+            let slots = self.image.slots_of(row);
+            let ahead = children.get(slots.start + LOOKAHEAD..slots.start + LOOKAHEAD + 2);
+            ahead.into_iter().flatten().for_each(|&child| prefetch(self.representative, child));
+            if slots.len() > canonical.len() {
+                canonical = memory::zeroed(slots.len())?;
+            }
+            let output = &mut canonical[..slots.len()];
+            *signature = self.rewrite(self.image.ops()[row], &children[slots], output);
+        }
+        Ok(())
     }
 }
 
 /// Gives each dropped row the place and signature of its survivor.
 fn follow_survivors(row_map: &mut [u32], signatures: &mut [u32], workers: &Workers) {
     let (row_map, signatures) = (memory::as_atomic(row_map), memory::as_atomic(signatures));
-    workers.ranges(row_map.len(), |rows| {
+    workers.ranges(row_map.len(), move |rows| {
         for row in rows {
+            let ahead = row_map[(row + LOOKAHEAD).min(row_map.len() - 1)].load(Relaxed);
+            let ahead = select_unpredictable(ahead & PLACED == 0, ahead, row as u32);
+            prefetch(row_map, ahead);
+            prefetch(signatures, ahead);
             let entry = row_map[row].load(Relaxed);
-            let survivor = if entry & PLACED == 0 { entry as usize } else { row };
+            let survivor = select_unpredictable(entry & PLACED == 0, entry as usize, row);
             row_map[row].store(row_map[survivor].load(Relaxed) & !PLACED, Relaxed);
             signatures[row].store(signatures[survivor].load(Relaxed), Relaxed);
         }

@@ -5,7 +5,7 @@ use crate::error::{Stop, poll};
 use crate::hash::Hasher;
 use crate::readback::Quotient;
 use crate::rounds::Recorder;
-use crate::tuning::ROWS_PER_TICK;
+use crate::tuning::{ROWS_PER_ROUND_BEFORE_SCOUTING, ROWS_PER_TICK, SCOUT_MIN_ROWS};
 use crate::{Image, Outcome, Readback, Result, Round, Workers, memory};
 
 /// An image that stays loaded, to be stepped, read, reset and replaced in the same buffers.
@@ -94,7 +94,13 @@ impl Resident {
         }
         let mut recorder = Recorder::new(&mut self.rounds);
         let mut last_was_thin = false;
-        for _ in 0..limit {
+        let rows = self.image.num_rows();
+        let scout_at = (rows >= SCOUT_MIN_ROWS).then_some(rows / ROWS_PER_ROUND_BEFORE_SCOUTING);
+        for round in 0..limit {
+            if scout_at == Some(round as usize) {
+                // Without the memory for it, the run is only slower.
+                _ = self.closure.scout(&self.workers);
+            }
             recorder.make_room()?;
             recorder.expect(self.closure.num_dirty());
             let counts = self.closure.round(&self.workers);
@@ -146,7 +152,11 @@ impl Resident {
     }
 
     fn quotient(&self, readback: Readback) -> Result<Quotient> {
-        let representative = self.closure.representatives(&self.image.dense()?, &self.workers)?;
+        let representative = self.closure.representatives(
+            &self.image.dense()?,
+            &self.dense_unions,
+            &self.workers,
+        )?;
         let needs_rows = readback == Readback::Full;
         let first = if needs_rows { self.closure.first_rows(&self.workers)? } else { Vec::new() };
         Ok(Quotient { representative, first })

@@ -4,16 +4,21 @@
 //! has used it as a child, which holds for rows in dependency order. At the first class that does,
 //! the sweep gives up and the rounds take over.
 
+use std::cell::Cell;
+
 use hashbrown::HashTable;
+use wide::i32x4;
 
 use crate::compare::same_children;
 use crate::dense::Dense;
 use crate::error::{Stop, poll};
 use crate::hash::{Hasher, pack};
 use crate::image::identity;
+use crate::memory::prefetch;
 use crate::readback::{Quotient, Tally};
-use crate::tuning::{ORDER_SAMPLES, ROWS_PER_POLL, UNORDERED_SWEEP_ROWS};
-use crate::workers::pieces;
+use crate::tuning::{
+    LOOKAHEAD, ORDER_SAMPLES, PREFETCH_MIN_ROWS, ROWS_PER_POLL, UNORDERED_SWEEP_ROWS,
+};
 use crate::{Error, Image, Result, Workers, memory};
 
 /// Whether a sweep is likely to finish, judging by a sample of the rows.
@@ -36,13 +41,13 @@ pub(crate) struct Swept {
     pub tally: Tally,
     /// The merges that the sweep found, beyond the given unions.
     pub merges: usize,
-    classes: Classes,
+    parent: Vec<u32>,
     first: Vec<u32>,
 }
 
 impl Swept {
     pub fn quotient(self) -> Quotient {
-        let mut representative = self.classes.parent;
+        let mut representative = self.parent;
         // A parent is never above its child, so it is final by the time that it is read.
         for id in 0..representative.len() {
             representative[id] = representative[representative[id] as usize];
@@ -60,214 +65,249 @@ pub(crate) fn sweep(
     stop: Stop,
 ) -> Result<Option<Swept>> {
     let dense = image.dense()?;
-    let mut classes = Classes { parent: identity(dense.bound, workers)? };
-    let given = unions.iter().filter(|&&[a, b]| classes.unite(a, b).is_some()).count();
-    let mut sweep = Sweep {
+    let mut parent = identity(dense.bound, workers)?;
+    let mut first: Vec<u32> = memory::zeroed(image.num_rows())?;
+    let mut used: Vec<u8> = memory::zeroed(dense.bound)?;
+    let mut near: Vec<Bucket> = memory::zeroed(dense.bound)?;
+    let sweep = Sweep {
         image,
+        has_commutative: !image.commutative().is_empty(),
         ops: image.ops(),
         offsets: image.child_offsets(),
         children: dense.children,
+        eclasses: dense.eclasses,
         hasher,
-        classes,
-        used: memory::zeroed(dense.bound)?,
-        near: memory::zeroed(dense.bound)?,
-        far: HashTable::new(),
+        parent: Cell::from_mut(&mut parent[..]).as_slice_of_cells(),
+        used: Cell::from_mut(&mut used[..]).as_slice_of_cells(),
         row_mask: image.num_rows().next_power_of_two() as u32 - 1,
     };
-    let mut first: Vec<u32> = memory::zeroed(image.num_rows())?;
+    let given = unions.iter().filter(|&&[a, b]| sweep.unite(a, b).is_some()).count();
     let mut tally = Tally { merged_classes: given, ..Tally::default() };
-    for rows in pieces(image.num_rows(), ROWS_PER_POLL) {
-        if rows.start > 0 {
+    let mut far = Far::new();
+    for (piece, first) in first.chunks_mut(ROWS_PER_POLL).enumerate() {
+        if piece > 0 {
             poll(stop)?;
         }
-        for row in rows {
-            let earlier = sweep.find_or_insert(row)?;
-            first[row] = earlier as u32;
-            if earlier == row {
-                continue;
-            }
-            tally.dropped_rows += 1;
-            tally.dropped_slots += sweep.children_of(row).len();
-            if let Some(loser) = sweep.classes.unite(dense.eclasses[earlier], dense.eclasses[row]) {
-                if sweep.used[loser as usize] {
-                    return Ok(None);
-                }
-                tally.merged_classes += 1;
-            }
+        if !sweep.run(piece * ROWS_PER_POLL, first, &mut near, &mut far, &mut tally)? {
+            return Ok(None);
         }
     }
-    let merges = tally.merged_classes - given;
-    Ok(Some(Swept { tally, merges, classes: sweep.classes, first }))
-}
-
-/// A union-find whose roots are the least ids.
-struct Classes {
-    parent: Vec<u32>,
-}
-
-impl Classes {
-    #[inline(always)]
-    fn find(&mut self, mut id: u32) -> u32 {
-        loop {
-            // A root is its own parent, so roots and their children take the same branch.
-            let parent = self.parent[id as usize];
-            let grandparent = self.parent[parent as usize];
-            if parent == grandparent {
-                return parent;
-            }
-            self.parent[id as usize] = grandparent;
-            id = grandparent;
-        }
-    }
-
-    fn root(&self, mut id: u32) -> u32 {
-        while self.parent[id as usize] != id {
-            id = self.parent[id as usize];
-        }
-        id
-    }
-
-    /// Joins two classes, and returns the one that stops being a representative.
-    #[inline(always)]
-    fn unite(&mut self, a: u32, b: u32) -> Option<u32> {
-        let (a, b) = (self.find(a), self.find(b));
-        self.parent[a.max(b) as usize] = a.min(b);
-        (a != b).then_some(a.max(b))
-    }
+    Ok(Some(Swept { tally, merges: tally.merged_classes - given, parent, first }))
 }
 
 const WAYS: usize = 4;
 /// Set in every tag, so that no entry looks empty.
 const OCCUPIED: u32 = 1 << 31;
 
+/// The first few rows whose largest child is one class, each as a tag and a row id. Equal rows
+/// share that child, and in dependency order it was made recently, so its bucket is often in cache.
+type Bucket = [u32; WAYS];
+
+/// The hash and row id of the rows that found their bucket full.
+type Far = HashTable<(u32, u32)>;
+
+/// A row of up to two children, which it holds, or else the sum of a wider row's terms.
+#[derive(Clone, Copy)]
+struct Key {
+    row: usize,
+    op: u32,
+    arity: usize,
+    children: u64,
+}
+
 struct Sweep<'a> {
     image: &'a Image,
+    has_commutative: bool,
     ops: &'a [u32],
     offsets: &'a [u32],
     children: &'a [u32],
+    eclasses: &'a [u32],
     hasher: Hasher,
-    classes: Classes,
-    /// The representatives that a row has had as a child.
-    used: Vec<bool>,
-    /// Rows by their largest child, as a tag and a row id. Equal rows share that child, and in
-    /// dependency order it was made recently, so its bucket is still in cache.
-    near: Vec<[u32; WAYS]>,
-    /// The hash and row id of the rows that found their near bucket full.
-    far: HashTable<(u32, u32)>,
+    /// A union-find whose roots are the least ids.
+    parent: &'a [Cell<u32>],
+    /// Marks the representatives that a row has had as a child.
+    used: &'a [Cell<u8>],
     row_mask: u32,
 }
 
-impl<'a> Sweep<'a> {
+impl Sweep<'_> {
+    /// Sweeps the rows from `start` on, filling in `first`. False means that it has to give up.
+    #[inline(never)]
+    fn run(
+        &self,
+        start: usize,
+        first: &mut [u32],
+        near: &mut [Bucket],
+        far: &mut Far,
+        tally: &mut Tally,
+    ) -> Result<bool> {
+        let is_cached = self.ops.len() < PREFETCH_MIN_ROWS;
+        for (batch, first) in first.chunks_mut(LOOKAHEAD).enumerate() {
+            let start = start + batch * LOOKAHEAD;
+            if !is_cached {
+                self.prefetch_rows(start + LOOKAHEAD, near);
+            }
+            for (row, first) in (start..).zip(first) {
+                let earlier = self.find_or_insert(row, near, far)?;
+                *first = earlier as u32;
+                if earlier == row {
+                    continue;
+                }
+                tally.dropped_rows += 1;
+                tally.dropped_slots += (self.offsets[row + 1] - self.offsets[row]) as usize;
+                if let Some(loser) = self.unite(self.eclasses[earlier], self.eclasses[row]) {
+                    if self.used[loser as usize].get() != 0 {
+                        return Ok(false);
+                    }
+                    tally.merged_classes += 1;
+                }
+            }
+        }
+        Ok(true)
+    }
+
+    /// Starts the cache misses of a batch of rows, going by the classes as they are now.
     #[inline(always)]
-    fn children_of(&self, row: usize) -> &'a [u32] {
+    fn prefetch_rows(&self, start: usize, near: &[Bucket]) {
+        let Some(offsets) = self.offsets.get(start..start + LOOKAHEAD + 1) else { return };
+        for (bounds, &class) in offsets.windows(2).zip(&self.eclasses[start..]) {
+            // A row's class is soon a child, and fetching it now is sequential.
+            prefetch(self.parent, class);
+            prefetch(self.used, class);
+            if bounds[0] < bounds[1] {
+                let a = self.parent[self.children[bounds[0] as usize] as usize].get();
+                let b = self.parent[self.children[bounds[1] as usize - 1] as usize].get();
+                prefetch(near, a.max(b));
+            }
+        }
+    }
+
+    #[inline(always)]
+    fn find(&self, mut id: u32) -> u32 {
+        loop {
+            // A root is its own parent, so roots and their children take the same branch.
+            let parent = self.parent[id as usize].get();
+            let grandparent = self.parent[parent as usize].get();
+            if parent == grandparent {
+                return parent;
+            }
+            self.parent[id as usize].set(grandparent);
+            id = grandparent;
+        }
+    }
+
+    /// Joins two classes, and returns the one that stops being a representative.
+    #[inline(always)]
+    fn unite(&self, a: u32, b: u32) -> Option<u32> {
+        let (a, b) = (self.find(a), self.find(b));
+        self.parent[a.max(b) as usize].set(a.min(b));
+        (a != b).then_some(a.max(b))
+    }
+
+    #[inline(always)]
+    fn children_of(&self, row: usize) -> &[u32] {
         &self.children[self.offsets[row] as usize..self.offsets[row + 1] as usize]
     }
 
     #[inline(always)]
-    fn use_child(&mut self, child: u32) -> u32 {
-        let class = self.classes.find(child);
-        self.used[class as usize] = true;
+    fn use_child(&self, child: u32) -> u32 {
+        let class = self.find(child);
+        self.used[class as usize].set(1);
         class
     }
 
     #[inline(always)]
     fn ordered(&self, op: u32, a: u32, b: u32) -> u64 {
-        if self.image.is_commutative(op) { pack(a.min(b), a.max(b)) } else { pack(a, b) }
+        let commutes = self.has_commutative && self.image.is_commutative(op);
+        if commutes { pack(a.min(b), a.max(b)) } else { pack(a, b) }
     }
 
     /// The first row that equals `row`, which may be itself.
     #[inline(always)]
-    fn find_or_insert(&mut self, row: usize) -> Result<usize> {
+    fn find_or_insert(&self, row: usize, near: &mut [Bucket], far: &mut Far) -> Result<usize> {
         let op = self.ops[row];
+        let key = |arity, children| Key { row, op, arity, children };
+        // Each arm gets its own copy of `probe`, compiled for that arity.
         match *self.children_of(row) {
             [] => {
-                let buckets = self.near.len() as u32;
+                let buckets = near.len() as u32;
                 let bucket = if op < buckets { op } else { op % buckets };
-                self.probe(row, bucket, 0, |sweep, other| sweep.children_of(other).is_empty())
+                self.probe(key(0, 0), &mut near[bucket as usize], far)
             }
             [a] => {
                 let a = self.use_child(a);
-                self.probe(row, a, pack(a, u32::MAX), |sweep, other| {
-                    matches!(*sweep.children_of(other), [x] if sweep.classes.find(x) == a)
-                })
+                self.probe(key(1, a.into()), &mut near[a as usize], far)
             }
             [a, b] => {
                 let (a, b) = (self.use_child(a), self.use_child(b));
-                let key = self.ordered(op, a, b);
-                self.probe(row, a.max(b), key, |sweep, other| {
-                    let [x, y] = *sweep.children_of(other) else { return false };
-                    let (x, y) = (sweep.classes.find(x), sweep.classes.find(y));
-                    sweep.ordered(op, x, y) == key
-                })
+                self.probe(key(2, self.ordered(op, a, b)), &mut near[a.max(b) as usize], far)
             }
-            _ => self.find_or_insert_wide(row),
+            ref children => {
+                let commutative = self.image.is_commutative(op);
+                let (mut largest, mut sum) = (0, 0u64);
+                for (position, &child) in (0..).zip(children) {
+                    let class = self.use_child(child);
+                    largest = largest.max(class);
+                    sum = sum.wrapping_add(self.hasher.term(commutative, position, class));
+                }
+                self.probe(key(children.len(), sum), &mut near[largest as usize], far)
+            }
         }
-    }
-
-    fn find_or_insert_wide(&mut self, row: usize) -> Result<usize> {
-        let commutative = self.image.is_commutative(self.ops[row]);
-        let (mut largest, mut sum) = (0, 0u64);
-        for (position, &child) in (0..).zip(self.children_of(row)) {
-            let class = self.use_child(child);
-            largest = largest.max(class);
-            sum = sum.wrapping_add(self.hasher.term(commutative, position, class));
-        }
-        self.probe(row, largest, sum, |sweep, other| {
-            let roots = |row| sweep.children_of(row).iter().map(|&child| sweep.classes.root(child));
-            // The two lengths tell a wide row from a narrow one too.
-            same_children(commutative, roots(row), roots(other))
-        })
     }
 
     #[inline(always)]
-    fn probe(
-        &mut self,
-        row: usize,
-        bucket: u32,
-        key: u64,
-        has_same_children: impl Fn(&mut Self, usize) -> bool,
-    ) -> Result<usize> {
-        let op = self.ops[row];
-        let hash = self.hasher.mix(key, op.into()) as u32;
-        let equal =
-            |sweep: &mut Self, other| sweep.ops[other] == op && has_same_children(sweep, other);
-        let tag = (hash | OCCUPIED) & !self.row_mask;
-        let entries = self.near[bucket as usize];
-        let mut matches = 0u32;
-        let mut filled = 0;
-        for (way, entry) in entries.into_iter().enumerate() {
-            matches |= u32::from(entry & !self.row_mask == tag) << way;
-            filled += (entry >> 31) as usize;
+    fn equals(&self, key: Key, other: usize) -> bool {
+        let children = self.children_of(other);
+        if self.ops[other] != key.op || children.len() != key.arity {
+            return false;
         }
+        match *children {
+            [] => true,
+            [a] => key.children == u64::from(self.find(a)),
+            [a, b] => key.children == self.ordered(key.op, self.find(a), self.find(b)),
+            _ => self.same_wide(key.row, other),
+        }
+    }
+
+    #[inline(never)]
+    fn same_wide(&self, row: usize, other: usize) -> bool {
+        let classes = |row| self.children_of(row).iter().map(|&child| self.find(child));
+        same_children(self.image.is_commutative(self.ops[row]), classes(row), classes(other))
+    }
+
+    #[inline(always)]
+    fn probe(&self, key: Key, bucket: &mut Bucket, far: &mut Far) -> Result<usize> {
+        let hash = self.hasher.mix(key.children, key.op.into()) as u32;
+        let tag = (hash | OCCUPIED) & !self.row_mask;
+        let (mut matches, filled) = scan(*bucket, tag, self.row_mask);
         while matches != 0 {
-            let other =
-                (entries[matches.trailing_zeros() as usize % WAYS] & self.row_mask) as usize;
-            if equal(self, other) {
+            let other = (bucket[matches.trailing_zeros() as usize % WAYS] & self.row_mask) as usize;
+            if self.equals(key, other) {
                 return Ok(other);
             }
             matches &= matches - 1;
         }
-        if filled < WAYS {
-            self.near[bucket as usize][filled] = tag | row as u32;
-            return Ok(row);
+        match bucket.get_mut(filled.trailing_ones() as usize) {
+            Some(entry) => *entry = tag | key.row as u32,
+            None => return self.probe_far(key, hash, far),
         }
-        self.probe_far(row, hash, equal)
+        Ok(key.row)
     }
 
     #[inline(never)]
-    fn probe_far(
-        &mut self,
-        row: usize,
-        hash: u32,
-        equal: impl Fn(&mut Self, usize) -> bool,
-    ) -> Result<usize> {
+    fn probe_far(&self, key: Key, hash: u32, far: &mut Far) -> Result<usize> {
         let widen = |&(hash, _): &(u32, u32)| pack(hash, hash);
-        let entry = (hash, row as u32);
-        let mut far = std::mem::take(&mut self.far);
         far.try_reserve(1, widen).map_err(|_| Error::OutOfMemory)?;
-        let is_equal = |other: &(u32, u32)| other.0 == hash && equal(self, other.1 as usize);
-        let first = far.entry(widen(&entry), is_equal, widen).or_insert(entry).get().1;
-        self.far = far;
-        Ok(first as usize)
+        let entry = (hash, key.row as u32);
+        let is_equal = |other: &(u32, u32)| other.0 == hash && self.equals(key, other.1 as usize);
+        Ok(far.entry(widen(&entry), is_equal, widen).or_insert(entry).get().1 as usize)
     }
+}
+
+/// A bit for each entry that has the tag, and a bit for each that is occupied.
+#[inline(always)]
+fn scan(bucket: Bucket, tag: u32, row_mask: u32) -> (u32, u32) {
+    let entries: i32x4 = bytemuck::cast(bucket);
+    let tags = entries & i32x4::splat(!row_mask as i32);
+    (tags.simd_eq(i32x4::splat(tag as i32)).to_bitmask(), entries.to_bitmask())
 }

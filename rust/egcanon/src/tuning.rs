@@ -10,6 +10,18 @@ pub const ROUND_GRAIN: usize = 1 << 10;
 /// Items whose cache misses are started together before any of them is waited for.
 pub const BATCH: usize = 128;
 
+/// How many items ahead a simple loop prefetches.
+pub const LOOKAHEAD: usize = 64;
+
+/// After one thin round for this many rows, a cascade is long enough to repay scouting ahead.
+pub const ROWS_PER_ROUND_BEFORE_SCOUTING: usize = 128;
+
+/// An image smaller than this is in cache, and has no use for scouting.
+pub const SCOUT_MIN_ROWS: usize = 1 << 15;
+
+/// Scouting looks two to this power of rounds ahead, which covers one cache miss.
+pub const SCOUT_DOUBLINGS: usize = 3;
+
 /// A step with fewer items than this skips batching, whose set-up it couldn't repay.
 pub const THIN_STEP: usize = 8;
 
@@ -25,6 +37,9 @@ pub const ROWS_PER_TICK: usize = 256;
 /// Rows that the sweep handles between checks for an interrupt.
 pub const ROWS_PER_POLL: usize = 1 << 16;
 
+/// The sweep doesn't prefetch in an image smaller than this, which fits in cache.
+pub const PREFETCH_MIN_ROWS: usize = 1 << 15;
+
 /// Class ids index arrays directly while the largest is below this many times the rows.
 pub const DIRECT_IDS_PER_ROW: usize = 4;
 
@@ -38,3 +53,7 @@ pub const UNORDERED_SWEEP_ROWS: usize = 1 << 17;
 /// Blocks of at least this size go on huge pages.
 #[cfg(target_os = "linux")]
 pub const HUGE_PAGE_MIN_BYTES: usize = 1 << 20;
+
+/// The most freed memory that is kept for reuse: about one run's worth at two million rows.
+#[cfg(target_os = "linux")]
+pub const SPARE_BYTES: usize = 256 << 20;

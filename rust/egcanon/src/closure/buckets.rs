@@ -61,6 +61,8 @@ impl Closure {
                 node.set_state(DEAD);
                 examined.dropped_slots += node.arity();
                 self.pairs.extend::<false>(&[row, equal]);
+                self.prefetch_ahead_of(row);
+                self.prefetch_ahead_of(equal);
                 self.unite_and_prefetch(row, equal);
             }
         }

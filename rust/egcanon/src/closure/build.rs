@@ -12,7 +12,7 @@ use crate::dense::{Dense, NONE};
 use crate::error::{Stop, poll};
 use crate::memory::prefetch;
 use crate::readback::Tally;
-use crate::tuning::{BATCH, COLUMN_GRAIN, MAX_LINKERS, ROUND_GRAIN};
+use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD, MAX_LINKERS, ROUND_GRAIN};
 use crate::workers::pieces;
 use crate::{Image, Result, Workers, memory};
 
@@ -52,7 +52,7 @@ impl Closure {
         self.table.size_for(rows);
         [&mut self.dirty, &mut self.losers, &mut self.pairs].into_iter().for_each(List::clear);
         (self.rows, self.wide_len, self.all_dirty) = (rows, wide_len, true);
-        self.tally = Tally::default();
+        (self.tally, self.ahead) = (Tally::default(), Vec::new());
 
         let loader = Loader { closure: self, image, dense, classes: &classes };
         workers.ranges(rows, |rows| loader.choose_leaders(rows));
@@ -106,7 +106,7 @@ impl Loader<'_> {
     fn choose_leaders(&self, rows: Range<usize>) {
         let eclasses = self.dense.eclasses;
         for row in rows {
-            prefetch(self.classes, eclasses[(row + BATCH / 2).min(eclasses.len() - 1)]);
+            prefetch(self.classes, eclasses[(row + LOOKAHEAD).min(eclasses.len() - 1)]);
             self.classes[eclasses[row] as usize].leader.set(row as u32);
         }
     }
@@ -134,7 +134,8 @@ impl Loader<'_> {
             for batch in pieces(rows.len(), BATCH) {
                 for row in rows.start + batch.start..rows.start + batch.end {
                     let (slot, arity) = (offsets[row] as usize, offsets[row + 1] - offsets[row]);
-                    let [a, b] = [slot, slot + 1].map(|slot| children[slot.min(last_slot)]);
+                    let (a, b) =
+                        (children[slot.min(last_slot)], children[(slot + 1).min(last_slot)]);
                     uses.push_if(matches!(arity, 1 | 2) & is_ours(a), [a, 2 * row as u32]);
                     uses.push_if((arity == 2) & is_ours(b), [b, 2 * row as u32 + 1]);
                 }
@@ -180,7 +181,7 @@ impl Loader<'_> {
         let (ops, eclasses) = (self.image.ops(), self.dense.eclasses);
         let offsets = self.image.child_offsets();
         for row in rows {
-            prefetch(self.classes, eclasses[(row + BATCH / 2).min(eclasses.len() - 1)]);
+            prefetch(self.classes, eclasses[(row + LOOKAHEAD).min(eclasses.len() - 1)]);
             let (node, class) = (&self.closure.nodes[row], &self.classes[eclasses[row] as usize]);
             let arity = (offsets[row + 1] - offsets[row]) as usize;
             node.op.set(ops[row]);

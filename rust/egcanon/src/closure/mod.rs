@@ -15,6 +15,7 @@ mod list;
 mod node;
 mod quotient;
 mod rewrites;
+mod scout;
 mod table;
 mod unions;
 
@@ -52,6 +53,8 @@ pub(crate) struct Closure {
     losers: List,
     /// Every dropped row, each followed by the row that it equalled.
     pairs: List,
+    /// Empty, or for each row a guess at one that a cascade will reach soon after it.
+    ahead: Vec<u32>,
     tally: Tally,
     hasher: Hasher,
 }
@@ -68,6 +71,7 @@ impl Closure {
             all_dirty: false,
             losers: List::default(),
             pairs: List::default(),
+            ahead: Vec::new(),
             tally: Tally::default(),
             hasher,
         }

@@ -1,104 +1,105 @@
-//! From leaders and pairs to what the public sees: least ids and first rows.
+//! From the pairs that the rounds found to what the public sees: least ids and first rows.
+
+use std::ops::Range;
 
 use super::Closure;
+use super::list::Batch;
 use super::node::Word;
 use crate::dense::Dense;
 use crate::image::identity;
 use crate::memory::prefetch;
-use crate::tuning::BATCH;
-use crate::{Result, Workers, memory};
+use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD};
+use crate::workers::pieces;
+use crate::{Result, Workers};
 
 impl Closure {
-    /// For each dense id, the least one in its class.
-    pub fn representatives(&self, dense: &Dense, workers: &Workers) -> Result<Vec<u32>> {
-        let mut representative = identity(dense.bound, workers)?;
-        if self.tally.merged_classes == 0 {
-            return Ok(representative);
-        }
-        let mut parents = memory::zeroed(self.rows)?;
-        workers.chunks(&mut parents, |start, parents| {
-            for (parent, node) in parents.iter_mut().zip(&self.nodes[start..]) {
-                *parent = node.parent.get();
-            }
-        });
-        let mut least = memory::copied(dense.eclasses)?;
-        let (parents, least) = (Word::view(&mut parents), Word::view(&mut least));
-        workers.ranges(self.rows, |rows| {
-            for row in rows {
-                let ahead = parents[(row + BATCH / 4).min(self.rows - 1)].get();
-                prefetch(parents, ahead);
-                prefetch(least, ahead);
-                least[root(parents, row as u32) as usize].lower_to(dense.eclasses[row]);
-            }
-        });
-        let output = Word::view(&mut representative);
-        workers.ranges(self.rows, |rows| {
-            for row in rows {
-                let leader = root(parents, row as u32);
-                output[dense.eclasses[row] as usize].set(least[leader as usize].get());
-            }
-        });
-        Ok(representative)
+    /// For each dense id, the least one in its class. `unions` are those that were loaded.
+    pub fn representatives(
+        &self,
+        dense: &Dense,
+        unions: &[[u32; 2]],
+        workers: &Workers,
+    ) -> Result<Vec<u32>> {
+        let mut least = identity(dense.bound, workers)?;
+        let sets = Sets(Word::view(&mut least));
+        let (pairs, _) = self.pairs.items().as_chunks::<2>();
+        sets.join_all(unions.len(), |index| unions[index], workers);
+        let classes = |index: usize| {
+            let ahead = &pairs[(index + LOOKAHEAD / 2).min(pairs.len() - 1)];
+            ahead.iter().for_each(|row| prefetch(dense.eclasses, row.get()));
+            let [a, b] = &pairs[index];
+            [dense.eclasses[a.get() as usize], dense.eclasses[b.get() as usize]]
+        };
+        sets.join_all(pairs.len(), classes, workers);
+        sets.flatten(workers);
+        Ok(least)
     }
 
     /// For each row, the first of the rows that were found equal to it.
     pub fn first_rows(&self, workers: &Workers) -> Result<Vec<u32>> {
         let mut first = identity(self.rows, workers)?;
+        let sets = Sets(Word::view(&mut first));
         let (pairs, _) = self.pairs.items().as_chunks::<2>();
-        let links = Word::view(&mut first);
-        let shared = workers.shares(pairs.len(), crate::tuning::COLUMN_GRAIN);
-        let grain = if shared { workers.grain() } else { pairs.len().max(1) };
-        workers.each(pairs.chunks(grain), |pairs| {
-            for batch in pairs.chunks(BATCH) {
-                batch.as_flattened().iter().for_each(|row| prefetch(links, row.get()));
-                for [a, b] in batch {
-                    match shared {
-                        true => link_under_least::<true>(links, a.get(), b.get()),
-                        false => link_under_least::<false>(links, a.get(), b.get()),
-                    }
-                }
-            }
-        });
-        workers.ranges(self.rows, |rows| {
-            rows.for_each(|row| links[row].set(final_root(links, row as u32)));
-        });
+        sets.join_all(pairs.len(), |index| [pairs[index][0].get(), pairs[index][1].get()], workers);
+        sets.flatten(workers);
         Ok(first)
     }
 }
 
-#[inline(always)]
-fn root(parents: &[Word], mut id: u32) -> u32 {
-    loop {
-        let parent = parents[id as usize].get();
-        let grandparent = parents[parent as usize].get();
-        if parent == grandparent {
-            return parent;
-        }
-        parents[id as usize].set(grandparent);
-        id = grandparent;
-    }
-}
+/// A union-find whose roots are the least members.
+#[derive(Clone, Copy)]
+struct Sets<'a>(&'a [Word]);
 
-/// Halving by a plain store could undo another thread's final answer, so this only lowers links.
-#[inline(always)]
-fn final_root(links: &[Word], mut id: u32) -> u32 {
-    loop {
-        let parent = links[id as usize].get();
-        let grandparent = links[parent as usize].get();
-        if parent == grandparent {
-            return parent;
+impl Sets<'_> {
+    fn join_all(self, len: usize, pair: impl Fn(usize) -> [u32; 2] + Sync, workers: &Workers) {
+        if workers.shares(len, COLUMN_GRAIN) {
+            workers.ranges(len, |range| self.join_range::<true>(range, &pair));
+        } else {
+            self.join_range::<false>(0..len, &pair);
         }
-        links[id as usize].lower_to(grandparent);
-        id = grandparent;
     }
-}
 
-#[inline(always)]
-fn link_under_least<const SHARED: bool>(links: &[Word], mut a: u32, mut b: u32) {
-    loop {
-        (a, b) = (root(links, a), root(links, b));
-        if links[a.max(b) as usize].claim::<SHARED>(a.max(b), a.min(b)) {
-            return;
+    fn join_range<const SHARED: bool>(self, range: Range<usize>, pair: impl Fn(usize) -> [u32; 2]) {
+        let mut pairs = Batch::<[u32; 2], BATCH>::new();
+        for batch in pieces(range.len(), BATCH) {
+            for index in batch {
+                let [a, b] = pair(range.start + index);
+                prefetch(self.0, a);
+                prefetch(self.0, b);
+                pairs.push([a, b]);
+            }
+            for &[mut a, mut b] in pairs.take() {
+                loop {
+                    (a, b) = (self.root(a, Word::set), self.root(b, Word::set));
+                    if a == b || self.0[a.max(b) as usize].claim::<SHARED>(a.max(b), a.min(b)) {
+                        break;
+                    }
+                }
+            }
+        }
+    }
+
+    /// Links every member straight to its root.
+    fn flatten(self, workers: &Workers) {
+        workers.ranges(self.0.len(), |members| {
+            for member in members {
+                prefetch(self.0, self.0[(member + LOOKAHEAD).min(self.0.len() - 1)].get());
+                // Halving by a plain store could undo another thread's final answer.
+                self.0[member].set(self.root(member as u32, Word::lower_to));
+            }
+        });
+    }
+
+    #[inline(always)]
+    fn root(self, mut member: u32, shorten: impl Fn(&Word, u32)) -> u32 {
+        loop {
+            let parent = self.0[member as usize].get();
+            let grandparent = self.0[parent as usize].get();
+            if parent == grandparent {
+                return parent;
+            }
+            shorten(&self.0[member as usize], grandparent);
+            member = grandparent;
         }
     }
 }

@@ -1,0 +1,124 @@
+//! The allocator's system calls.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::ptr::{null_mut, with_exposed_provenance_mut};
+
+use super::spare::{self, Block};
+use crate::tuning::HUGE_PAGE_MIN_BYTES;
+
+const HUGE_PAGE: usize = 2 << 20;
+const SMALL_PAGE: usize = 4096;
+
+/// The length of the mapping for a block, if it gets one of its own.
+fn mapping_len(layout: Layout) -> Option<usize> {
+    (layout.size() >= HUGE_PAGE_MIN_BYTES && layout.align() <= SMALL_PAGE)
+        .then(|| layout.size().next_multiple_of(HUGE_PAGE))
+}
+
+/// Makes a mapping. If memory is short, it gives up the spare blocks and tries once more.
+fn map_with(call: impl Fn() -> *mut libc::c_void) -> *mut u8 {
+    let mut block = call();
+    if block == libc::MAP_FAILED {
+        // SAFETY: nothing refers to a spare block.
+        spare::drain().for_each(|block| unsafe { unmap(block) });
+        block = call();
+    }
+    if block == libc::MAP_FAILED { null_mut() } else { block.cast() }
+}
+
+fn map_fresh(len: usize) -> *mut u8 {
+    let access = libc::PROT_READ | libc::PROT_WRITE;
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
+    // SAFETY: a new anonymous mapping aliases nothing, and the advice changes no contents.
+    unsafe {
+        let block = map_with(|| libc::mmap(null_mut(), len, access, flags, -1, 0));
+        if !block.is_null() {
+            libc::madvise(block.cast(), len, libc::MADV_HUGEPAGE);
+        }
+        block
+    }
+}
+
+/// # Safety
+/// The caller owns `block`, and gives it up unless the result is null.
+unsafe fn resize(block: Block, len: usize) -> *mut u8 {
+    let start = with_exposed_provenance_mut(block.address);
+    if len == block.len {
+        return start;
+    }
+    // SAFETY: the caller owns the block.
+    map_with(|| unsafe { libc::mremap(start.cast(), block.len, len, libc::MREMAP_MAYMOVE) })
+}
+
+/// # Safety
+/// The caller owns `block`, and gives it up.
+unsafe fn unmap(block: Block) {
+    // SAFETY: the caller owns the block.
+    unsafe { libc::munmap(with_exposed_provenance_mut(block.address), block.len) };
+}
+
+fn map(len: usize, zeroed: bool) -> *mut u8 {
+    let Some(old) = spare::take(len) else { return map_fresh(len) };
+    // SAFETY: taking the block made it ours, and a resized one is at least as long as it was.
+    unsafe {
+        let block = resize(old, len);
+        if block.is_null() {
+            unmap(old);
+            return map_fresh(len);
+        }
+        if zeroed {
+            block.write_bytes(0, old.len);
+        }
+        block
+    }
+}
+
+// SAFETY: a block's layout alone decides who made it, so it goes back to the same place. Mappings
+// are page-aligned and at least as long as asked, and a spare one is handed out only once.
+unsafe impl GlobalAlloc for super::HugePages {
+    #[inline]
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's contract is the system allocator's.
+        mapping_len(layout).map_or_else(|| unsafe { System.alloc(layout) }, |len| map(len, false))
+    }
+
+    #[inline]
+    unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
+        // SAFETY: the caller's contract is the system allocator's.
+        let small = || unsafe { System.alloc_zeroed(layout) };
+        mapping_len(layout).map_or_else(small, |len| map(len, true))
+    }
+
+    #[inline]
+    unsafe fn dealloc(&self, start: *mut u8, layout: Layout) {
+        // SAFETY: the caller owns the block, made with `layout`, and is done with its contents.
+        unsafe {
+            let Some(len) = mapping_len(layout) else { return System.dealloc(start, layout) };
+            let block = Block { address: start.expose_provenance(), len };
+            if !spare::keep(block, || _ = libc::madvise(start.cast(), len, libc::MADV_FREE)) {
+                unmap(block);
+            }
+        }
+    }
+
+    unsafe fn realloc(&self, start: *mut u8, layout: Layout, new_size: usize) -> *mut u8 {
+        // SAFETY: the caller owns the block, made with `layout`, and vouches for `new_size`.
+        unsafe {
+            let new_layout = Layout::from_size_align_unchecked(new_size, layout.align());
+            match (mapping_len(layout), mapping_len(new_layout)) {
+                (None, None) => System.realloc(start, layout, new_size),
+                (Some(len), Some(new_len)) => {
+                    resize(Block { address: start.expose_provenance(), len }, new_len)
+                }
+                _ => {
+                    let moved = self.alloc(new_layout);
+                    if !moved.is_null() {
+                        moved.copy_from_nonoverlapping(start, layout.size().min(new_size));
+                        self.dealloc(start, layout);
+                    }
+                    moved
+                }
+            }
+        }
+    }
+}
