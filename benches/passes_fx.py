@@ -15,11 +15,12 @@ import time
 from pathlib import Path
 
 import torch
-from egcanon.passes.fx import cse
 from torch._functorch.compile_utils import fx_graph_cse
 from torch.fx import Graph, GraphModule
 from torch.fx._lazy_graph_module import _LazyGraphModule
 from torch.fx.passes.dialect.common.cse_pass import CSEPass, get_CSE_banned_ops
+
+from egcanon.passes.fx import cse
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from fx_pass.checks import observe

@@ -18,11 +18,12 @@ from pathlib import Path
 import onnx
 import onnx_ir as ir
 import onnxoptimizer
-from egcanon.passes.onnx import cse
 from onnx import helper
 from onnx_ir.passes import common
 from onnxslim.core.optimization import subexpression_elimination, tie_weights
 from onnxslim.third_party import onnx_graphsurgeon
+
+from egcanon.passes.onnx import cse
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 

@@ -11,8 +11,9 @@ import io
 import sys
 from pathlib import Path
 
-import egcanon
 from dask.distributed import Client, as_completed
+
+import egcanon
 
 
 def canonicalize_bytes(data):

@@ -7,8 +7,9 @@ import functools
 from fractions import Fraction
 from itertools import pairwise
 
-import egcanon
 import numpy as np
+
+import egcanon
 from egcanon import cost
 
 BATCH = 8

@@ -5,8 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from egcanon.bench import Workload
 from numpy.typing import NDArray
+
+from egcanon.bench import Workload
 
 Literals = NDArray[np.int64]
 

@@ -8,10 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-import egcanon
 import numpy as np
-from egcanon.bench import FAMILIES, Timing, Workload, _timing, family
 from numpy.typing import NDArray
+
+import egcanon
+from egcanon.bench import FAMILIES, Timing, Workload, _timing, family
 
 from . import peer_egg
 from .findings import Skip

@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 import numpy as np
-from egcanon.bench import Timing
 from numpy.typing import ArrayLike
+
+from egcanon.bench import Timing
 
 Row = dict[str, Any]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 
 import numpy as np
+
 from egcanon._text import duration
 from egcanon.bench import _plot
 

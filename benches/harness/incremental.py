@@ -8,10 +8,11 @@ from functools import partial
 from itertools import pairwise
 from typing import Any
 
-import egcanon
 import numpy as np
-from egcanon.bench import _timing
 from numpy.typing import NDArray
+
+import egcanon
+from egcanon.bench import _timing
 
 from . import peer_egg
 from .context import Context

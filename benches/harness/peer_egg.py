@@ -11,8 +11,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from egcanon.bench import Timing, Workload
 from numpy.typing import NDArray
+
+from egcanon.bench import Timing, Workload
 
 from .findings import Skip
 

@@ -7,8 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from egcanon.bench import Timing, Workload, _timing
 from numpy.typing import NDArray
+
+from egcanon.bench import Timing, Workload, _timing
 
 from .findings import Skip
 

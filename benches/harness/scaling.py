@@ -8,6 +8,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+
 from egcanon.bench import Workload, _machine, _timing, family
 
 from .context import Context, partition, solve

@@ -6,22 +6,22 @@ from numpy.typing import NDArray
 from typing_extensions import Self
 
 __all__ = [
-    "Extractor",
     "EGraph",
+    "Extractor",
     "Image",
     "JsonFile",
-    "Strings",
-    "colliding_rows",
-    "read_json",
-    "write_json",
     "Outcome",
     "Reduced",
     "Session",
+    "Strings",
     "__version__",
     "canonicalize",
+    "colliding_rows",
     "id_column",
     "kernel_source",
+    "read_json",
     "union_pairs",
+    "write_json",
 ]
 
 __version__: str

@@ -1,6 +1,7 @@
 import types
 
 import pytest
+
 from egcanon import cost
 
 

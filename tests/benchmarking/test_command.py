@@ -1,9 +1,10 @@
 import json
 import sys
 
-import egcanon
 import numpy as np
 import pytest
+
+import egcanon
 from egcanon import bench
 from egcanon._cli import main
 from egcanon.bench import _timing

@@ -1,6 +1,7 @@
-import egcanon
 import numpy as np
 import pytest
+
+import egcanon
 from egcanon.bench import FAMILIES, family
 
 

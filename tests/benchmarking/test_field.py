@@ -3,10 +3,11 @@
 import json
 import shutil
 
-import egcanon
-import field
 import numpy as np
 import pytest
+
+import egcanon
+import field
 from egcanon.bench import Workload
 from harness import aiger, bulk, peer_abc, peer_egg
 from harness.context import partition, solve

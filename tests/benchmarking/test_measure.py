@@ -1,7 +1,8 @@
 import json
 
-import egcanon
 import pytest
+
+import egcanon
 from egcanon import bench
 from egcanon.bench import _measure, _timing
 

@@ -5,8 +5,9 @@ import signal
 import subprocess
 import sys
 
-import egcanon
 import pytest
+
+import egcanon
 from egcanon._cli import main
 from files.samples import node, saved, typed
 

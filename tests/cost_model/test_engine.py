@@ -2,9 +2,10 @@
 
 import math
 
-import egcanon
 import numpy as np
 import pytest
+
+import egcanon
 from egcanon import cost
 
 

@@ -9,6 +9,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+
 from egcanon import InputError, cost
 from egcanon.cost import Bottleneck, Retention, TensorSpec, Traffic
 

@@ -4,6 +4,7 @@ import itertools
 import sys
 
 import pytest
+
 from device.harness import simulator, stand_in
 from egcanon import BackendError, _native, cuda
 from egcanon.cuda import _auto, _device, _rounds

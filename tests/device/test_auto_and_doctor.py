@@ -1,8 +1,9 @@
 import json
 import sys
 
-import egcanon
 import pytest
+
+import egcanon
 from device.harness import parity
 from egcanon import _backend, _cli, _native
 from egcanon.cost import ImageCounts

@@ -1,8 +1,9 @@
 import gc
 import sys
 
-import egcanon
 import pytest
+
+import egcanon
 from device.harness import parity
 from device.harness.parity import check_run
 from egcanon import cuda

@@ -3,8 +3,9 @@
 import importlib.util
 import inspect
 
-import egcanon
 import pytest
+
+import egcanon
 from device.harness import parity
 from egcanon import coupling, cuda
 from egcanon.cuda import _rounds

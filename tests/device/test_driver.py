@@ -4,9 +4,10 @@ import signal
 import subprocess
 import sys
 
-import egcanon
 import numpy as np
 import pytest
+
+import egcanon
 from device.harness import parity
 from device.harness.parity import check_run, random_graph
 from device.harness.stand_in import CUDARuntimeError

@@ -2,8 +2,9 @@
 
 import re
 
-import egcanon
 import pytest
+
+import egcanon
 from device.harness import parity, simulator
 from egcanon import _native
 from egcanon.cuda import _device, _layout

@@ -3,9 +3,10 @@
 import concurrent.futures
 import pickle
 
-import egcanon
 import numpy as np
 import pytest
+
+import egcanon
 from device.harness import parity
 from device.harness.parity import check_each_round, check_run, random_graph
 from egcanon import bench, census, cuda

@@ -1,7 +1,8 @@
 """The kernels under hostile schedules and sanitizers, and proof that those can catch a fault."""
 
-import egcanon
 import pytest
+
+import egcanon
 from device.harness import parity, simulator
 from egcanon import _native
 from egcanon.cuda import _layout, _session

@@ -104,7 +104,11 @@ def test_results_pickle():
         result = canonicalize(graph.image(), graph.unions, max_rounds=3)
         clone = pickle.loads(pickle.dumps(result))
         assert_matches(clone, close(graph, 3))
-        assert (clone.rounds, clone.readback, clone.max_rounds) == (result.rounds, result.readback, 3)
+        assert (clone.rounds, clone.readback, clone.max_rounds) == (
+            result.rounds,
+            result.readback,
+            3,
+        )
 
 
 def test_a_pickle_holds_only_what_was_read_back():

@@ -5,9 +5,10 @@ import pickle
 import random
 import sys
 
-import egcanon
 import numpy as np
 import pytest
+
+import egcanon
 from egcanon._extract import _highs
 from extractor.terms import image_of, price
 

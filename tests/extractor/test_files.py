@@ -3,8 +3,9 @@
 import csv
 import json
 
-import egcanon
 import pytest
+
+import egcanon
 from egcanon._cli import main
 from extractor.terms import price
 

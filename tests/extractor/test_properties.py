@@ -4,8 +4,9 @@ import itertools
 import math
 import random
 
-import egcanon
 import pytest
+
+import egcanon
 from extractor.terms import image_of, price, random_rows
 
 

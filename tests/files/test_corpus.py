@@ -1,8 +1,9 @@
 import csv
 import json
 
-import egcanon
 import pytest
+
+import egcanon
 from egcanon._cli import main
 from files.samples import image_meaning, meaning
 

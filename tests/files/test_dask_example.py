@@ -3,6 +3,7 @@ import sys
 from pathlib import Path
 
 import pytest
+
 from files.samples import node, saved, typed
 
 SCRIPT = Path(__file__).parents[2] / "examples" / "dask_corpus.py"

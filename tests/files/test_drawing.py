@@ -6,8 +6,9 @@ import sys
 from pathlib import Path
 from xml.etree import ElementTree
 
-import egcanon
 import pytest
+
+import egcanon
 from egcanon._cli.demo import example
 from files.samples import loaded, node, typed
 

@@ -2,8 +2,9 @@ import itertools
 import json
 import pickle
 
-import egcanon
 import pytest
+
+import egcanon
 from files.samples import loaded, node, typed
 
 

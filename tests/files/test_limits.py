@@ -3,9 +3,10 @@ import io
 import subprocess
 import sys
 
-import egcanon
 import numpy as np
 import pytest
+
+import egcanon
 from egcanon._files import source
 from files.samples import loaded, saved
 

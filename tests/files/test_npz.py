@@ -5,9 +5,10 @@ import random
 import zipfile
 from pathlib import Path
 
-import egcanon
 import numpy as np
 import pytest
+
+import egcanon
 from files.samples import loaded, typed
 
 VERSION_1 = Path(__file__).with_name("version1.npz")

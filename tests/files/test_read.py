@@ -8,8 +8,9 @@ import random
 import threading
 import warnings
 
-import egcanon
 import pytest
+
+import egcanon
 from files.samples import image_meaning, loaded, meaning, node, saved, typed
 
 pytestmark = pytest.mark.filterwarnings("error")

@@ -7,8 +7,9 @@ import stat
 import subprocess
 import sys
 
-import egcanon
 import pytest
+
+import egcanon
 from egcanon._files import json_format
 from files.samples import loaded, meaning, node, saved, structure, typed
 

@@ -3,10 +3,11 @@
 import copy
 
 import torch
-from egcanon.passes.fx import cse
 from torch.fx import GraphModule, symbolic_trace
 from torch.fx.experimental.proxy_tensor import make_fx
 from torch.utils._pytree import tree_leaves
+
+from egcanon.passes.fx import cse
 
 torch.set_num_threads(1)
 

@@ -8,9 +8,10 @@ pytest.importorskip("torch")
 
 import torch
 import torch.nn.functional as F
-from fx_pass.checks import TRACERS, calls, checked_cse, reasons, sample, trace
 from torch import nn
 from torch.fx import Graph, GraphModule, symbolic_trace
+
+from fx_pass.checks import TRACERS, calls, checked_cse, reasons, sample, trace
 
 pytestmark = pytest.mark.torch
 aten = torch.ops.aten

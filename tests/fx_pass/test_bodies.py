@@ -5,12 +5,13 @@ import pytest
 pytest.importorskip("torch")
 
 import torch
-from egcanon import InputError
-from egcanon.passes.fx import cse
-from fx_pass.checks import calls, checked_cse, export, observe, sample, trace
 from torch import nn
 from torch._higher_order_ops import while_loop
 from torch.fx import Graph, GraphModule, symbolic_trace
+
+from egcanon import InputError
+from egcanon.passes.fx import cse
+from fx_pass.checks import calls, checked_cse, export, observe, sample, trace
 
 pytestmark = pytest.mark.torch
 

@@ -7,12 +7,13 @@ import pytest
 pytest.importorskip("torch")
 
 import torch
-from egcanon import InputError
-from egcanon.passes.fx import CSEPass, cse
-from fx_pass.checks import calls, checked_cse, export, observe, sample
 from torch import nn
 from torch.fx import Graph, GraphModule, symbolic_trace
 from torch.fx.passes.infra.pass_manager import PassManager
+
+from egcanon import InputError
+from egcanon.passes.fx import CSEPass, cse
+from fx_pass.checks import calls, checked_cse, export, observe, sample
 
 pytestmark = pytest.mark.torch
 

@@ -8,12 +8,13 @@ pytest.importorskip("torch")
 
 import torch
 import torch.nn.functional as F
-from egcanon import InputError
-from egcanon.passes.fx import cse
-from fx_pass.checks import TRACERS, calls, checked_cse, export, reasons, sample, trace
 from torch import nn
 from torch.fx import symbolic_trace
 from torch.fx.passes.shape_prop import ShapeProp
+
+from egcanon import InputError
+from egcanon.passes.fx import cse
+from fx_pass.checks import TRACERS, calls, checked_cse, export, reasons, sample, trace
 
 pytestmark = pytest.mark.torch
 aten = torch.ops.aten

@@ -2,6 +2,7 @@ import importlib
 import sys
 
 import pytest
+
 from egcanon import BackendError
 
 

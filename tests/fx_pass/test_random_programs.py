@@ -8,6 +8,7 @@ pytest.importorskip("torch")
 
 import torch
 import torch.nn.functional as F
+
 from fx_pass.checks import checked_cse, sample, trace
 
 pytestmark = pytest.mark.torch

@@ -6,9 +6,10 @@ pytest.importorskip("torch")
 
 pytest.importorskip("transformers")
 
+from torch._functorch.compile_utils import fx_graph_cse
+
 from fx_pass.checks import checked_cse
 from fx_pass.transformer_graphs import KINDS, MODELS, transformer_graph
-from torch._functorch.compile_utils import fx_graph_cse
 
 pytestmark = pytest.mark.torch
 

@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+
 from egcanon import Error, InputError, census
 
 

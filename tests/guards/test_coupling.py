@@ -4,6 +4,7 @@ import itertools
 import textwrap
 
 import pytest
+
 from egcanon import Error, InputError, coupling
 
 CHAINS = ["self.buffers.children", "self.buffers.ops"]

@@ -6,6 +6,7 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 import onnxruntime
+
 from egcanon.passes.onnx import cse
 
 onnxruntime.set_default_logger_severity(4)

@@ -1,7 +1,8 @@
-import egcanon
 import onnx
 import onnx_ir as ir
 import pytest
+
+import egcanon
 from egcanon.passes.onnx import CSEPass, cse
 from onnx_pass.support import check, clone, function, optimize, parse
 

@@ -3,8 +3,9 @@ import json
 import numpy as np
 import onnx
 import pytest
-from egcanon._cli import main
 from onnx import helper, numpy_helper
+
+from egcanon._cli import main
 from onnx_pass.support import FEEDS, parse, run
 
 

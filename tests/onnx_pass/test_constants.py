@@ -4,8 +4,9 @@ import numpy as np
 import onnx
 import onnx_ir as ir
 import pytest
-from egcanon.passes.onnx import cse
 from onnx import TensorProto, helper, numpy_helper
+
+from egcanon.passes.onnx import cse
 from onnx_pass.support import FEEDS, X, check, optimize, parse
 
 

@@ -6,6 +6,7 @@ import onnx
 import pytest
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
+
 from onnx_pass.support import all_nodes, clone, optimize, run
 
 RANDOM = ("test_bernoulli", "test_random", "test_training_dropout", "test_multinomial")

@@ -2,6 +2,7 @@
 
 import onnx
 import pytest
+
 from onnx_pass.support import FEEDS, X, check, counts, function, optimize, parse
 
 STATS = "<float[3] k = {1, 2, 3}>"

@@ -5,6 +5,7 @@ from itertools import count
 
 import numpy as np
 import pytest
+
 from onnx_pass.support import FEEDS, X, check, counts, function, parse
 
 T = "float[2,3]"

@@ -2,8 +2,9 @@
 
 import numpy as np
 import pytest
-from egcanon.passes.onnx import cse
 from onnx import helper
+
+from egcanon.passes.onnx import cse
 from onnx_pass.support import FEEDS, check, counts, function, optimize, parse
 
 BOTH = [FEEDS, FEEDS | {"c": np.array(False), "n": np.array(0)}]

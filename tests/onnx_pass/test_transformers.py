@@ -1,6 +1,7 @@
 import onnx_ir as ir
 import pytest
 from onnx_ir.passes import common
+
 from onnx_pass.support import check, clone
 
 pytestmark = pytest.mark.torch

@@ -6,9 +6,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-import egcanon
 import numpy as np
 import pytest
+
+import egcanon
 from egcanon._interrupts import uninterrupted
 from egcanon.passes import Report, survivors
 

@@ -1,7 +1,8 @@
 """Graphs that strain a device, and their comparison with the CPU engine."""
 
-import egcanon
 import numpy as np
+
+import egcanon
 
 COLUMNS = ("ops", "child_offsets", "children", "eclasses", "costs", "roots")
 
