@@ -2,7 +2,8 @@
 
     python benches/read_json.py [--rows 2000000] [--layout pretty|compact] [--repeats 3]
 
-Each reading is a new process with the file in the page cache. The best of the repeats counts.
+Each reading is a new process with the file in the page cache. The best of a reader's repeats
+counts: in a VM, memory that the guest hasn't touched lately is slow to fault in, for every reader.
 """
 
 import argparse
@@ -78,14 +79,17 @@ def compare(path, repeats):
         "crate, from_json_file": [peer, "file", path],
         "crate, serde_json::from_str": [peer, "slice", path],
     }
-    runs = [[measure(command) for command in readers.values()] for _ in range(repeats)]
-    best = [min(of_reader) for of_reader in zip(*runs, strict=True)]
+    runs = [sorted(measure(command) for _ in range(repeats)) for command in readers.values()]
+    best = [of_reader[0] for of_reader in runs]
     if len({counts for _, _, counts in best}) != 1:
         sys.exit(f"the readers disagree on the rows and child slots: {best}")
     size, ours = os.path.getsize(path), best[0][0]
     print(f"{size / 1e6:.0f} MB, {int(best[0][2][0]):,} rows")
-    for name, (seconds, peak, _) in zip(readers, best, strict=True):
-        print(f"{name:28} {seconds:6.2f} s {seconds / ours:5.1f}x {peak / 1e6:6.0f} MB at peak")
+    print(f"{'':28} {'best':>8} {'worst':>8} {'best / ours':>12} {'peak':>9}")
+    for name, of_reader in zip(readers, runs, strict=True):
+        (seconds, peak, _), worst = of_reader[0], of_reader[-1][0]
+        times = f"{seconds:6.2f} s {worst:6.2f} s {seconds / ours:11.1f}x"
+        print(f"{name:28} {times} {peak / 1e6:6.0f} MB")
     return min(seconds for seconds, _, _ in best[1:]) / ours
 
 

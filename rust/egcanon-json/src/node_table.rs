@@ -50,7 +50,7 @@ pub(crate) struct NodeTable<'a> {
 impl<'a> NodeTable<'a> {
     /// Refuses duplicate ids.
     pub fn new(nodes: &'a Nodes, workers: &Workers, stop: Stop) -> Result<Self, Error> {
-        let (names, hasher) = (&nodes.names, RandomState::default());
+        let (names, hasher) = (&nodes.rows.names, RandomState::default());
         let shard_count = shard_count(names.len(), workers);
         let shard_slots = (names.len() + names.len() / 2) / shard_count + 2;
         let mut shards = memory::with_capacity(shard_count)?;
@@ -71,7 +71,7 @@ impl<'a> NodeTable<'a> {
         })?;
         if let Some(row) = shards.iter().filter_map(|shard| shard.first_repeat).min() {
             let cause = format_args!("duplicate node id {}", Quoted(names.get(row)));
-            return Err(on_line(nodes.lines[row], cause));
+            return Err(on_line(nodes.rows.lines[row], cause));
         }
         Ok(Self { shards, ..table })
     }
@@ -123,12 +123,13 @@ impl Shard {
     #[inline(always)]
     fn insert(&mut self, nodes: &Nodes, row: usize, probe: Probe) -> Result<(), Error> {
         let Probe { key, .. } = probe;
-        let is_same = |other| key.is_inline() || nodes.names.get(other) == nodes.names.get(row);
+        let is_same =
+            |other| key.is_inline() || nodes.rows.names.get(other) == nodes.rows.names.get(row);
         let Err(free) = self.search(probe, is_same) else {
             self.first_repeat.get_or_insert(row);
             return Ok(());
         };
-        let value = if key.is_inline() { nodes.eclasses[row] } else { row as u32 };
+        let value = if key.is_inline() { nodes.classes.of_row[row] } else { row as u32 };
         self.slots[free] = slot(key, value + 1);
         self.len += 1;
         // A shard has half as much room again as its share, but no search may go round for ever.

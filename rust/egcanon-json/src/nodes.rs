@@ -9,7 +9,7 @@ use egcanon::{Error, MAX_CHILD_SLOTS, MAX_ROWS, Stop, Workers, memory};
 
 use crate::Strings;
 use crate::fault::{Fault, on_line};
-use crate::operators::Spelling;
+use crate::operators::Spellings;
 use crate::piece::Piece;
 use crate::references::References;
 use crate::table::Interner;
@@ -18,18 +18,26 @@ use crate::window::Window;
 const PIECES_PER_WINDOW: usize = 16;
 const MIN_PARALLEL_BYTES: usize = 1 << 18;
 
-/// Every node so far, in columns.
+/// Every node so far. Each part takes pieces in on its own, so that threads can share that work.
 pub(crate) struct Nodes {
+    pub rows: Rows,
+    pub children: References,
+    pub classes: Classes,
+    pub spellings: Spellings,
+}
+
+#[derive(Default)]
+pub(crate) struct Rows {
     pub names: Strings,
     pub lines: Vec<u32>,
-    pub op_texts: Interner,
-    pub spellings: Vec<Spelling>,
-    pub classes: Interner,
-    pub eclasses: Vec<u32>,
     pub child_offsets: Vec<u32>,
-    pub children: References,
     pub costs: Vec<f64>,
     pub subsumed: Vec<bool>,
+}
+
+pub(crate) struct Classes {
+    pub names: Interner,
+    pub of_row: Vec<u32>,
 }
 
 /// One window's pieces, and the line on which each proven one starts.
@@ -39,15 +47,20 @@ struct Wave {
     first_lines: Vec<u32>,
 }
 
+type Absorb<'a> = &'a mut (dyn FnMut(&Piece, u32) -> Result<(), Error> + Send);
+
 enum Task<'a> {
-    Absorb(&'a mut Nodes, &'a Wave, &'a mut Result<(), Error>),
+    Absorb(Absorb<'a>, &'a Wave, &'a mut Result<(), Error>),
     Parse(&'a mut Piece, &'a str),
 }
 
 impl Task<'_> {
     fn run(self) {
         match self {
-            Self::Absorb(nodes, wave, outcome) => *outcome = nodes.absorb_wave(wave),
+            Self::Absorb(absorb, wave, outcome) => {
+                let mut proven = wave.pieces.iter().zip(&wave.first_lines);
+                *outcome = proven.try_for_each(|(piece, &first_line)| absorb(piece, first_line));
+            }
             Self::Parse(piece, text) => piece.parse(text),
         }
     }
@@ -56,16 +69,10 @@ impl Task<'_> {
 impl Nodes {
     pub fn new() -> Result<Self, Error> {
         Ok(Self {
-            names: Strings::default(),
-            lines: Vec::new(),
-            op_texts: Interner::new()?,
-            spellings: Vec::new(),
-            classes: Interner::new()?,
-            eclasses: Vec::new(),
-            child_offsets: memory::zeroed(1)?,
+            rows: Rows { child_offsets: memory::zeroed(1)?, ..Rows::default() },
             children: References::default(),
-            costs: Vec::new(),
-            subsumed: Vec::new(),
+            classes: Classes { names: Interner::new()?, of_row: Vec::new() },
+            spellings: Spellings::new()?,
         })
     }
 
@@ -77,39 +84,61 @@ impl Nodes {
     ) -> Result<(), Error> {
         let mut more = window.step(|scanner| scanner.open(*b"{}", "an object of nodes by id"))?;
         let (mut wave, mut previous) = (Wave::default(), Wave::default());
-        let mut may_guess = true;
+        let (mut may_guess, mut workers_used) = (true, Workers::new(1));
         while more {
             let text = window.unread();
+            if text.len() >= MIN_PARALLEL_BYTES {
+                workers_used = *workers;
+            }
             let ranges = guess_ranges(text, if may_guess { PIECES_PER_WINDOW } else { 1 })?;
-            // Numbering names is serial, so it runs on the last wave while this one is parsed.
-            let mut absorbed = Ok(());
-            let mut tasks = memory::with_capacity(1 + ranges.len())?;
-            tasks.push(Task::Absorb(self, &previous, &mut absorbed));
-            let pieces = wave.pieces.iter_mut().zip(&ranges);
-            tasks.extend(pieces.map(|(piece, range)| Task::Parse(piece, &text[range.clone()])));
-            let is_large = text.len() >= MIN_PARALLEL_BYTES;
-            if is_large { *workers } else { Workers::new(1) }.each(tasks.into_iter(), Task::run);
-            absorbed?;
+            let texts = ranges.iter().map(|range| &text[range.clone()]);
+            self.absorb_while_parsing(&previous, wave.pieces.iter_mut().zip(texts), &workers_used)?;
             match wave.prove(window, &ranges)? {
                 Proven::Closed => more = false,
                 Proven::WholeWindow => may_guess = true,
                 Proven::UpToBadGuess => may_guess = false,
             }
-            if is_large && stop() {
+            if stop() {
                 return Err(Error::Interrupted);
             }
             std::mem::swap(&mut wave, &mut previous);
         }
-        self.absorb_wave(&previous)
+        self.absorb_while_parsing(&previous, std::iter::empty(), &workers_used)
     }
 
-    fn absorb_wave(&mut self, wave: &Wave) -> Result<(), Error> {
-        let mut proven = wave.pieces.iter().zip(&wave.first_lines);
-        proven.try_for_each(|(piece, &first_line)| self.absorb(piece, first_line))
+    /// Numbering names goes in order, so it runs on one wave while the next is parsed.
+    fn absorb_while_parsing<'a>(
+        &mut self,
+        wave: &Wave,
+        next: impl Iterator<Item = (&'a mut Piece, &'a str)>,
+        workers: &Workers,
+    ) -> Result<(), Error> {
+        let mut outcomes = [const { Ok(()) }; 4];
+        let parts: [Absorb; 4] = [
+            &mut |piece, _| self.classes.absorb(piece),
+            &mut |piece, first_line| self.rows.absorb(piece, first_line),
+            &mut |piece, _| self.spellings.absorb(piece),
+            &mut |piece, _| self.children.append(&piece.children),
+        ];
+        let mut tasks = memory::with_capacity(parts.len() + PIECES_PER_WINDOW)?;
+        let absorbing = parts.into_iter().zip(&mut outcomes);
+        tasks.extend(absorbing.map(|(part, outcome)| Task::Absorb(part, wave, outcome)));
+        tasks.extend(next.map(|(piece, text)| Task::Parse(piece, text)));
+        workers.each(tasks.into_iter(), Task::run);
+        outcomes.into_iter().collect()
     }
+}
 
+impl Classes {
+    fn absorb(&mut self, piece: &Piece) -> Result<(), Error> {
+        memory::reserve(&mut self.of_row, piece.nodes.len())?;
+        self.names.intern_all(&piece.class_names, |class| self.of_row.push(class))
+    }
+}
+
+impl Rows {
     fn absorb(&mut self, piece: &Piece, first_line: u32) -> Result<(), Error> {
-        let (nodes, slots) = (&piece.nodes, self.children.len());
+        let (nodes, slots) = (&piece.nodes, self.child_offsets[self.names.len()] as usize);
         if self.names.len() + nodes.len() > MAX_ROWS
             || slots + piece.children.len() > MAX_CHILD_SLOTS
         {
@@ -117,20 +146,11 @@ impl Nodes {
             return Err(on_line(first_line, cause));
         }
         self.names.append(&piece.names)?;
-        self.children.append(&piece.children)?;
         let line = |line_breaks: usize| first_line.saturating_add(line_breaks as u32);
         extend(&mut self.lines, nodes.iter().map(|node| line(node.line_breaks)))?;
         extend(&mut self.child_offsets, nodes.iter().map(|n| (slots + n.children_end) as u32))?;
         extend(&mut self.costs, nodes.iter().map(|node| node.cost))?;
-        extend(&mut self.subsumed, nodes.iter().map(|node| node.subsumed))?;
-
-        memory::reserve(&mut self.eclasses, nodes.len())?;
-        self.classes.intern_all(&piece.class_names, |_, class| self.eclasses.push(class))?;
-        memory::reserve(&mut self.spellings, nodes.len())?;
-        self.op_texts.intern_all(&piece.op_texts, |at, text| {
-            let (number, commutative) = (nodes[at].operator_number, nodes[at].commutative);
-            self.spellings.push(Spelling { text, number, commutative });
-        })
+        extend(&mut self.subsumed, nodes.iter().map(|node| node.subsumed))
     }
 }
 

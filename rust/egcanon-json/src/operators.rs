@@ -2,16 +2,49 @@
 
 use egcanon::{Error, Stop, memory};
 
+use crate::piece::Piece;
 use crate::table::{Interner, Table};
 use crate::{NONE, Strings, UNKNOWN_OP, poll};
 
 /// What a node itself says about its operator.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) struct Spelling {
-    pub text: u32,
+struct Spelling {
+    text: u32,
     /// Set where the writer found that text and type don't identify the operator.
-    pub number: u32,
-    pub commutative: bool,
+    number: u32,
+    commutative: bool,
+}
+
+/// Every row's spelling. Few rows have more than a text, so the rest is kept for those alone.
+pub(crate) struct Spellings {
+    texts: Interner,
+    text_of_row: Vec<u32>,
+    marked: Vec<(usize, u32, bool)>,
+}
+
+impl Spellings {
+    pub fn new() -> Result<Self, Error> {
+        Ok(Self { texts: Interner::new()?, text_of_row: Vec::new(), marked: Vec::new() })
+    }
+
+    pub fn absorb(&mut self, piece: &Piece) -> Result<(), Error> {
+        for (row, node) in (self.text_of_row.len()..).zip(&piece.nodes) {
+            if node.operator_number != NONE || node.commutative {
+                memory::push(&mut self.marked, (row, node.operator_number, node.commutative))?;
+            }
+        }
+        memory::reserve(&mut self.text_of_row, piece.nodes.len())?;
+        self.texts.intern_all(&piece.op_texts, |text| self.text_of_row.push(text))
+    }
+
+    fn iter(&self) -> impl Iterator<Item = Spelling> {
+        let mut marked = self.marked.iter().copied().peekable();
+        self.text_of_row.iter().enumerate().map(move |(row, &text)| {
+            let mark = marked.next_if(|mark| mark.0 == row);
+            let (_, number, commutative) = mark.unwrap_or((row, NONE, false));
+            Spelling { text, number, commutative }
+        })
+    }
 }
 
 /// Operators, numbered in order of first appearance.
@@ -38,18 +71,18 @@ impl Operators {
 
     /// An operator is its text together with its class's type, or else with its number.
     pub fn new(
-        spellings: &[Spelling],
-        texts: &Interner,
+        spellings: Spellings,
         type_of_row: impl Fn(usize) -> u32,
         stop: Stop,
     ) -> Result<Self, Error> {
+        let texts = &spellings.texts;
         let unknown = texts.find(UNKNOWN_OP);
-        let mut ops = Self::with_capacity(spellings.len())?;
+        let mut ops = Self::with_capacity(spellings.text_of_row.len())?;
         let mut keys = Vec::new();
         // Most texts spell one operator, which then needs no hashing.
         let mut first_of_text = memory::filled(texts.strings.len(), NONE)?;
         let mut others = Table::with_capacity(0)?;
-        for (row, &spelling) in spellings.iter().enumerate() {
+        for (row, spelling) in spellings.iter().enumerate() {
             poll(row, stop)?;
             let numbered = spelling.number != NONE;
             let key = (spelling, if numbered { NONE } else { type_of_row(row) });

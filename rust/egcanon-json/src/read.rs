@@ -59,20 +59,19 @@ pub fn read(
 ) -> Result<Document, Error> {
     let Parsed { mut nodes, roots, entries } = parse(source, workers, stop)?;
     let children = resolve_children(&nodes, workers, stop)?;
-    (nodes.children, nodes.lines) = Default::default();
-    let (roots, dropped_roots) = resolve_roots(&roots, &nodes.classes)?;
-    let data = entries.resolve(&nodes.classes)?;
+    (nodes.children, nodes.rows.lines) = Default::default();
+    let (roots, dropped_roots) = resolve_roots(&roots, &nodes.classes.names)?;
+    let data = entries.resolve(&nodes.classes.names)?;
 
     let types = class_types(&data.entries, &data.entry_of_class)?;
-    let type_of_row = |row: usize| types[nodes.eclasses[row] as usize];
-    let ops = Operators::new(&nodes.spellings, &nodes.op_texts, type_of_row, stop)?;
-    drop((nodes.spellings, nodes.op_texts));
+    let type_of_row = |row: usize| types[nodes.classes.of_row[row] as usize];
+    let ops = Operators::new(nodes.spellings, type_of_row, stop)?;
     let columns = Columns {
         ops: ops.of_row,
-        child_offsets: nodes.child_offsets,
+        child_offsets: nodes.rows.child_offsets,
         children,
-        eclasses: Some(nodes.eclasses),
-        costs: nodes.costs.iter().any(|&cost| cost != 1.0).then_some(nodes.costs),
+        eclasses: Some(nodes.classes.of_row),
+        costs: nodes.rows.costs.iter().any(|&cost| cost != 1.0).then_some(nodes.rows.costs),
         commutative: ops.commutative,
         roots,
     };
@@ -87,9 +86,13 @@ pub fn read(
     Ok(Document {
         image,
         op_names,
-        class_names: nodes.classes.strings,
-        node_names: nodes.names,
-        subsumed: if nodes.subsumed.contains(&true) { nodes.subsumed } else { Vec::new() },
+        class_names: nodes.classes.names.strings,
+        node_names: nodes.rows.names,
+        subsumed: if nodes.rows.subsumed.contains(&true) {
+            nodes.rows.subsumed
+        } else {
+            Vec::new()
+        },
         entries: data.entries,
         entry_of_class: data.entry_of_class,
         unused_class_data: data.unused,

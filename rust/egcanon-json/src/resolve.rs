@@ -44,27 +44,27 @@ fn resolve_batch(nodes: &Nodes, table: &NodeTable, keys: &[Key], classes: &mut [
     for (probe, &key) in probes.iter_mut().zip(keys) {
         *probe = if key.is_inline() { table.probe(key) } else { table.probe_name(text(key)) };
     }
-    table.warm(probes, &nodes.eclasses);
+    table.warm(probes, &nodes.classes.of_row);
     for ((class, &key), &probe) in classes.iter_mut().zip(keys).zip(&*probes) {
         let found = table.find(probe, || text(key));
         *class = match found {
-            _ if key.names_a_class() => nodes.classes.find(text(key)).unwrap_or(NONE),
+            _ if key.names_a_class() => nodes.classes.names.find(text(key)).unwrap_or(NONE),
             Some(class) if key.is_inline() => class as u32,
-            Some(row) => nodes.eclasses[row],
+            Some(row) => nodes.classes.of_row[row],
             None => NONE,
         };
     }
 }
 
 fn dangling(nodes: &Nodes, slot: usize) -> Error {
-    let row = nodes.child_offsets.partition_point(|&offset| offset as usize <= slot) - 1;
+    let row = nodes.rows.child_offsets.partition_point(|&offset| offset as usize <= slot) - 1;
     let key = nodes.children.keys[slot];
     let name = nodes.children.spell(key);
-    let problem = match (key.names_a_class(), nodes.classes.find(&name)) {
+    let problem = match (key.names_a_class(), nodes.classes.names.find(&name)) {
         (true, _) => "names no class; integer children name classes",
         (false, None) => "names no node",
         (false, Some(_)) => "names no node; it is a class's id, but string children name nodes",
     };
-    let (child, node) = (Quoted(&name), Quoted(nodes.names.get(row)));
-    on_line(nodes.lines[row], format_args!("child {child} of node {node} {problem}"))
+    let (child, node) = (Quoted(&name), Quoted(nodes.rows.names.get(row)));
+    on_line(nodes.rows.lines[row], format_args!("child {child} of node {node} {problem}"))
 }

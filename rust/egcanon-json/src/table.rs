@@ -118,11 +118,11 @@ impl Interner {
         Ok(index)
     }
 
-    /// Interns each of `strings`, and hands its place and its number to `take`.
+    /// Interns each of `strings`, and hands its number to `take`.
     pub fn intern_all(
         &mut self,
         strings: &Strings,
-        mut take: impl FnMut(usize, u32),
+        mut take: impl FnMut(u32),
     ) -> Result<(), Error> {
         let mut hashes = [0; BATCH];
         for start in (0..strings.len()).step_by(BATCH) {
@@ -132,7 +132,7 @@ impl Interner {
             }
             self.table.warm(hashes.iter().copied());
             for (&hash, at) in hashes.iter().zip(start..) {
-                take(at, self.intern_hashed(strings.get(at), hash)?);
+                take(self.intern_hashed(strings.get(at), hash)?);
             }
         }
         Ok(())
