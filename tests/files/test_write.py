@@ -76,6 +76,17 @@ def test_an_operator_stays_one_when_a_union_gives_some_of_its_rows_a_type(tmp_pa
     assert structure(round_trip(merged, tmp_path / "a.json")) == structure(merged)
 
 
+def test_a_class_added_later_takes_no_name_or_type_from_the_file(tmp_path):
+    document = {"nodes": {"n": node("x", "1")}, "class_data": {"2": {"type": "Gone"}}}
+    graph = egcanon.EGraph.from_image(loaded(tmp_path, document))
+    graph.add("f", graph.add("f", 0))
+    image = graph.to_image()
+    copy = round_trip(image, tmp_path / "a.json")
+    assert structure(copy) == structure(image)
+    assert (copy.class_names, copy.class_data(2)) == (["1", "1'", "2'"], {})
+    assert round_trip(image, tmp_path / "a.npz") == image
+
+
 def test_classes_that_share_a_name_are_refused(tmp_path):
     image = egcanon.Image([0, 1], [0, 0, 0], [], class_names=["same", "same"])
     with pytest.raises(egcanon.InputError, match=r'a\.json: two classes are named "same"'):

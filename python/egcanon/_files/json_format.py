@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable
 from typing import NamedTuple, Protocol
 
@@ -52,7 +53,7 @@ def write(core: _native.Image, labels: Labels | None, file: _Writable) -> None:
     else:
         core, ops, classes = _renumbered(core)
         op_names = _packed(text_of(labels.op_names, op) for op in ops.tolist())
-        class_names = _class_names(labels.class_names, classes.tolist())
+        class_names = _class_names(labels.class_names, classes.tolist(), data.unused)
         entry_of_class = data.indices(classes)
     tables = _Tables(
         op_names,
@@ -87,14 +88,15 @@ def _renumbered(core: _native.Image) -> tuple[_native.Image, Ids, Ids]:
     return renumbered, ops, classes
 
 
-def _class_names(names: Names | None, classes: list[int]) -> _native.Strings:
-    """A class with no name goes by its id, marked if another class has that for a name."""
-    if names is None:
+def _class_names(names: Names | None, classes: list[int], unused_data: str) -> _native.Strings:
+    """A class with no name goes by its id, marked if a class or an unused entry has that name."""
+    if names is None and not unused_data:
         return _native.Strings(map(str, classes))
     texts = [text_of(names, eclass) for eclass in classes]
     unnamed = [at for at, eclass in enumerate(classes) if not has_name(names, eclass)]
     if unnamed:
         taken = {text for text, c in zip(texts, classes, strict=True) if has_name(names, c)}
+        taken.update(json.loads(unused_data or "{}"))
         for at in unnamed:
             while texts[at] in taken:
                 texts[at] += "'"
