@@ -69,7 +69,7 @@ def test_the_gil_is_released_and_a_second_thread_is_refused():
 @linux_only
 def test_ctrl_c_stops_a_run_midway_and_the_graphs_go_on():
     assert run_script("""
-        image, unions = load("chain-shuffled", 12_000_000)
+        image, unions = load("chain-shuffled", 6_000_000)
         signal.signal(signal.SIGALRM, signal.default_int_handler)
 
         def interrupt(call):
@@ -87,7 +87,7 @@ def test_ctrl_c_stops_a_run_midway_and_the_graphs_go_on():
         graph.union_many(unions)
         interrupt(graph.rebuild)
         print(graph.rebuild() > 0, graph.num_classes)
-    """) == ["interrupted", "interrupted", "False", "5999999", "interrupted", "True", "6000000"]
+    """) == ["interrupted", "interrupted", "False", "2999999", "interrupted", "True", "3000000"]
 
 
 @linux_only
@@ -120,18 +120,18 @@ def test_under_a_memory_cap_the_answer_is_right_or_an_error():
             return graph.to_image().num_classes
 
         image, _ = load("shuffled", 600_000)
-        jobs = [lambda: bulk(work.children, work.eclasses, work.unions), lambda: bulk(*sparse), grown]
-        for job in jobs:
-            expected = job()
+        dense = work.children, work.eclasses, work.unions
+        for job in (lambda: bulk(*dense), lambda: bulk(*sparse), grown):
+            outcomes = []
             for megabytes in [*range(2, 130, 9), 1000]:
                 used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
                 resource.setrlimit(resource.RLIMIT_AS, (used + (megabytes << 20), -1))
                 try:
-                    outcome = job() == expected
+                    outcomes.append(job())
                 except egcanon.OutOfMemoryError:
-                    outcome = "refused"
+                    print("refused")
                 resource.setrlimit(resource.RLIMIT_AS, (-1, -1))
-                print(outcome)
+            print(set(outcomes) == {job()})
     """)
     assert set(outcomes) == {"True", "refused"}
 

@@ -1,8 +1,8 @@
 //! The fast route: one pass in row order that merges as it goes.
 //!
 //! The pass reaches the fixed point as long as no class stops being a representative after a row
-//! has used it as a child, which holds for rows in dependency order. At the first class that does,
-//! the sweep gives up and the rounds take over.
+//! has used it as a child, which holds for rows and ids in dependency order. At the first class that
+//! may have, the sweep gives up and the rounds take over.
 
 use std::cell::Cell;
 
@@ -32,7 +32,9 @@ pub(crate) fn looks_promising(image: &Image, dense: &Dense, has_unions: bool) ->
         class < dense.eclasses[row - 1]
             || dense.children[image.slots_of(row)].iter().any(|&child| child >= class)
     };
-    let samples = (0..ORDER_SAMPLES).map(|i| 1 + i * (rows - 1) / ORDER_SAMPLES);
+    // Multiples of the golden ratio are spread evenly, and fall in step with no period in the rows.
+    let fractions = (1..=ORDER_SAMPLES as u32).map(|i| u64::from(i.wrapping_mul(0x9E37_79B9)));
+    let samples = fractions.map(|fraction| 1 + ((fraction * (rows as u64 - 1)) >> 32) as usize);
     samples.filter(out_of_order).count() <= ORDER_SAMPLES / 8
 }
 
@@ -67,7 +69,6 @@ pub(crate) fn sweep(
     let dense = image.dense()?;
     let mut parent = identity(dense.bound, workers)?;
     let mut first: Vec<u32> = memory::zeroed(image.num_rows())?;
-    let mut used: Vec<u8> = memory::zeroed(dense.bound)?;
     let mut near: Vec<Bucket> = memory::zeroed(dense.bound)?;
     let sweep = Sweep {
         image,
@@ -78,21 +79,20 @@ pub(crate) fn sweep(
         eclasses: dense.eclasses,
         hasher,
         parent: Cell::from_mut(&mut parent[..]).as_slice_of_cells(),
-        used: Cell::from_mut(&mut used[..]).as_slice_of_cells(),
         row_mask: image.num_rows().next_power_of_two() as u32 - 1,
     };
     let given = unions.iter().filter(|&&[a, b]| sweep.unite(a, b).is_some()).count();
-    let mut tally = Tally { merged_classes: given, ..Tally::default() };
-    let mut far = Far::new();
+    let tally = Tally { merged_classes: given, ..Tally::default() };
+    let mut seen = Seen { near: &mut near, far: Far::new(), largest_child: 0, tally };
     for (piece, first) in first.chunks_mut(ROWS_PER_POLL).enumerate() {
         if piece > 0 {
             poll(stop)?;
         }
-        if !sweep.run(piece * ROWS_PER_POLL, first, &mut near, &mut far, &mut tally)? {
+        if !sweep.run(piece * ROWS_PER_POLL, first, &mut seen)? {
             return Ok(None);
         }
     }
-    Ok(Some(Swept { tally, merges: tally.merged_classes - given, parent, first }))
+    Ok(Some(Swept { tally: seen.tally, merges: seen.tally.merged_classes - given, parent, first }))
 }
 
 const WAYS: usize = 4;
@@ -105,6 +105,15 @@ type Bucket = [u32; WAYS];
 
 /// The hash and row id of the rows that found their bucket full.
 type Far = HashTable<(u32, u32)>;
+
+/// What the rows so far have left behind.
+struct Seen<'a> {
+    near: &'a mut [Bucket],
+    far: Far,
+    /// No class above this has been a child yet.
+    largest_child: u32,
+    tally: Tally,
+}
 
 /// A row of up to two children, which it holds, or else the sum of a wider row's terms.
 #[derive(Clone, Copy)]
@@ -125,58 +134,75 @@ struct Sweep<'a> {
     hasher: Hasher,
     /// A union-find whose roots are the least ids.
     parent: &'a [Cell<u32>],
-    /// Marks the representatives that a row has had as a child.
-    used: &'a [Cell<u8>],
     row_mask: u32,
 }
 
 impl Sweep<'_> {
     /// Sweeps the rows from `start` on, filling in `first`. False means that it has to give up.
     #[inline(never)]
-    fn run(
-        &self,
-        start: usize,
-        first: &mut [u32],
-        near: &mut [Bucket],
-        far: &mut Far,
-        tally: &mut Tally,
-    ) -> Result<bool> {
+    fn run(&self, start: usize, first: &mut [u32], seen: &mut Seen) -> Result<bool> {
         let is_cached = self.ops.len() < PREFETCH_MIN_ROWS;
+        let mut last_earlier = 0;
         for (batch, first) in first.chunks_mut(LOOKAHEAD).enumerate() {
             let start = start + batch * LOOKAHEAD;
             if !is_cached {
-                self.prefetch_rows(start + LOOKAHEAD, near);
+                self.prefetch_columns(start + 4 * LOOKAHEAD);
+                // A copy of a graph meets its original's rows in order.
+                self.prefetch_columns(last_earlier + 2 * LOOKAHEAD);
+                self.prefetch_children(start + 2 * LOOKAHEAD);
+                self.prefetch_buckets(start + LOOKAHEAD, seen.near);
             }
             for (row, first) in (start..).zip(first) {
-                let earlier = self.find_or_insert(row, near, far)?;
+                let earlier = self.find_or_insert(row, seen)?;
                 *first = earlier as u32;
                 if earlier == row {
                     continue;
                 }
-                tally.dropped_rows += 1;
-                tally.dropped_slots += (self.offsets[row + 1] - self.offsets[row]) as usize;
+                last_earlier = earlier;
+                seen.tally.dropped_rows += 1;
+                seen.tally.dropped_slots += (self.offsets[row + 1] - self.offsets[row]) as usize;
                 if let Some(loser) = self.unite(self.eclasses[earlier], self.eclasses[row]) {
-                    if self.used[loser as usize].get() != 0 {
+                    if loser <= seen.largest_child {
                         return Ok(false);
                     }
-                    tally.merged_classes += 1;
+                    seen.tally.merged_classes += 1;
                 }
             }
         }
         Ok(true)
     }
 
-    /// Starts the cache misses of a batch of rows, going by the classes as they are now.
     #[inline(always)]
-    fn prefetch_rows(&self, start: usize, near: &[Bucket]) {
+    fn prefetch_columns(&self, start: usize) {
+        let near = start.saturating_sub(LOOKAHEAD).min(self.ops.len() - 1);
+        let (slot, class) = (self.offsets[near] as usize, self.eclasses[near] as usize);
+        for line in (0..LOOKAHEAD).step_by(16) {
+            for column in [self.ops, self.offsets, self.eclasses] {
+                prefetch(column, (start + line) as u32);
+            }
+            prefetch(self.parent, (class + LOOKAHEAD + line) as u32);
+            prefetch(self.children, (slot + 2 * (LOOKAHEAD + line)) as u32);
+            prefetch(self.children, (slot + 2 * (LOOKAHEAD + line) + 16) as u32);
+        }
+    }
+
+    #[inline(always)]
+    fn prefetch_children(&self, start: usize) {
         let Some(offsets) = self.offsets.get(start..start + LOOKAHEAD + 1) else { return };
-        for (bounds, &class) in offsets.windows(2).zip(&self.eclasses[start..]) {
-            // A row's class is soon a child, and fetching it now is sequential.
-            prefetch(self.parent, class);
-            prefetch(self.used, class);
+        let children = &self.children[offsets[0] as usize..offsets[LOOKAHEAD] as usize];
+        children.iter().for_each(|&child| prefetch(self.parent, child));
+    }
+
+    /// It goes by the classes as they are now, which the rows in between seldom change.
+    #[inline(always)]
+    fn prefetch_buckets(&self, start: usize, near: &[Bucket]) {
+        let Some(offsets) = self.offsets.get(start..start + LOOKAHEAD + 1) else { return };
+        for bounds in offsets.windows(2) {
             if bounds[0] < bounds[1] {
                 let a = self.parent[self.children[bounds[0] as usize] as usize].get();
                 let b = self.parent[self.children[bounds[1] as usize - 1] as usize].get();
+                prefetch(self.parent, a);
+                prefetch(self.parent, b);
                 prefetch(near, a.max(b));
             }
         }
@@ -210,13 +236,6 @@ impl Sweep<'_> {
     }
 
     #[inline(always)]
-    fn use_child(&self, child: u32) -> u32 {
-        let class = self.find(child);
-        self.used[class as usize].set(1);
-        class
-    }
-
-    #[inline(always)]
     fn ordered(&self, op: u32, a: u32, b: u32) -> u64 {
         let commutes = self.has_commutative && self.image.is_commutative(op);
         if commutes { pack(a.min(b), a.max(b)) } else { pack(a, b) }
@@ -224,33 +243,33 @@ impl Sweep<'_> {
 
     /// The first row that equals `row`, which may be itself.
     #[inline(always)]
-    fn find_or_insert(&self, row: usize, near: &mut [Bucket], far: &mut Far) -> Result<usize> {
+    fn find_or_insert(&self, row: usize, seen: &mut Seen) -> Result<usize> {
         let op = self.ops[row];
         let key = |arity, children| Key { row, op, arity, children };
         // Each arm gets its own copy of `probe`, compiled for that arity.
         match *self.children_of(row) {
             [] => {
-                let buckets = near.len() as u32;
+                let buckets = seen.near.len() as u32;
                 let bucket = if op < buckets { op } else { op % buckets };
-                self.probe(key(0, 0), &mut near[bucket as usize], far)
+                self.probe(key(0, 0), bucket, seen)
             }
             [a] => {
-                let a = self.use_child(a);
-                self.probe(key(1, a.into()), &mut near[a as usize], far)
+                let a = self.find(a);
+                self.probe(key(1, a.into()), a, seen)
             }
             [a, b] => {
-                let (a, b) = (self.use_child(a), self.use_child(b));
-                self.probe(key(2, self.ordered(op, a, b)), &mut near[a.max(b) as usize], far)
+                let (a, b) = (self.find(a), self.find(b));
+                self.probe(key(2, self.ordered(op, a, b)), a.max(b), seen)
             }
             ref children => {
                 let commutative = self.image.is_commutative(op);
                 let (mut largest, mut sum) = (0, 0u64);
                 for (position, &child) in (0..).zip(children) {
-                    let class = self.use_child(child);
+                    let class = self.find(child);
                     largest = largest.max(class);
                     sum = sum.wrapping_add(self.hasher.term(commutative, position, class));
                 }
-                self.probe(key(children.len(), sum), &mut near[largest as usize], far)
+                self.probe(key(children.len(), sum), largest, seen)
             }
         }
     }
@@ -276,7 +295,11 @@ impl Sweep<'_> {
     }
 
     #[inline(always)]
-    fn probe(&self, key: Key, bucket: &mut Bucket, far: &mut Far) -> Result<usize> {
+    fn probe(&self, key: Key, place: u32, seen: &mut Seen) -> Result<usize> {
+        if key.arity > 0 {
+            seen.largest_child = seen.largest_child.max(place);
+        }
+        let bucket = &mut seen.near[place as usize];
         let hash = self.hasher.mix(key.children, key.op.into()) as u32;
         let tag = (hash | OCCUPIED) & !self.row_mask;
         let (mut matches, filled) = scan(*bucket, tag, self.row_mask);
@@ -289,7 +312,7 @@ impl Sweep<'_> {
         }
         match bucket.get_mut(filled.trailing_ones() as usize) {
             Some(entry) => *entry = tag | key.row as u32,
-            None => return self.probe_far(key, hash, far),
+            None => return self.probe_far(key, hash, &mut seen.far),
         }
         Ok(key.row)
     }
