@@ -25,7 +25,6 @@
 //! ```
 
 mod canonicalize;
-mod class_ids;
 mod closure;
 mod compare;
 mod dense;
@@ -40,6 +39,7 @@ mod outcome;
 mod readback;
 mod resident;
 mod rounds;
+mod short_list;
 mod sweep;
 #[cfg(test)]
 mod tests;

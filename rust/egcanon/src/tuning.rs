@@ -22,6 +22,9 @@ pub const SCOUT_MIN_ROWS: usize = 1 << 15;
 /// Scouting looks two to this power of rounds ahead, which covers one cache miss.
 pub const SCOUT_DOUBLINGS: usize = 3;
 
+/// How deep the terms in a batch of new rows may be for their look-ups to overlap.
+pub const LOOKUP_WAVES: usize = 4;
+
 /// A step with fewer items than this skips batching, whose set-up it couldn't repay.
 pub const THIN_STEP: usize = 8;
 

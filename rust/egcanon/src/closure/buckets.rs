@@ -4,12 +4,12 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::Closure;
-use super::list::Batch;
 use super::node::{CLEAN, DEAD, DIRTY, Key, Node, WIDE_USE};
 use super::table::Probe;
 use crate::Workers;
 use crate::compare::same_children;
 use crate::memory::prefetch;
+use crate::short_list::ShortList;
 use crate::tuning::{BATCH, ROUND_GRAIN, THIN_STEP};
 use crate::workers::pieces;
 
@@ -101,9 +101,9 @@ impl Closure {
         let entry =
             |index: usize| if self.all_dirty { 2 * index as u32 } else { dirty[index].get() };
         let mut examined = Examined::default();
-        let mut probes = Batch::<(u32, Probe), BATCH>::new();
-        let mut suspects = Batch::<(u32, Probe), BATCH>::new();
-        let mut pairs = Batch::<[u32; 2], BATCH>::new();
+        let mut probes = ShortList::<(u32, Probe), BATCH>::default();
+        let mut suspects = ShortList::<(u32, Probe), BATCH>::default();
+        let mut pairs = ShortList::<[u32; 2], BATCH>::default();
         range.clone().take(BATCH).for_each(|index| prefetch(&self.nodes, entry(index) / 2));
         for start in range.clone().step_by(BATCH) {
             for index in start..range.end.min(start + BATCH) {
@@ -192,7 +192,7 @@ impl Closure {
     #[cold]
     pub(super) fn refill_table(&mut self, workers: &Workers) {
         self.table.clear(workers);
-        let mut clean = Batch::<(u32, Probe), BATCH>::new();
+        let mut clean = ShortList::<(u32, Probe), BATCH>::default();
         for rows in pieces(self.rows, BATCH) {
             for row in rows {
                 let node = &self.nodes[row];

@@ -5,13 +5,14 @@ use std::ops::Range;
 use bytemuck::Zeroable;
 
 use super::Closure;
-use super::list::{Batch, List};
+use super::list::List;
 use super::node::{DIRTY, WIDE, WIDE_USE, Word, add_halves, shape};
 use super::table::Table;
 use crate::dense::{Dense, NONE};
 use crate::error::{Stop, poll};
 use crate::memory::prefetch;
 use crate::readback::Tally;
+use crate::short_list::ShortList;
 use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD, MAX_LINKERS, ROUND_GRAIN};
 use crate::workers::pieces;
 use crate::{Image, Result, Workers, memory};
@@ -126,7 +127,7 @@ impl Loader<'_> {
         let Some(last_slot) = children.len().checked_sub(1) else { return };
         let share = self.classes.len().div_ceil(linkers) as u32;
         let is_ours = |child: u32| child.wrapping_sub(linker as u32 * share) < share;
-        let mut uses = Batch::<[u32; 2], { 2 * BATCH }>::new();
+        let mut uses = ShortList::<[u32; 2], { 2 * BATCH }>::default();
         // Linkers start far apart, so that they don't write to the same nodes at the same time.
         let rows = self.closure.rows;
         let start = rows * linker / linkers;
@@ -199,7 +200,7 @@ impl Loader<'_> {
     }
 
     fn apply<const SHARED: bool>(&self, unions: &[[u32; 2]]) {
-        let mut leaders = Batch::<[u32; 2], BATCH>::new();
+        let mut leaders = ShortList::<[u32; 2], BATCH>::default();
         for batch in unions.chunks(BATCH) {
             for pair in batch {
                 let pair = pair.map(|class| self.classes[class as usize].leader.get());

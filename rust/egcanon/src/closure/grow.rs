@@ -5,7 +5,7 @@ use bytemuck::Zeroable;
 use super::Closure;
 use super::list::List;
 use super::node::{CLEAN, Key, WIDE, WIDE_USE, add_halves, shape};
-use super::table::Table;
+use super::table::{Probe, Table};
 use crate::compare::same_children;
 use crate::dense::NONE;
 use crate::{MAX_CHILD_SLOTS, MAX_ROWS, Result, Workers, memory, validate};
@@ -16,6 +16,13 @@ pub(crate) struct NewRow<'a> {
     pub op: u32,
     pub commutative: bool,
     pub children: &'a [u32],
+}
+
+/// A search for a row, to be continued once its cache misses are in.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Lookup {
+    key: Key,
+    probe: Probe,
 }
 
 impl Closure {
@@ -62,31 +69,56 @@ impl Closure {
         Ok(())
     }
 
-    /// The live row that equals `new`. If there is none it is added, in a class of its own, as
-    /// the last row. The closure must be settled, and have room.
-    #[inline]
-    pub fn find_or_add(&mut self, new: NewRow) -> u32 {
-        let flags = shape(new.children.len(), new.commutative);
-        let words = match *new.children {
+    /// What a node of this row would hold as its children.
+    #[inline(always)]
+    fn child_words(&self, new: NewRow) -> [u32; 2] {
+        match *new.children {
             [] => [0, 0],
             [a] => [a, 0],
             [a, b] => [a, b],
             _ => (0..).zip(new.children).fold([0, 0], |sums, (position, &child)| {
                 add_halves(sums, self.hasher.term(new.commutative, position, child))
             }),
-        };
-        let key = Key::new(new.op, flags, words);
-        let mut probe = self.table.probe(key.hash(&self.hasher));
+        }
+    }
+
+    /// Starts to load the table slot at which the search for a row begins.
+    #[inline(always)]
+    pub fn start_lookup(&self, new: NewRow) -> Lookup {
+        let key =
+            Key::new(new.op, shape(new.children.len(), new.commutative), self.child_words(new));
+        let probe = self.table.probe(key.hash(&self.hasher));
+        self.table.prefetch(probe);
+        Lookup { key, probe }
+    }
+
+    /// Starts to load the first row that may be the one looked for.
+    #[inline(always)]
+    pub fn first_candidate(&self, mut lookup: Lookup) -> Option<u32> {
+        self.table.seek(&mut lookup.probe).inspect(|&row| memory::prefetch(&self.nodes, row))
+    }
+
+    /// Whether `row` is live and has the key looked for, which for a narrow row makes it equal.
+    #[inline(always)]
+    pub fn is_narrow_match(&self, lookup: Lookup, row: u32) -> bool {
+        self.node(row).state() == CLEAN && self.node(row).key() == lookup.key
+    }
+
+    /// The live row that equals `new`. If there is none it is added, in a class of its own, as
+    /// the last row. The closure must be settled, and have room.
+    #[inline]
+    pub fn find_or_add(&mut self, new: NewRow) -> u32 {
+        let lookup = self.start_lookup(new);
+        let mut probe = lookup.probe;
         while let Some(row) = self.table.seek(&mut probe) {
-            let node = self.node(row);
-            if node.state() == CLEAN
-                && node.key() == key
-                && (!key.is_wide() || self.has_children(row, new))
+            if self.is_narrow_match(lookup, row)
+                && (!lookup.key.is_wide() || self.has_children(row, new))
             {
                 return row;
             }
             self.table.step(&mut probe);
         }
+        let (flags, words) = (shape(new.children.len(), new.commutative), self.child_words(new));
         let row = self.rows as u32;
         self.rows += 1;
         self.table.insert(probe, row);

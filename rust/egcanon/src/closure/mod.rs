@@ -19,7 +19,7 @@ mod scout;
 mod table;
 mod unions;
 
-pub(crate) use self::grow::NewRow;
+pub(crate) use self::grow::{Lookup, NewRow};
 use self::list::List;
 use self::node::{Node, WideSlot};
 use self::table::Table;

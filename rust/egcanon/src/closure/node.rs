@@ -119,7 +119,7 @@ pub(super) struct WideSlot {
 }
 
 /// What equal rows share. Narrow rows with one key are equal; wide ones are likely to be.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Key {
     head: u64,
     children: u64,

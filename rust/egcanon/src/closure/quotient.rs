@@ -3,11 +3,11 @@
 use std::ops::Range;
 
 use super::Closure;
-use super::list::Batch;
 use super::node::Word;
 use crate::dense::Dense;
 use crate::image::identity;
 use crate::memory::prefetch;
+use crate::short_list::ShortList;
 use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD};
 use crate::workers::pieces;
 use crate::{Result, Workers};
@@ -60,7 +60,7 @@ impl Sets<'_> {
     }
 
     fn join_range<const SHARED: bool>(self, range: Range<usize>, pair: impl Fn(usize) -> [u32; 2]) {
-        let mut pairs = Batch::<[u32; 2], BATCH>::new();
+        let mut pairs = ShortList::<[u32; 2], BATCH>::default();
         for batch in pieces(range.len(), BATCH) {
             for index in batch {
                 let [a, b] = pair(range.start + index);

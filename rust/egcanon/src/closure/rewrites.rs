@@ -3,11 +3,11 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Closure;
-use super::list::Batch;
 use super::node::{CLEAN, DIRTY, WIDE_USE, Word, halves};
 use crate::Workers;
 use crate::dense::NONE;
 use crate::memory::prefetch;
+use crate::short_list::ShortList;
 use crate::tuning::{BATCH, ROUND_GRAIN, THIN_STEP};
 
 /// A walk along one loser's use list.
@@ -50,7 +50,7 @@ impl Closure {
     fn rewrite_many<const SHARED: bool>(&self, losers: &[Word]) {
         let mut walks = [Walk::default(); BATCH];
         let mut active = 0;
-        let mut dirty = Batch::<u32, BATCH>::new();
+        let mut dirty = ShortList::<u32, BATCH>::default();
         let mut started = 0;
         losers.iter().take(BATCH).for_each(|loser| prefetch(&self.nodes, loser.get()));
         while started < losers.len() || active > 0 {

@@ -3,8 +3,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Closure;
-use super::list::Batch;
 use crate::memory::prefetch;
+use crate::short_list::ShortList;
 use crate::tuning::BATCH;
 
 impl Closure {
@@ -55,7 +55,7 @@ impl Closure {
 
     #[inline]
     pub(super) fn unite_batch<const SHARED: bool>(&self, pairs: &[[u32; 2]]) {
-        let mut losers = Batch::<u32, BATCH>::new();
+        let mut losers = ShortList::<u32, BATCH>::default();
         for &[a, b] in pairs {
             if let Some((loser, _)) = self.unite::<SHARED>(a, b) {
                 losers.push(loser);

@@ -1,25 +1,16 @@
 //! An e-graph that grows, on the same rounds as a bulk run.
 
-use crate::class_ids::ClassIds;
+mod batch;
+mod class_ids;
+
+pub use self::batch::Batch;
+use self::class_ids::ClassIds;
 use crate::closure::{Closure, NewRow};
 use crate::error::{poll, refuse};
 use crate::hash::Hasher;
 use crate::readback::{least_costs, lesser_cost};
 use crate::tuning::ROWS_PER_POLL;
 use crate::{Columns, Image, MAX_ID, Result, Stop, Workers, memory, validate};
-
-/// Rows to add together, laid out as in an [`Image`].
-#[derive(Clone, Copy, Debug)]
-pub struct Batch<'a> {
-    /// An operator id for each row.
-    pub ops: &'a [u32],
-    /// Where each row's children start, and where the last row's end.
-    pub child_offsets: &'a [u32],
-    /// Class ids. A negative child, `!i`, is the class of row `i`, earlier in this batch.
-    pub children: &'a [i64],
-    /// A cost for each row. Left out, every row costs 1.
-    pub costs: Option<&'a [f64]>,
-}
 
 /// A hash-consed e-graph that takes rows and unions in any order. A rebuild costs what changed.
 ///
@@ -113,75 +104,23 @@ impl EGraph {
             refuse!("op is {op}, but ids run from 0 to {MAX_ID}");
         }
         self.rebuild(&mut || false)?;
-        self.reserve(1, children.len(), children.len())?;
+        self.make_room(children.len())?;
         let leader = |&child: &u32| self.closure.find(self.ids.row(child).unwrap_or_default());
-        self.leaders.clear();
         self.leaders.extend(children.iter().map(leader));
         let leader = self.insert(op, cost);
         Ok(self.least[leader as usize])
     }
 
-    /// Adds rows as [`add`](Self::add) does, and returns their classes. Bad input adds none.
-    /// An interrupt leaves some added, and adding the batch again completes it.
-    pub fn add_many(&mut self, batch: Batch, stop: Stop) -> Result<Vec<u32>> {
-        let widest = self.check(batch)?;
-        self.rebuild(stop)?;
-        let mut added: Vec<u32> = memory::with_capacity(batch.ops.len())?;
-        for (row, &op) in batch.ops.iter().enumerate() {
-            if row % ROWS_PER_POLL == ROWS_PER_POLL - 1 {
-                poll(stop)?;
-            }
-            let (start, end) = (batch.child_offsets[row], batch.child_offsets[row + 1]);
-            let children = &batch.children[start as usize..end as usize];
-            self.reserve(1, children.len(), widest)?;
-            self.leaders.clear();
-            self.leaders.extend(children.iter().map(|&child| match u32::try_from(child) {
-                Ok(id) => self.closure.find(self.ids.row(id).unwrap_or_default()),
-                Err(_) => added[!child as usize],
-            }));
-            added.push(self.insert(op, batch.costs.map_or(1.0, |costs| costs[row])));
-        }
-        added.iter_mut().for_each(|leader| *leader = self.least[*leader as usize]);
-        Ok(added)
-    }
-
-    /// Checks a batch, and returns its largest arity.
-    fn check(&self, batch: Batch) -> Result<usize> {
-        let Batch { ops, child_offsets, children, costs } = batch;
-        validate::offsets(child_offsets, ops.len(), children.len(), &self.workers)?;
-        validate::length("costs", costs.map(<[f64]>::len), ops.len())?;
-        validate::no_nan(costs.unwrap_or_default(), &self.workers)?;
-        validate::ids("ops", ops, &self.workers)?;
-        let mut widest = 0;
-        for (row, bounds) in child_offsets.windows(2).enumerate() {
-            let slots = bounds[0] as usize..bounds[1] as usize;
-            widest = widest.max(slots.len());
-            for (slot, &child) in slots.clone().zip(&children[slots]) {
-                if child < 0 && !child >= row as i64 {
-                    refuse!(
-                        "children[{slot}], in row {row}, is ~{}, which isn't an earlier row",
-                        !child
-                    );
-                }
-                if child >= 0 && u32::try_from(child).ok().and_then(|id| self.ids.row(id)).is_none()
-                {
-                    refuse!(
-                        "children[{slot}], in row {row}, names class {child}, which has no row"
-                    );
-                }
-            }
-        }
-        Ok(widest)
-    }
-
+    /// Makes room for one more row.
     #[inline]
-    fn reserve(&mut self, rows: usize, slots: usize, widest: usize) -> Result<()> {
-        validate::size(self.closure.num_rows() + rows, self.slots_made + slots)?;
-        self.closure.reserve(rows, slots, &self.workers)?;
-        self.ids.reserve(rows)?;
-        memory::reserve(&mut self.least, rows)?;
-        memory::reserve(&mut self.costs, rows)?;
-        memory::reserve(&mut self.leaders, widest)
+    fn make_room(&mut self, slots: usize) -> Result<()> {
+        self.leaders.clear();
+        validate::size(self.closure.num_rows() + 1, self.slots_made + slots)?;
+        self.closure.reserve(1, slots, &self.workers)?;
+        self.ids.reserve(1)?;
+        memory::reserve(&mut self.least, 1)?;
+        memory::reserve(&mut self.costs, 1)?;
+        memory::reserve(&mut self.leaders, slots)
     }
 
     /// Finds or adds the row whose children are in `self.leaders`, and returns its class's leader.
