@@ -1,6 +1,7 @@
 """Hand-made e-graphs: sharing, cycles, extreme depths and costs, bad input and printing."""
 
 import math
+import multiprocessing
 import pickle
 import random
 import sys
@@ -64,6 +65,29 @@ def test_tree_cost_may_overflow(method):
     assert (found.tree_cost, found.dag_cost) == (math.inf, 3000)
     assert found.optimal == (method != "tree")
     assert len(found.term()) < 30 * 3000
+
+
+def test_very_wide_rows_do_not_stall_the_search():
+    # Two rows share every leaf. Looking through them for each leaf would be quadratic.
+    width = 500_000
+    shared, leaves = width + 2, np.arange(width)
+    arities = [*[0] * width, width, width, 0, 1, 0, 1, 0]
+    image = egcanon.Image(
+        np.arange(len(arities)),
+        np.cumsum([0, *arities]),
+        np.concatenate([leaves, leaves, [shared, shared]]),
+        np.append(np.arange(shared + 1), [shared + 1] * 2 + [shared + 2] * 2),
+        costs=np.append(np.zeros(shared), [3, 0, 2, 0, 2]),
+        roots=[width, width + 1, shared + 1, shared + 2],
+    )
+    assert egcanon.extract(image).dag_cost == 3
+
+
+def test_pruning_stops_at_the_time_limit():
+    # Only pruning shows that the leaf of class 1 is useless, as class 0 is paid for anyway.
+    image = image_of([(0, 3, []), (1, 0, [0]), (1, 2, [])], [0, 1])
+    assert egcanon.extract(image).optimal
+    assert not egcanon.extract(image, time_limit=0).optimal
 
 
 def test_a_deep_term_prints():
@@ -152,6 +176,24 @@ def test_a_child_process_gives_the_same_answer(monkeypatch, cut_off):
     monkeypatch.setattr(_highs, cut_off, 0)
     assert egcanon.extract(image, method="exact", time_limit=1e300) == here
     assert here.optimal
+
+
+@pytest.mark.parametrize("program", ["missing", "true"])
+def test_a_child_process_that_gives_no_answer_is_an_error(monkeypatch, tmp_path, program):
+    monkeypatch.setattr(_highs, "_MAX_NONZEROS_IN_PROCESS", 0)
+    monkeypatch.setattr(sys, "executable", "true" if program == "true" else str(tmp_path / program))
+    with pytest.raises(egcanon.BackendError, match="HiGHS failed"):
+        egcanon.extract(set_cover(2, 20, 20), method="exact")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs fork")
+@pytest.mark.parametrize("in_process", [math.inf, 0])
+def test_a_forked_daemonic_worker_can_solve(monkeypatch, in_process):
+    image = set_cover(2, 20, 20)
+    here = egcanon.extract(image, method="exact")
+    monkeypatch.setattr(_highs, "_MAX_NONZEROS_IN_PROCESS", in_process)
+    with multiprocessing.get_context("fork").Pool(1) as pool:
+        assert pool.apply_async(egcanon.extract, [image], {"method": "exact"}).get(60) == here
 
 
 @pytest.mark.parametrize("ones", [[1, 0, 1, 0], [0, 1, 0, 0]])

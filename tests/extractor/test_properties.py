@@ -73,7 +73,7 @@ def test_the_solver_alone_reaches_the_optimum(scale):
         terms = list(every_term(rows, roots))
         image = image_of(rows, roots)
         extractor = egcanon._native.Extractor(image._core, image.roots, None, None)
-        reduced = extractor.reduce()
+        reduced = extractor.reduce(None)
         start = reduced.search(0.0)
         chosen, proved = egcanon._extract._exact.solve(reduced, start, None)
         least = min(dag for _, dag in terms)

@@ -61,7 +61,10 @@ def _solve_in_child(model: Model, deadline: float | None) -> Answer:
         )
     except subprocess.TimeoutExpired:
         return None, False
-    if child.returncode != 0:
+    except OSError as error:
+        raise SolverError(f"its process can't be started: {error}") from error
+    # Where SIGCHLD is ignored, the status is 0 however the child ended.
+    if child.returncode != 0 or not child.stdout:
         last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
         raise SolverError(f"its process ended with status {child.returncode} {last_words}".strip())
     answer: Answer = pickle.loads(child.stdout)

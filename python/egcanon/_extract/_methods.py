@@ -63,11 +63,11 @@ def extract(
         rows, tree_cost, dag_cost = extractor.tree()
         return Extraction(rows, ids, tree_cost, dag_cost, math.isfinite(tree_cost), image)
 
-    reduced = extractor.reduce()
-    seconds = _exact.seconds_until(deadline)
-    if method == "exact" and seconds is not None:
-        seconds = max(seconds, _LEAST_START_SECONDS)
-    chosen, optimal = reduced.search(seconds), reduced.is_solved
+    greedy_deadline = deadline
+    if method == "exact" and deadline is not None:
+        greedy_deadline = max(deadline, time.monotonic() + _LEAST_START_SECONDS)
+    reduced = extractor.reduce(_exact.seconds_until(greedy_deadline))
+    chosen, optimal = reduced.search(_exact.seconds_until(greedy_deadline)), reduced.is_solved
     rows, tree_cost, dag_cost = extractor.expand(reduced, chosen)
     if method == "exact" and not optimal:
         chosen, optimal = _exact.solve(reduced, chosen, deadline)

@@ -21,6 +21,10 @@ fn found(py: Python<'_>, extraction: Extraction) -> Found<'_> {
     (PyArray1::from_vec(py, extraction.rows), extraction.tree_cost, extraction.dag_cost)
 }
 
+fn deadline(seconds: Option<f64>) -> Option<Instant> {
+    Instant::now().checked_add(Duration::try_from_secs_f64(seconds?).ok()?)
+}
+
 #[pyclass(frozen, module = "egcanon._native")]
 pub struct Extractor(extract::Extractor);
 
@@ -52,8 +56,9 @@ impl Extractor {
         Ok(found(py, interruptible(py, |_| self.0.tree())?))
     }
 
-    fn reduce(&self, py: Python<'_>) -> PyResult<Reduced> {
-        interruptible(py, |stop| self.0.reduce(stop)).map(Reduced)
+    fn reduce(&self, py: Python<'_>, seconds: Option<f64>) -> PyResult<Reduced> {
+        let deadline = deadline(seconds);
+        interruptible(py, |stop| self.0.reduce(deadline, stop)).map(Reduced)
     }
 
     fn expand<'py>(&self, reduced: &Reduced, rows: &Bound<'py, PyAny>) -> PyResult<Found<'py>> {
@@ -77,8 +82,7 @@ impl Reduced {
     }
 
     fn search<'py>(&self, py: Python<'py>, seconds: Option<f64>) -> PyResult<Ids<'py>> {
-        let limit = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-        let deadline = limit.and_then(|limit| Instant::now().checked_add(limit));
+        let deadline = deadline(seconds);
         Ok(PyArray1::from_vec(py, interruptible(py, |stop| self.0.search(deadline, stop))?))
     }
 

@@ -91,14 +91,14 @@ impl Extractor {
     ///
     /// The result is the same every time, unless `deadline` cuts the search short.
     pub fn greedy(&self, deadline: Option<Instant>, stop: Stop) -> Result<Extraction> {
-        let reduced = self.reduce(stop)?;
+        let reduced = self.reduce(deadline, stop)?;
         self.expand(&reduced, &reduced.search(deadline, stop)?)
     }
 
-    /// Drops rows that the cheapest DAG can do without.
-    pub fn reduce(&self, stop: Stop) -> Result<Reduced> {
+    /// Drops rows that the cheapest DAG can do without. No pass starts after `deadline`.
+    pub fn reduce(&self, deadline: Option<Instant>, stop: Stop) -> Result<Reduced> {
         self.check_roots()?;
-        Ok(Reduced { graph: prune::prune(&self.graph, &self.forest, stop)? })
+        Ok(Reduced { graph: prune::prune(&self.graph, &self.forest, deadline, stop)? })
     }
 
     /// The extraction that `rows` of `reduced` stand for, or the tree extraction if its DAG cost is

@@ -93,6 +93,10 @@ impl<'s, 'g> Moves<'s, 'g> {
         let graph = self.graph;
         let mut best = (f64::INFINITY, None);
         for row in self.random.rotated(graph.rows(class)).take(MOVE_WIDTH) {
+            if row == self.selection.row(class) {
+                continue;
+            }
+            self.selection.charge_scan(row);
             if graph.children(row).contains(&child) {
                 continue;
             }

@@ -1,5 +1,7 @@
 //! Shrinks an extraction problem without changing its least DAG cost.
 
+use std::time::Instant;
+
 use super::graph::Graph;
 use super::lists::NONE;
 use super::required::Required;
@@ -12,13 +14,19 @@ use crate::{Result, Stop, memory};
 ///
 /// Every class of it has a finite term, and no row names a child twice. `forest` is the cheapest
 /// forest of `whole`, and covers its roots.
-pub(super) fn prune(whole: &Graph, forest: &Forest, stop: Stop) -> Result<Graph> {
+pub(super) fn prune(
+    whole: &Graph,
+    forest: &Forest,
+    deadline: Option<Instant>,
+    stop: Stop,
+) -> Result<Graph> {
     let mut graph = without_useless_rows(whole, forest, |row| row)?;
     let mut size = whole.size();
     for pass in 0..PRUNE_PASSES {
         // Another pass is only worth its time after a good gain.
         let stalled = pass > 0 && graph.size() + size / 64 >= size;
-        if stalled || graph.is_choiceless() {
+        let late = deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        if stalled || late || graph.is_choiceless() {
             break;
         }
         poll(stop)?;

@@ -2,6 +2,7 @@
 
 use super::graph::Graph;
 use super::tree::Forest;
+use super::tuning::SCANNED_PER_STEP;
 use crate::{Result, memory};
 
 /// A row for every class, with no cycle among them. The classes that the roots reach are *live*.
@@ -90,6 +91,11 @@ impl<'a> Selection<'a> {
         live.map(|class| self.graph.cost(self.row(class))).sum()
     }
 
+    /// Counts a quick look through a row's children, which only a wide row makes dear.
+    pub fn charge_scan(&mut self, row: u32) {
+        self.work += (self.graph.children(row).len() / SCANNED_PER_STEP) as u64;
+    }
+
     /// Whether choosing `row` would make its class reach itself.
     pub fn closes_cycle(&mut self, row: u32) -> bool {
         let target = self.graph.class(row);
@@ -135,6 +141,7 @@ impl<'a> Selection<'a> {
         self.stack.clear();
         self.stack.push(class);
         while let Some(parent) = self.stack.pop() {
+            self.charge_scan(self.row(parent));
             for &child in self.graph.children(self.row(parent)) {
                 let at = child as usize;
                 if self.component[at] == component && self.heights[at] > height {

@@ -22,6 +22,9 @@ pub(super) fn search_steps(size: u64) -> u64 {
 /// The steps that growing a forest is charged for each row and slot.
 pub(super) const FOREST_STEPS: u64 = 3;
 
+/// The children that one step pays for looking through.
+pub(super) const SCANNED_PER_STEP: usize = 64;
+
 /// The steps between two looks at the clock and at Ctrl-C.
 pub(super) const POLL_STEPS: u64 = 1 << 20;
 
