@@ -67,6 +67,17 @@ def test_auto_shuns_a_device_that_gets_the_known_answer_wrong(simulate, every_im
     assert len(warnings) == 1
 
 
+def test_auto_and_doctor_survive_a_cupy_that_raises_anything(machine, every_image_is_large, capsys):
+    def before_launch(*_):
+        raise TypeError("Unsupported type")
+
+    machine.before_launch = before_launch
+    with pytest.warns(RuntimeWarning, match="Unsupported type"):
+        assert run() == "cpu"
+    assert _cli.main(["doctor"]) == 0
+    assert "Unsupported type" in capsys.readouterr().out
+
+
 def test_auto_falls_back_without_memory_a_device_or_cupy(
     machine, every_image_is_large, monkeypatch
 ):

@@ -177,6 +177,18 @@ def test_a_device_failure_ends_the_capture_and_frees_the_buffers(machine, kernel
     check_run(*parity.chain(3))
 
 
+@pytest.mark.parametrize("kernel", ["clear_buckets", "end_round"])
+def test_a_capture_that_another_thread_spoils_is_tried_again(machine, kernel):
+    def spoil(name, _):
+        if name == kernel:
+            machine.before_launch = lambda *_: None
+            machine.stream.invalidated = True
+
+    machine.before_launch = spoil
+    assert len(check_run(*parity.chain(5)).rounds) == 6
+    assert (machine.counts["captures"], machine.counts["replays"]) == (1, 1)
+
+
 def test_a_failed_graph_says_so_until_it_is_loaded_again(machine):
     with egcanon.resident(*parity.chain(3), backend="cuda") as graph:
         fail_at(machine, "begin_batch", CUDARuntimeError(719, "cudaErrorLaunchFailure"))

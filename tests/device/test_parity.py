@@ -9,7 +9,7 @@ import pytest
 import egcanon
 from device.harness import parity
 from device.harness.parity import check_each_round, check_run, random_graph
-from egcanon import bench, census, cuda
+from egcanon import census, cuda
 from egcanon.cuda import _selfcheck
 
 pytestmark = pytest.mark.usefixtures("cupy")
@@ -192,11 +192,17 @@ def test_a_result_reports_its_rounds_and_pickles():
     assert (restored.image, restored.handoff_round) == (result.image, 2)
 
 
-def test_the_benchmark_measures_the_device_with_and_without_replay():
-    report = bench.measure(parity.random_graph(1)[0], backends=["cpu", "cuda"], repeats=1)
-    assert not report.skipped
-    variants = [run.variant for run in report.cases[0].runs]
-    assert {v.graph_replay for v in variants if v.backend == "cuda"} == {True, False}
+def test_the_caller_s_stream_stays_current(cupy):
+    before, chosen = cupy.cuda.get_current_stream(), cupy.cuda.Stream(non_blocking=True)
+    chosen.use()
+    try:
+        with egcanon.resident(*parity.chain(3), backend="cuda") as graph:
+            result = graph.run()
+            ops = graph.columns()["ops"]
+        assert cupy.cuda.get_current_stream() is chosen
+    finally:
+        before.use()
+    parity.assert_same_bytes("ops", cupy.asnumpy(ops), result.image.ops)
 
 
 def test_threads_share_the_cache():

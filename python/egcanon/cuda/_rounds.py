@@ -74,7 +74,7 @@ def run_batch(workspace: Workspace, rounds: int) -> Any:
     if replay and workspace.graph is None:
         workspace.capture(lambda: _enqueue_rounds(workspace, key.rounds_per_batch))
     workspace.launch("begin_batch", 1, workspace.buffers.control, np.uint32(rounds))
-    if replay:
+    if replay and workspace.graph is not None:
         workspace.replay()
     else:
         _enqueue_rounds(workspace, rounds)

@@ -14,9 +14,22 @@ from ._cache import Cache
 from ._session import NO_UNIONS, CudaSession
 from ._settings import override
 
+_ADVICE = 'use backend="cpu", and report this with the output of `egcanon doctor`'
+
 
 def check() -> None:
     """Raises `BackendError` unless the current device runs, and gives the right answers."""
+    try:
+        _compare()
+    except BackendError:
+        raise
+    except Exception as error:  # Such as a CuPy whose interface has changed, or a corrupt readback.
+        raise BackendError(
+            f"the CUDA backend failed its known-answer check ({error!r}): {_ADVICE}"
+        ) from error
+
+
+def _compare() -> None:
     cache = Cache()  # Not the shared one, whose counts are the user's.
     cache.enabled = False
     with override(handoff_after=None):
@@ -69,6 +82,5 @@ def _fields(outcome: Outcome) -> dict[str, Any]:
 def _expect(name: str, actual: Any, expected: Any) -> None:
     if not np.array_equal(actual, expected):
         raise BackendError(
-            f"the CUDA backend got the wrong {name} in its known-answer check: use "
-            'backend="cpu", and report this with the output of `egcanon doctor`'
+            f"the CUDA backend got the wrong {name} in its known-answer check: {_ADVICE}"
         )

@@ -16,6 +16,8 @@ from ._settings import Settings
 
 # Pinned memory is scarce, so a large readback passes through this much at a time.
 _PINNED_BYTES = 4 << 20
+# The same status in the driver's errors and in the runtime's.
+_CAPTURE_INVALIDATED = 901
 
 
 class Key(NamedTuple):
@@ -77,10 +79,15 @@ class Workspace:
     @contextlib.contextmanager
     def active(self, doing: str) -> Iterator[None]:
         """Selects this device and stream, and leaves no work in flight."""
-        with translated(doing), self._cupy.cuda.Device(self.key.device), self._stream:
+        cuda = self._cupy.cuda
+        with translated(doing), cuda.Device(self.key.device):
+            # Leaving a `with stream:` block would forget a stream that the caller chose by `use`.
+            callers = cuda.get_current_stream()
             try:
+                self._stream.use()
                 yield
             finally:
+                callers.use()
                 self._stream.synchronize()
 
     def launch(self, name: str, threads: int, *arguments: Any) -> None:
@@ -93,7 +100,17 @@ class Workspace:
                 self._stream.synchronize()
 
     def capture(self, enqueue: Callable[[], None]) -> None:
-        """Records what `enqueue` launches as this workspace's graph, and runs none of it."""
+        """Records what `enqueue` launches as this workspace's graph, and runs none of it.
+
+        Another thread that waits for the whole device spoils a capture. `graph` then stays None.
+        """
+        try:
+            self.graph = self._recorded(enqueue)
+        except RuntimeError as error:
+            if getattr(error, "status", None) != _CAPTURE_INVALIDATED:
+                raise
+
+    def _recorded(self, enqueue: Callable[[], None]) -> Any:
         self._stream.begin_capture()
         try:
             enqueue()
@@ -101,7 +118,7 @@ class Workspace:
             with contextlib.suppress(RuntimeError):
                 self._stream.end_capture()
             raise
-        self.graph = self._stream.end_capture()
+        return self._stream.end_capture()
 
     def replay(self) -> None:
         self.graph.launch(stream=self._stream)

@@ -56,7 +56,7 @@ class Machine:
         )
         cuda = SimpleNamespace(
             runtime=runtime,
-            Device=lambda device: Selection(self, "devices", device),
+            Device=lambda device: Device(self, device),
             Stream=lambda *, non_blocking: Stream(self),
             get_current_stream=lambda: self.stream,
             Memory=lambda size: Memory(self, size),
@@ -71,16 +71,22 @@ class Machine:
         )
         return {"cupy": cupy, "cupyx": SimpleNamespace(empty_pinned=self._empty_pinned)}
 
-    def stack(self, name):
-        return vars(self.local).setdefault(name, [])
+    @property
+    def devices(self):
+        return vars(self.local).setdefault("devices", [0])
+
+    @property
+    def streams(self):
+        """This thread's current stream on each device."""
+        return vars(self.local).setdefault("streams", {})
 
     @property
     def device(self):
-        return (self.stack("devices") or [0])[-1]
+        return self.devices[-1]
 
     @property
     def stream(self):
-        return (self.stack("streams") or [self.null_stream])[-1]
+        return self.streams.get(self.device, self.null_stream)
 
     @property
     def bytes_allocated(self):
@@ -128,15 +134,15 @@ class Machine:
         return array
 
 
-class Selection:
-    def __init__(self, machine, name, value):
-        self._machine, self._name, self._value = machine, name, value
+class Device:
+    def __init__(self, machine, device):
+        self._machine, self._device = machine, device
 
     def __enter__(self):
-        self._machine.stack(self._name).append(self._value)
+        self._machine.devices.append(self._device)
 
     def __exit__(self, *_):
-        self._machine.stack(self._name).pop()
+        self._machine.devices.pop()
 
 
 class Memory:
@@ -151,23 +157,24 @@ class Stream:
     def __init__(self, machine, null=False):
         self._machine, self._null, self.device = machine, null, machine.device
         self._queue = []
-        self._invalidated = False
+        self.invalidated = False
         self.captured = None
 
-    def __enter__(self):
-        assert self.device == self._machine.device, "the stream belongs to another device"
-        self._machine.stack("streams").append(self)
-
-    def __exit__(self, *_):
-        assert self.captured is None, "a capture was left open"
-        self._machine.stack("streams").pop()
+    def use(self):
+        """There is no `with`, because CuPy's doesn't go back to a stream that was chosen here."""
+        machine = self._machine
+        assert self._null or self.device == machine.device, "the stream belongs to another device"
+        assert machine.stream.captured is None, "a capture was left open"
+        machine.streams[machine.device] = self
 
     def enqueue(self, work):
+        if self.captured is not None and self.invalidated:
+            raise CUDARuntimeError(901, "CUDA_ERROR_STREAM_CAPTURE_INVALIDATED")
         (self._queue if self.captured is None else self.captured).append(work)
 
     def refuse_in_capture(self, what):
         if self.captured is not None:
-            self._invalidated = True
+            self.invalidated = True
             raise CUDARuntimeError(900, f"cudaErrorStreamCaptureUnsupported: {what}")
 
     def synchronize(self):
@@ -180,13 +187,13 @@ class Stream:
     def begin_capture(self):
         if self._null or self.captured is not None:
             raise CUDARuntimeError(900, "this stream can't be captured")
-        self.captured, self._invalidated = [], False
+        self.captured, self.invalidated = [], False
 
     def end_capture(self):
         if self.captured is None:
             raise CUDARuntimeError(401, "cudaErrorIllegalState: nothing is being captured")
         nodes, self.captured = self.captured, None
-        if self._invalidated:
+        if self.invalidated:
             raise CUDARuntimeError(901, "cudaErrorStreamCaptureInvalidated")
         self._machine.counts["captures"] += 1
         return Graph(self._machine, nodes)
