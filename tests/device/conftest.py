@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from device.harness import simulator, stand_in
+from device.harness import simulator, stand_in, tools
 from egcanon import BackendError, _native, cuda
 from egcanon.cuda import _auto, _device, _rounds
 
@@ -13,7 +13,13 @@ from egcanon.cuda import _auto, _device, _rounds
 @pytest.fixture(scope="session")
 def build(tmp_path_factory):
     @functools.cache
+    def obstacle(flavour):
+        return simulator.obstacle(flavour, tmp_path_factory.mktemp("probe"))
+
+    @functools.cache
     def build(flavour, source):
+        if reason := obstacle(flavour):
+            tools.unavailable(f"this machine can't run the simulator's {flavour} build ({reason})")
         return simulator.build(source, flavour, tmp_path_factory.mktemp(flavour))
 
     return build

@@ -5,16 +5,26 @@ import re
 import pytest
 
 import egcanon
-from device.harness import parity, simulator
+from device.harness import parity, simulator, tools
 from egcanon import _native
 from egcanon.cuda import _device, _layout
 
 WIDTHS = {"u32": "32", "u64": "64"}
 
 
+def load_nvrtc():
+    try:
+        from cuda.bindings import nvrtc
+
+        nvrtc.nvrtcVersion()  # The library itself is loaded on first use.
+    except (ImportError, RuntimeError) as error:
+        tools.unavailable(f"NVRTC, which exists for Linux and Windows, can't be loaded ({error})")
+    return nvrtc
+
+
 def compile_for(architecture, source, debug=False):
     """The PTX, and the log of assembling it."""
-    from cuda.bindings import nvrtc
+    nvrtc = load_nvrtc()
 
     def call(function, *arguments):
         status, *results = function(*arguments)
@@ -26,10 +36,11 @@ def compile_for(architecture, source, debug=False):
         call(get, program, buffer)
         return buffer.rstrip(b"\0").decode()
 
-    # CuPy adds -ftz.
+    # CuPy adds the first two.
     options = [
         *_device.compiler_options(debug),
         "-ftz=true",
+        "--device-as-default-execution-space",
         f"-arch={architecture}",
         "--ptxas-options=-v",
     ]

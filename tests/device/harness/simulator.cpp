@@ -123,7 +123,8 @@ static void start_fibers() {
     for (current = 0; current < FIBERS; ++current) {
         busy[current] = current;
         getcontext(&context);
-        context.uc_stack = {malloc(STACK_BYTES), 0, STACK_BYTES};
+        context.uc_stack.ss_sp = malloc(STACK_BYTES);
+        context.uc_stack.ss_size = STACK_BYTES;
         makecontext(&context, fiber_main, 0);
         if (!_setjmp(scheduler)) setcontext(&context);
     }

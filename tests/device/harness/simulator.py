@@ -4,9 +4,11 @@ import contextlib
 import os
 import platform
 import re
+import shlex
 import shutil
 import struct
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
@@ -17,6 +19,12 @@ FLAVOURS = {
     "fibers": ["-O1", "-U_FORTIFY_SOURCE", "-fcf-protection=none"],
     "address": ["-O1", "-g1", "-DUSE_OS_THREADS", "-fsanitize=address,undefined"],
     "thread": ["-O1", "-g1", "-DUSE_OS_THREADS", "-fsanitize=thread"],
+}
+# What each flavour needs of the machine, with none of our code in it.
+PROBES = {
+    "fibers": "#include <ucontext.h>\nint main() { ucontext_t here; return getcontext(&here); }",
+    "address": "int main() {}",
+    "thread": "int main() {}",
 }
 ALLOCATE, FREE, WRITE, READ, LAUNCH, SEED, STEPS = range(7)
 
@@ -51,10 +59,33 @@ def build(source, flavour, folder):
         '#include "simulator.cpp"\n'
     )
     program = folder / flavour
-    options = ["-std=c++17", "-pthread", "-fno-sanitize-recover=all", *FLAVOURS[flavour]]
-    compiler = os.environ.get("CXX", "c++")
-    subprocess.run([compiler, *options, f"-I{HERE}", main, "-o", program], check=True)
+    subprocess.run([*_compiler(flavour), f"-I{HERE}", main, "-o", program], check=True)
     return program
+
+
+def obstacle(flavour, folder):
+    """Why this machine can't build or start any program of that flavour, or None if it can."""
+    main, program = folder / "probe.cpp", folder / "probe"
+    main.write_text(PROBES[flavour])
+    for command in ([*_compiler(flavour), main, "-o", program], [*_fixed_addresses(), program]):
+        try:
+            run = subprocess.run(command, capture_output=True, text=True, env=_environment())
+        except OSError as error:
+            return str(error)
+        if run.returncode:
+            return run.stderr.strip() or f"a probe exited with {run.returncode}"
+    return None
+
+
+def _compiler(flavour):
+    options = ["-std=c++17", "-pthread", "-fno-sanitize-recover=all", *FLAVOURS[flavour]]
+    if sys.platform == "darwin":
+        options += ["-D_XOPEN_SOURCE=700", "-D_DARWIN_C_SOURCE"]  # For <ucontext.h>.
+    return [*shlex.split(os.environ.get("CXX", "c++")), *options]
+
+
+def _environment():
+    return {**os.environ, "TSAN_OPTIONS": "halt_on_error=1", "ASAN_OPTIONS": "detect_leaks=0"}
 
 
 class Crash(AssertionError):
@@ -73,7 +104,7 @@ class Simulator:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._log,
-            env={**os.environ, "TSAN_OPTIONS": "halt_on_error=1", "ASAN_OPTIONS": "detect_leaks=0"},
+            env=_environment(),
         )
 
     def close(self):
