@@ -1,6 +1,7 @@
 """Programs that a careless pass would change."""
 
 import operator
+from itertools import product
 
 import pytest
 
@@ -115,8 +116,10 @@ def test_randomness(tracer, name):
     assert checked_cse(program, sample()).held_back
 
 
-@pytest.mark.parametrize("tracer", TRACERS)
-@pytest.mark.parametrize("name", WRITES)
+# Newer releases refuse to export a write through `data`.
+@pytest.mark.parametrize(
+    ("tracer", "name"), [pair for pair in product(TRACERS, WRITES) if pair != ("export", "data")]
+)
 def test_reads_around_a_write(tracer, name):
     def function(x):
         before = x.cos()
@@ -193,6 +196,55 @@ def test_a_functionalized_custom_operator_blocks_nothing_else():
     checked_cse(program, sample())
     wrapped = calls(program, "auto_functionalized") + calls(program, "auto_functionalized_v2")
     assert (wrapped, calls(program, "cos"), calls(program, "sin")) == (2, 1, 1)
+
+
+def test_an_empty_result_may_be_its_operand():
+    def function(x):
+        before = x.new_ones(x.shape).sum()
+        F.local_response_norm(x, 2).resize_(1, 1, 1).zero_()
+        return before + x.new_ones(x.shape).sum()
+
+    checked_cse(symbolic_trace(function), (torch.empty(0, 1, 1),))
+
+
+def test_joined_tuples_of_indices_are_not_copies():
+    def function(x):
+        a, b = x.nonzero(as_tuple=True), x.nonzero(as_tuple=True)
+        torch.broadcast_tensors((a + a)[:2][0])[0].add_(1)
+        return a[0] - b[0]
+
+    checked_cse(symbolic_trace(function), sample())
+
+
+def test_a_returned_constant_may_be_written_by_the_caller():
+    module = symbolic_trace(lambda x: (torch.zeros(3), x + torch.zeros(3)))
+    checked_cse(module, sample())
+    module(torch.ones(3))[0].add_(1)
+    assert module(torch.ones(3))[1].tolist() == [1, 1, 1]
+
+
+@pytest.mark.parametrize("written", [0, 1])
+def test_a_copy_of_a_copy_of_which_one_is_written(written):
+    def function(x):
+        first = aten.to.dtype(x, torch.float32, False, True)
+        pair = first, aten.to.dtype(first, torch.float32, False, True)
+        pair[written].add_(1)
+        return pair
+
+    assert not checked_cse(symbolic_trace(both(function)), sample()).changed
+
+
+def test_a_dropout_of_a_dropout():
+    program = trace("export", lambda x: F.dropout(F.dropout(x)) + 1, sample())
+    assert not checked_cse(program, sample()).changed
+
+
+def test_calls_on_different_streams():
+    module = symbolic_trace(lambda x: x.cos() + x.cos() + x.cos())
+    nodes = module.graph.find_nodes(op="call_method")
+    for node, stream in zip(nodes, (0, 1, 1), strict=True):
+        node.meta["custom"] = {"stream": stream}
+    assert checked_cse(module, sample()).merged == (("cos_2", "cos_1"),)
 
 
 def test_set_makes_an_alias():

@@ -1,6 +1,7 @@
 """Repeats that the pass must find."""
 
 import math
+import operator
 
 import pytest
 
@@ -31,6 +32,17 @@ SAME = {
         lambda x: aten.slice.Tensor(x),
     ),
     "python default": (lambda x: F.leaky_relu(x), lambda x: F.leaky_relu(x, 0.01, inplace=False)),
+    "conversion": (
+        lambda x: x.to(torch.float64),
+        lambda x: x.to(non_blocking=False, dtype=torch.float64),
+    ),
+    "idle conversion": (lambda x: x.float().cos(),) * 2,
+    "memory format": (
+        lambda x: x.t().contiguous(),
+        lambda x: x.t().contiguous(memory_format=torch.contiguous_format),
+    ),
+    "factory default": (torch.ones_like, lambda x: torch.ones_like(x, requires_grad=False)),
+    "size": (lambda x: x * x.size(0), lambda x: x * x.size(dim=0)),
     "nan": (lambda x: x + float("nan"), lambda x: x + math.nan),
     "constant": (lambda x: x + torch.tensor([1.0, math.nan, 3.0]),) * 2,
     "large constant": (lambda x: x + torch.tensor([[[0.5]]] * 5000, dtype=torch.bfloat16),) * 2,
@@ -180,6 +192,23 @@ def test_commutative(tracer, operation):
 )
 def test_swaps_that_are_not_exact(tracer, operation, inputs):
     assert not checked_cse(swapped(tracer, operation, inputs), inputs, commutative=True).changed
+
+
+@pytest.mark.parametrize(
+    ("operation", "number", "merges"),
+    [
+        (operator.add, 1, True),
+        (operator.mul, 1.0003, True),
+        (operator.sub, 1, False),
+        (operator.truediv, 2, False),
+    ],
+)
+def test_a_swapped_number_needs_no_types(operation, number, merges):
+    module = symbolic_trace(lambda x: torch.stack([operation(number, x), operation(x, number)]))
+    (x,) = sample()
+    inputs = [(each,) for each in (x.t(), x.half(), x.long(), torch.complex(x, x / 0))]
+    assert not cse(module).changed
+    assert checked_cse(module, *inputs, commutative=True).changed == merges
 
 
 def test_swaps_need_types():

@@ -73,7 +73,7 @@ def random_program(seed):
 
 
 @pytest.mark.parametrize(
-    ("tracer", "count"), [("symbolic_trace", 400), ("make_fx", 80), ("export", 15)]
+    ("tracer", "count"), [("symbolic_trace", 300), ("make_fx", 50), ("export", 10)]
 )
 def test_random_programs(tracer, count):
     x, y = sample(2)

@@ -7,10 +7,9 @@ import torch
 from torch.fx import Node
 
 from egcanon.passes.fx._effect import Call
-from egcanon.passes.fx._names import words
+from egcanon.passes.fx._names import identities, words
 
-_OPERATORS = (operator.add, operator.mul, operator.eq, operator.ne)
-_BIT_OPERATORS = (operator.and_, operator.or_, operator.xor)
+_OPERATORS = identities(operator, "add and_ eq mul ne or_ xor")
 _SYMMETRIC = words(
     "add mul multiply eq ne not_equal __and__ __or__ __xor__ bitwise_and bitwise_or bitwise_xor",
     "logical_and logical_or logical_xor",
@@ -21,12 +20,19 @@ _SYMMETRIC_ON_INTEGERS = words("maximum minimum")
 
 def is_symmetric(call: Call) -> bool:
     """Whether `call` has just two arguments, which commute in exact arithmetic."""
-    if any(call.name is function for function in (*_OPERATORS, *_BIT_OPERATORS)):
+    if id(call.name) in _OPERATORS:
         return True
     name = _operator_name(call.name)
     return (name in _SYMMETRIC or name in _SYMMETRIC_ON_INTEGERS) and (
         isinstance(call.arguments, dict) and set(call.arguments) == {"self", "other"}
     )
+
+
+def with_number_last(target: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Spell `2 * x` as `x * 2`. A tensor of any type and layout runs the same kernel for both."""
+    if id(target) in _OPERATORS and len(args) == 2 and type(args[0]) in (bool, int, float):
+        return args[::-1]
+    return args
 
 
 def swap_obstacle(node: Node, left: Node, right: Node) -> str | None:

@@ -27,10 +27,6 @@ class Editor:
         self._undo.append(partial(setattr, owner, name, getattr(owner, name)))
         setattr(owner, name, value)
 
-    def delete(self, owner: Any, name: str) -> None:
-        self._undo.append(partial(setattr, owner, name, getattr(owner, name)))
-        delattr(owner, name)
-
     def erase(self, node: Node) -> None:
         restore = partial(_restore, node, node.next, node.args, node.kwargs)
         node.graph.erase_node(node)
@@ -97,10 +93,11 @@ def _drop_unused_bodies(plan: Plan, editor: Editor) -> None:
     if not gone:
         return
     readers = (*graph.find_nodes(op="get_attr"), *graph.find_nodes(op="call_module"))
-    for name in gone - {node.target.partition(".")[0] for node in readers}:
-        # A checkpoint must still load.
-        if "." not in name and not getattr(table.module, name).state_dict():
-            editor.delete(table.module, name)
+    gone -= {node.target.partition(".")[0] for node in readers}
+    # A body with state stays, since a checkpoint must still load.
+    children = table.module._modules.items()
+    kept = {name: body for name, body in children if name not in gone or body.state_dict()}
+    editor.set(table.module, "_modules", kept)
 
 
 def _restore(node: Node, successor: Node, args: Any, kwargs: Any) -> None:

@@ -71,7 +71,9 @@ def call_method(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Cal
     """Analyse a call of a method. Return `None` unless tensors have it."""
     if name in _QUERIES or name in _CONVERSIONS:
         aliases = slots_in(args[:1]) if name in _CONVERSIONS else ()
-        return Call(("method", name), (args, kwargs), Effect(aliases=aliases))
+        call = _call_operator(name, overloads_of("aten", name), args, kwargs)
+        arguments = call.arguments if call else (args, kwargs)
+        return Call(("method", name), arguments, Effect(aliases=aliases))
     method = getattr(torch.Tensor, name, None)
     if not callable(method):
         return None
@@ -89,6 +91,10 @@ def _call_operator(
     """Analyse a call whose overload torch picks at run time, by allowing for all that fit."""
     kwargs = dict(kwargs)
     out = kwargs.pop("out", None)
+    # Python's bindings add these keywords, which no schema has.
+    for keyword in ("as_tuple", "requires_grad"):
+        if kwargs.get(keyword) is False and name != "requires_grad_":
+            del kwargs[keyword]
     fits = [(s, bound) for s in schemas if (bound := bind(s.parameters, args, kwargs)) is not None]
     # The 1 in `x.max(1)` is a dimension, not a tensor to compare with.
     fits = [fit for fit in fits if not _takes_a_number_for_a_tensor(*fit)] or fits

@@ -40,6 +40,10 @@ class Memory:
         """Whether the graph may write to memory that `row` shares."""
         return bool(self._last_write) and self._groups[row] in self._last_write
 
+    def is_steady(self, row: int, view: int) -> bool:
+        """Whether `row` and a view of it are never written, and are computed in one mode."""
+        return not self.is_written(view) and self.stamps.get(row) == self.stamps.get(view)
+
     @property
     def writes_outside(self) -> bool:
         """Whether the graph may write to an input, an attribute or a global."""

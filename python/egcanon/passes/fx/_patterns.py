@@ -9,10 +9,10 @@ from torch.fx import Node
 
 from egcanon.passes.fx._arguments import FOREIGN, Slot, by_name, flatten, with_slots
 from egcanon.passes.fx._builtins import acts_on_sequences, builtin_effect
-from egcanon.passes.fx._commutative import is_symmetric
+from egcanon.passes.fx._commutative import is_symmetric, with_number_last
 from egcanon.passes.fx._effect import PURE, Call, Effect, opaque
 from egcanon.passes.fx._functions import call_function, call_method
-from egcanon.passes.fx._schemas import call_overload
+from egcanon.passes.fx._schemas import call_overload, is_idempotent
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,6 +53,8 @@ class Patterns:
     def learn(self, node: Node, spelling: tuple[Hashable, ...], count: int) -> Pattern:
         """Analyse the first call that is written as `spelling`. It has `count` operands."""
         args, kwargs = with_slots(node)
+        if self._commutative:
+            args = with_number_last(node.target, args)
         foreign = FOREIGN in spelling
         call = None if foreign else _analyse(node, args, kwargs)
         if call is None:
@@ -111,4 +113,6 @@ def _has_no_nesting(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
 
 
 def _needs_a_look(node: Node, effect: Effect) -> bool:
-    return node.op != "call_function" or bool(effect.writes) or acts_on_sequences(node.target)
+    if node.op != "call_function" or effect.writes:
+        return True
+    return acts_on_sequences(node.target) or is_idempotent(node.target)

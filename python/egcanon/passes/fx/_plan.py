@@ -74,7 +74,9 @@ class Plan:
         keys = [None if e.apart else key for key, e in zip(table.keys, table.effects, strict=True)]
         if not memory.writes_outside:
             for row, key in table.folded.items():
-                keys[row] = key
+                # The caller may write to a constant that it is given, and the next run would see it.
+                if not self.is_seen_by(row, _CALLER):
+                    keys[row] = key
         for row in memory.pinned:
             keys[row] = None
         symmetric = set(table.symmetric)
@@ -85,6 +87,7 @@ class Plan:
                     symmetric.add(stamped)
         scopes = [table.guests.get(row, ()) for row in range(len(keys))] if table.guests else None
         equal = [pair for rows in declared for pair in self._declare(rows)]
+        equal += [pair for pair in table.echoes if memory.is_steady(*pair)]
         return survivors(keys, table.operands, commutative=symmetric, equal=equal, scopes=scopes)
 
     def _declare(self, rows: list[int]) -> list[tuple[int, int]]:

@@ -16,6 +16,7 @@ from egcanon.passes.fx._builtins import acts_on_sequences, sequence_effect
 from egcanon.passes.fx._commutative import swap_obstacle
 from egcanon.passes.fx._effect import OUTSIDE, PURE, Effect, gravest, opaque
 from egcanon.passes.fx._patterns import Pattern, Patterns
+from egcanon.passes.fx._schemas import is_idempotent
 from egcanon.passes.fx._table import OUTSIDE_ROW, Table
 
 _EXTERNAL = Effect(aliases=(OUTSIDE,))
@@ -87,11 +88,20 @@ class _Scan:
         key, effect = pattern.key, pattern.effect
         if not pattern.settled and not pattern.foreign:
             key, operands, effect = self._look_closer(node, pattern, inputs, operands)
-        if node.meta.get("unbacked_bindings"):
+        meta = node.meta
+        if annotations := meta.get("custom"):
+            key = self._placed(key, annotations)
+        if meta.get("unbacked_bindings"):
             # The metadata of later nodes names the symbol that this one defines.
             effect = replace(effect, apart=gravest((effect.apart, _BINDS_A_SIZE)))
             self.table.sized_by += operands
         return self.table.add(node, key, operands, effect)
+
+    def _placed(self, key: int, annotations: Mapping[str, Any]) -> int:
+        """Add the stream and the memory pool. Nothing orders a read after another stream's work."""
+        place = [annotations.get(name) for name in ("stream", "mempool", "mempool_device")]
+        is_placed = any(entry is not None for entry in place)
+        return self.context.patterns.number("placed", key, *place) if is_placed else key
 
     def _rows_of(self, node: Node, inputs: list[Node]) -> list[int]:
         try:
@@ -117,6 +127,10 @@ class _Scan:
             effect = sequence_effect(node, slots, has_sequence) or effect
         elif _detaches_a_new_literal(node):
             effect = Effect(aliases=slots)
+        elif is_idempotent(node.target) and not effect.apart and len(operands) == 1:
+            # `export` traces a second `x.float()` as a call on the first, if that returned `x`.
+            if self.table.keys[operands[0]] == key:
+                self.table.echoes.append((operands[0], len(self.table.nodes)))
         elif effect.writes and _writes_to_an_unknown_list(node):
             effect = opaque(slots)
         if pattern.symmetric:

@@ -52,6 +52,9 @@ _ALLOCATES = tuple(
 )
 _ALLOCATING_TAGS = frozenset({Tag.pointwise, Tag.core, Tag.view_copy})
 
+# Whole names. These may return their operand itself, and change nothing when called again.
+_IDEMPOTENT = words("alpha_dropout contiguous dropout feature_alpha_dropout feature_dropout to")
+
 
 @dataclass(frozen=True)
 class Schema:
@@ -132,6 +135,14 @@ def effect_of(schema: Schema, bound: dict[str, Any]) -> Effect:
     elif writes:
         apart = WRITES
     return Effect(apart, aliases, writes, sequence=schema.sequence)
+
+
+def is_idempotent(target: Any) -> bool:
+    """Whether `target(target(x))` equals `target(x)`, so long as it isn't random."""
+    if not isinstance(target, torch._ops.OpOverload):
+        return False
+    schema = schema_of(target)
+    return not schema.custom and schema.name in _IDEMPOTENT
 
 
 def is_switched_off(name: str, bound: dict[str, Any]) -> bool:

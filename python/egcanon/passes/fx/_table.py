@@ -48,6 +48,9 @@ class Table:
     folded: dict[int, int] = field(default_factory=dict)
     """A key by value for each constant that nothing outside the graph is known to hold."""
 
+    echoes: list[tuple[int, int]] = field(default_factory=list)
+    """Pairs of rows of which the second repeats an idempotent call on the first."""
+
     symmetric: set[int] = field(default_factory=set)
     """The keys whose operands may be swapped."""
 
