@@ -3,7 +3,7 @@
 Build an `Image` from columns or `read` one from a file, and `canonicalize` it.
 """
 
-from . import census, cost
+from . import _lazy, census, cost
 from ._canonicalize import canonicalize
 from ._egraph import EGraph
 from ._errors import (
@@ -47,3 +47,5 @@ __all__ = [
     "read",
     "resident",
 ]
+
+__getattr__ = _lazy.submodules(__name__, "bench", "coupling", "cuda", "passes")

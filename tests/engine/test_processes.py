@@ -140,3 +140,8 @@ def test_importing_loads_no_optional_dependency():
     optional = {"cupy", "torch", "onnx", "onnx_ir", "highspy", "matplotlib", "dask"}
     loaded = run_script("print(*sys.modules)")
     assert "egcanon" in loaded and not optional & set(loaded)
+
+
+def test_submodules_load_on_first_use():
+    script = "print(egcanon.coupling.check.__name__, hasattr(egcanon, 'nothing'))"
+    assert run_script(script) == ["check", "False"]

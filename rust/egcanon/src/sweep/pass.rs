@@ -1,8 +1,4 @@
-//! The fast route: one pass in row order that merges as it goes.
-//!
-//! The pass reaches the fixed point as long as no class stops being a representative after a row
-//! has used it as a child, which holds for rows and ids in dependency order. At the first class that
-//! may have, the sweep gives up and the rounds take over.
+//! The sweep's loop: look each row up among the earlier ones, and merge on a match.
 
 use std::cell::Cell;
 
@@ -10,90 +6,11 @@ use hashbrown::HashTable;
 use wide::i32x4;
 
 use crate::compare::same_children;
-use crate::dense::Dense;
-use crate::error::{Stop, poll};
 use crate::hash::{Hasher, pack};
-use crate::image::identity;
 use crate::memory::prefetch;
-use crate::readback::{Quotient, Tally};
-use crate::tuning::{
-    LOOKAHEAD, ORDER_SAMPLES, PREFETCH_MIN_ROWS, ROWS_PER_POLL, UNORDERED_SWEEP_ROWS,
-};
-use crate::{Error, Image, Result, Workers, memory};
-
-/// Whether a sweep is likely to finish, judging by a sample of the rows.
-pub(crate) fn looks_promising(image: &Image, dense: &Dense, has_unions: bool) -> bool {
-    let rows = image.num_rows();
-    if rows <= ORDER_SAMPLES || (!has_unions && rows <= UNORDERED_SWEEP_ROWS) {
-        return true;
-    }
-    let out_of_order = |&row: &usize| {
-        let class = dense.eclasses[row];
-        class < dense.eclasses[row - 1]
-            || dense.children[image.slots_of(row)].iter().any(|&child| child >= class)
-    };
-    // Multiples of the golden ratio are spread evenly, and fall in step with no period in the rows.
-    let fractions = (1..=ORDER_SAMPLES as u32).map(|i| u64::from(i.wrapping_mul(0x9E37_79B9)));
-    let samples = fractions.map(|fraction| 1 + ((fraction * (rows as u64 - 1)) >> 32) as usize);
-    samples.filter(out_of_order).count() <= ORDER_SAMPLES / 8
-}
-
-/// The fixed point that a sweep reached.
-pub(crate) struct Swept {
-    pub tally: Tally,
-    /// The merges that the sweep found, beyond the given unions.
-    pub merges: usize,
-    parent: Vec<u32>,
-    first: Vec<u32>,
-}
-
-impl Swept {
-    pub fn quotient(self) -> Quotient {
-        let mut representative = self.parent;
-        // A parent is never above its child, so it is final by the time that it is read.
-        for id in 0..representative.len() {
-            representative[id] = representative[representative[id] as usize];
-        }
-        Quotient { representative, first: self.first }
-    }
-}
-
-/// Sweeps the image. None means that the rows' order defeated it.
-pub(crate) fn sweep(
-    image: &Image,
-    unions: &[[u32; 2]],
-    hasher: Hasher,
-    workers: &Workers,
-    stop: Stop,
-) -> Result<Option<Swept>> {
-    let dense = image.dense()?;
-    let mut parent = identity(dense.bound, workers)?;
-    let mut first: Vec<u32> = memory::zeroed(image.num_rows())?;
-    let mut near: Vec<Bucket> = memory::zeroed(dense.bound)?;
-    let sweep = Sweep {
-        image,
-        has_commutative: !image.commutative().is_empty(),
-        ops: image.ops(),
-        offsets: image.child_offsets(),
-        children: dense.children,
-        eclasses: dense.eclasses,
-        hasher,
-        parent: Cell::from_mut(&mut parent[..]).as_slice_of_cells(),
-        row_mask: image.num_rows().next_power_of_two() as u32 - 1,
-    };
-    let given = unions.iter().filter(|&&[a, b]| sweep.unite(a, b).is_some()).count();
-    let tally = Tally { merged_classes: given, ..Tally::default() };
-    let mut seen = Seen { near: &mut near, far: Far::new(), largest_child: 0, tally };
-    for (piece, first) in first.chunks_mut(ROWS_PER_POLL).enumerate() {
-        if piece > 0 {
-            poll(stop)?;
-        }
-        if !sweep.run(piece * ROWS_PER_POLL, first, &mut seen)? {
-            return Ok(None);
-        }
-    }
-    Ok(Some(Swept { tally: seen.tally, merges: seen.tally.merged_classes - given, parent, first }))
-}
+use crate::readback::Tally;
+use crate::tuning::{LOOKAHEAD, PREFETCH_MIN_ROWS};
+use crate::{Error, Image, Result};
 
 const WAYS: usize = 4;
 /// Set in every tag, so that no entry looks empty.
@@ -101,18 +18,18 @@ const OCCUPIED: u32 = 1 << 31;
 
 /// The first few rows whose largest child is one class, each as a tag and a row id. Equal rows
 /// share that child, and in dependency order it was made recently, so its bucket is often in cache.
-type Bucket = [u32; WAYS];
+pub(super) type Bucket = [u32; WAYS];
 
 /// The hash and row id of the rows that found their bucket full.
-type Far = HashTable<(u32, u32)>;
+pub(super) type Far = HashTable<(u32, u32)>;
 
 /// What the rows so far have left behind.
-struct Seen<'a> {
-    near: &'a mut [Bucket],
-    far: Far,
+pub(super) struct Seen<'a> {
+    pub near: &'a mut [Bucket],
+    pub far: Far,
     /// No class above this has been a child yet.
-    largest_child: u32,
-    tally: Tally,
+    pub largest_child: u32,
+    pub tally: Tally,
 }
 
 /// A row of up to two children, which it holds, or else the sum of a wider row's terms.
@@ -124,23 +41,23 @@ struct Key {
     children: u64,
 }
 
-struct Sweep<'a> {
-    image: &'a Image,
-    has_commutative: bool,
-    ops: &'a [u32],
-    offsets: &'a [u32],
-    children: &'a [u32],
-    eclasses: &'a [u32],
-    hasher: Hasher,
+pub(super) struct Sweep<'a> {
+    pub image: &'a Image,
+    pub has_commutative: bool,
+    pub ops: &'a [u32],
+    pub offsets: &'a [u32],
+    pub children: &'a [u32],
+    pub eclasses: &'a [u32],
+    pub hasher: Hasher,
     /// A union-find whose roots are the least ids.
-    parent: &'a [Cell<u32>],
-    row_mask: u32,
+    pub parent: &'a [Cell<u32>],
+    pub row_mask: u32,
 }
 
 impl Sweep<'_> {
     /// Sweeps the rows from `start` on, filling in `first`. False means that it has to give up.
     #[inline(never)]
-    fn run(&self, start: usize, first: &mut [u32], seen: &mut Seen) -> Result<bool> {
+    pub fn run(&self, start: usize, first: &mut [u32], seen: &mut Seen) -> Result<bool> {
         let is_cached = self.ops.len() < PREFETCH_MIN_ROWS;
         let mut last_earlier = 0;
         for (batch, first) in first.chunks_mut(LOOKAHEAD).enumerate() {
@@ -224,7 +141,7 @@ impl Sweep<'_> {
 
     /// Joins two classes, and returns the one that stops being a representative.
     #[inline(always)]
-    fn unite(&self, a: u32, b: u32) -> Option<u32> {
+    pub fn unite(&self, a: u32, b: u32) -> Option<u32> {
         let (a, b) = (self.find(a), self.find(b));
         self.parent[a.max(b) as usize].set(a.min(b));
         (a != b).then_some(a.max(b))
