@@ -81,7 +81,10 @@ def test_values_that_are_named_from_outside_the_graph_stay():
         assert "refer" in dict(report.held_back)["b"]
 
 
-def test_a_node_with_many_inputs():
+@pytest.mark.parametrize("public_api_only", [False, True])
+def test_a_node_with_many_inputs(public_api_only, monkeypatch):
+    if public_api_only:
+        monkeypatch.setattr("egcanon.passes.onnx._ir._HAS_KNOWN_INSIDES", False)
     names = [f"a{index}" for index in range(100)]
     body = "".join(f"{name} = Neg(x) " for name in names) + f"out = Sum({', '.join(names)})"
     assert check(parse(body))[1].nodes_after == 2

@@ -38,6 +38,7 @@ def pair(first, second, setup="", shape="[2,3]", **options):
             "ConstantOfShape<value=float[1] {2}>(s)",
             "s = Shape(x)",
         ),
+        pair("ConstantOfShape<value=float[1] {0}>(s)", "ConstantOfShape(s)", "s = Shape(x)"),
         pair(
             "AffineGrid(t, s)",
             "AffineGrid(t, s)",

@@ -87,6 +87,24 @@ def test_the_parameters_of_nested_loops_stay_apart():
     assert not check(parse(f"out = {loop(f'p = Neg(v) w = {inner}')}"), BOTH)[1].changed
 
 
+@pytest.mark.parametrize(("declared", "merges"), [("float[]", 1), ("float[?,3]", 1), (T, 3)])
+def test_the_shape_of_a_loop_that_never_runs(declared, merges):
+    body = f"""p = Neg(y)  s = Shape(x)  k = Cast<to=7>(s)
+        out = Loop(n, "") <body = body (int64 i, bool go) => (bool on, {declared} w) {{
+            on = Identity(go)  q = Neg(y)  t = Shape(x)  j = Cast<to=7>(t)  w = Reshape(q, j)
+        }}>"""
+    assert len(check(parse(body, "float[?,?,?] out"), BOTH)[1].merged) == merges
+
+
+@pytest.mark.parametrize(("direction", "merges"), [(0, True), (1, False)])
+def test_a_scan_with_its_defaults_spelled_out(direction, merges):
+    scan = "num_scan_inputs=1, body = body (float[3] v) => (float[3] w) { w = Neg(v) }"
+    body = f"""a = Scan<{scan}>(x)
+        b = Scan<{scan}, scan_input_directions=[{direction}], scan_output_axes=[0]>(x)
+        out = Sub(a, b)"""
+    assert check(parse(body))[1].changed == merges
+
+
 def test_a_parameter_that_hides_the_survivor():
     model = parse(f"p = Exp(x) q = Exp(x) out = {loop('w = Add(p, q)', 'p', 'p')}")
     assert "reuses the name" in dict(check(model, BOTH)[1].held_back)["q"]

@@ -74,7 +74,7 @@ class Plan:
         keys = [None if e.apart else key for key, e in zip(table.keys, table.effects, strict=True)]
         if not memory.writes_outside:
             for row, key in table.folded.items():
-                # The caller may write to a constant that it is given, and the next run would see it.
+                # The caller may write to a constant it is given, and the next run would see it.
                 if not self.is_seen_by(row, _CALLER):
                     keys[row] = key
         for row in memory.pinned:

@@ -88,11 +88,17 @@ class Ops(dict[Call, Op]):
 
     def __missing__(self, call: Call) -> Op:
         domain, name, overload, attributes = call
-        constant = None
-        if (canonical_domain(domain), name, overload, len(attributes)) == ("", "Constant", "", 1):
-            constant = _constant(attributes[0], self._constants)
-        op = self[call] = call if constant is None else constant
-        return op
+        op: Op | None = None
+        if (canonical_domain(domain), overload, len(attributes)) == ("", "", 1):
+            if name == "Constant":
+                op = _constant(attributes[0], self._constants)
+            elif name == "ConstantOfShape" and attributes[0] == self._default_fill():
+                op = (domain, name, overload, ())
+        return self.setdefault(call, call if op is None else op)
+
+    def _default_fill(self) -> Attribute:
+        """The default of ConstantOfShape, which its schema gives in prose alone."""
+        return "value", Kind.TENSOR, self._constants.of_bytes(TensorProto.FLOAT, (1,), bytes(4))
 
 
 def _constant(attribute: tuple[str, int, Any], constants: Constants) -> int | None:

@@ -143,7 +143,11 @@ def external_bytes(tensor: TensorProto, base_dir: str) -> bytes:
     loaded = TensorProto()
     loaded.CopyFrom(tensor)
     external_data_helper.load_external_data_for_tensor(loaded, base_dir)
-    return loaded.raw_data
+    data = loaded.raw_data
+    # Older releases of onnx return as much as a truncated file holds.
+    if len(data) < (external_data_helper.ExternalDataInfo(tensor).length or 0):
+        raise ValueError(f"its file ends after {len(data)} of its bytes")
+    return data
 
 
 def field_bytes(message: Any, name: str) -> bytes:

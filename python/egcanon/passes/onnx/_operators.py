@@ -9,8 +9,11 @@ from . import _schemas, _types
 from ._attributes import GRAPH_TYPES, Kind
 from ._graph import Attribute, Call, FunctionId, Op, Program, canonical_domain
 
-# Convolution and pooling give these defaults, the same on every axis, in prose alone.
-_WINDOW_DEFAULTS = {"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0}
+# Convolution, pooling and Scan give these defaults, the same for every item, in prose alone.
+_LIST_DEFAULTS = {
+    **{"strides": 1, "dilations": 1, "pads": 0, "output_padding": 0},
+    **{f"scan_{side}_{what}": 0 for side in ("input", "output") for what in ("axes", "directions")},
+}
 
 
 class Function(NamedTuple):
@@ -66,6 +69,11 @@ class Operators:
         possible = schema.output_types[min(slot, len(schema.output_types) - 1)]
         return possible <= identity.output_types[0]
 
+    def carries_shapes(self, op: Op) -> bool:
+        """Whether shape inference follows the values of a shape through a node."""
+        schema = None if isinstance(op, int) else self._schema(canonical_domain(op[0]), op[1])
+        return schema is not None and schema.carries_shapes
+
     def _schema(self, domain: str, name: str) -> _schemas.Schema | None:
         return _schemas.lookup(domain, name, self._opsets.get(domain, 0))
 
@@ -112,9 +120,9 @@ def _without_defaults(
     attributes: tuple[tuple[str, int, Any], ...], schema: _schemas.Schema
 ) -> tuple[Attribute, ...]:
     kept = [attribute for attribute in attributes if attribute not in schema.defaults]
-    if not schema.has_window:
+    if not schema.has_list_defaults:
         return tuple(kept)
-    defaults = dict(_WINDOW_DEFAULTS)
+    defaults = dict(_LIST_DEFAULTS)
     if any(name in ("auto_pad", "output_shape") for name, _, _ in kept):
         del defaults["pads"]  # Left out, they are computed.
     return tuple(

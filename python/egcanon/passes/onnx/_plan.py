@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import cast
 
 from ._graph import Edit, Graph, Ref, nested
+from ._loops import shape_hints
 from ._rows import INITIALIZER, INPUT, Place, Rows
 
 
@@ -48,12 +49,14 @@ class Plan:
     def _duplicates(self) -> dict[Graph, dict[int, list[int]]]:
         """The rows that have a survivor other than themselves, by graph and node."""
         found: dict[Graph, dict[int, list[int]]] = defaultdict(dict)
-        places = self._rows.places
+        places, hints = self._rows.places, shape_hints(self._rows)
         for row, survivor in enumerate(self._survivors):
             if row == survivor or (place := places[row]) is None:
                 continue
             if self._hidden and self._is_hidden(survivor):
                 self.held.append((row, "a body reuses the name of the value that this equals"))
+            elif row in hints and self._places[survivor][0] is not place[0]:
+                self.held.append((row, "it gives a Loop's result its shape after no iterations"))
             else:
                 found[place[0]].setdefault(place[1], []).append(row)
         return found

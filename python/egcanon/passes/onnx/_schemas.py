@@ -26,7 +26,9 @@ class Schema:
     is_random: bool
     is_commutative: bool
     """Whether two operands may be swapped. With more, the order of rounding would change."""
-    has_window: bool
+    has_list_defaults: bool
+    carries_shapes: bool
+    """Whether shape inference follows the values of a shape through it."""
     defaults: frozenset[Attribute]
     output_types: tuple[frozenset[str], ...]
 
@@ -45,7 +47,8 @@ def lookup(domain: str, name: str, version: int) -> Schema | None:
         is_commutative=(
             not domain and name in _COMMUTATIVE and "broadcast" not in schema.attributes
         ),
-        has_window="auto_pad" in schema.attributes,
+        has_list_defaults="auto_pad" in schema.attributes or name == "Scan",
+        carries_shapes=schema.has_data_propagation_function,
         defaults=frozenset(
             _attributes.of_proto(default, Constants(None))
             for default in defaults
