@@ -346,6 +346,11 @@ def test_layers_with_effects_in_either_mode(layer):
     assert calls(module, "layer") == 2
 
 
+def test_a_layer_with_tensors_is_reported():
+    report = checked_cse(symbolic_trace(Twice(nn.BatchNorm1d(3))), sample())
+    assert dict(report.held_back)["layer_1"] == "writes to a tensor"
+
+
 def test_a_global_hook():
     module = symbolic_trace(Twice(nn.Linear(3, 3)))
     with nn.modules.module.register_module_forward_hook(lambda *call: call[2] + torch.rand(())):

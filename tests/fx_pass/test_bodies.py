@@ -6,7 +6,8 @@ pytest.importorskip("torch")
 
 import torch
 from torch import nn
-from torch._higher_order_ops import while_loop
+from torch._higher_order_ops import map as map_rows
+from torch._higher_order_ops import scan, while_loop
 from torch.fx import Graph, GraphModule, symbolic_trace
 
 from egcanon import InputError
@@ -82,6 +83,32 @@ def test_a_branch_reuses_an_outer_value():
 
     program, _ = check_export(function)
     assert [calls(program, name) for name in ("cos", "exp", "tan")] == [1, 1, 2]
+
+
+def looped(step, x):
+    return while_loop(lambda i, v: i < 3, lambda i, v: (i + 1, step(v)), (torch.tensor(0), x))[1]
+
+
+@pytest.mark.parametrize(
+    "loop",
+    [looped, map_rows, lambda step, x: scan(lambda v, row: (step(v), v + row), x, x)[0]],
+    ids=["while_loop", "map", "scan"],
+)
+def test_a_loop_reuses_an_outer_value_but_not_for_its_state(loop):
+    def function(x):
+        start = x * 2
+        outer = x.cos() + start.sin()
+        return outer + loop(lambda v: v.sin() + x.cos(), start)
+
+    program, _ = check_export(function)
+    assert (calls(program, "cos"), calls(program, "sin")) == (1, 2)
+
+
+def test_a_loop_never_captures_its_own_start():
+    def function(x):
+        return looped(lambda v: v + x.cos(), x.cos())
+
+    assert not check_export(function)[1].changed
 
 
 def test_a_branch_never_returns_an_outer_value_or_takes_a_view():

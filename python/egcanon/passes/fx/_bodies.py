@@ -17,6 +17,9 @@ _CONTROL_FLOW = {"cond": 2, "invoke_subgraph": 1, **_LOOPS}
 _REGIONS = words("hints_wrapper strict_mode wrap wrap_with_autocast wrap_with_set_grad_enabled")
 _BODY_COUNTS = {**_CONTROL_FLOW, **dict.fromkeys(_REGIONS, 1)}
 
+# Those whose last argument is a list of captured values, and how many arguments each has.
+_CAPTURING = {"cond": 4, "while_loop": 4, "map_impl": 3, "scan": 4}
+
 
 @dataclass(frozen=True)
 class Body:
@@ -47,6 +50,15 @@ def operator_name(node: Node) -> str | None:
 def is_control_flow(node: Node) -> bool:
     """Whether torch refuses to trace `node` again once two of its operands share memory."""
     return operator_name(node) in _CONTROL_FLOW
+
+
+def takes_captures(node: Node) -> bool:
+    """Whether the last argument of `node` lists values that end the inputs of all its bodies."""
+    return (
+        len(node.args) == _CAPTURING.get(operator_name(node) or "")
+        and isinstance(node.args[-1], tuple | list)
+        and all(isinstance(operand, Node) for operand in node.args[-1])
+    )
 
 
 def running_effect(node: Node, bodies: list[Body], slots: tuple[int, ...]) -> Effect | None:

@@ -135,7 +135,7 @@ class Plan:
         twins: dict[Hashable, int] = {}
         for row, key in enumerate(table.keys if suspects else ()):
             if key in suspects and row not in table.guests and self.first[row] == row:
-                reads = [self.first[operand] for operand in table.operands[row]]
+                reads = [self._identity(operand) for operand in table.operands[row]]
                 if row in table.unswapped:
                     reads.sort()
                 twin = twins.setdefault((key, *reads), row)
@@ -143,6 +143,11 @@ class Plan:
                     held[row] = why
         held.update(self._held)
         return [(self._name(row), held[row]) for row in sorted(held) if self._name(row)]
+
+    def _identity(self, row: int) -> int:
+        """Each call of a layer has rows of its own for its tensors, so those go by their keys."""
+        key = self.table.keys[row]
+        return ~key if key is not None and self.table.nodes[row] is None else self.first[row]
 
     def _why_apart(self, reasons: dict[int, str], row: int, twin: int) -> str | None:
         if twin in self._memory.pinned and reasons.get(row) in (None, _STALE):

@@ -182,23 +182,27 @@ class _Scan:
         slots = (slot for slot, row in enumerate(operands) if row not in table.bodies)
         effect = _bodies.running_effect(node, bodies, (*slots, OUTSIDE))
         is_own = self.module is table.module
-        if effect and is_own and _is_plain_cond(node) and not any(body.writes for body in bodies):
+        writes = any(body.writes for body in bodies)
+        if effect and is_own and not writes and _bodies.takes_captures(node):
             self._add_branches(node, modules)
         if is_own and _bodies.is_control_flow(node):
             table.passed[len(table.nodes)] = [row for row in operands if row not in table.bodies]
         # A body may read attributes.
         return (key, [*operands, OUTSIDE_ROW], effect) if effect else None
 
-    def _add_branches(self, cond: Node, branches: list[GraphModule]) -> None:
-        """Add the nodes of both branches as guests, to learn which repeat an outer node."""
-        table, passed = self.table, [self.rows[operand] for operand in cond.args[3]]
+    def _add_branches(self, call: Node, branches: list[GraphModule]) -> None:
+        """Add the nodes of a call's bodies as guests, to learn which repeat an outer node."""
+        table, passed = self.table, [self.rows[operand] for operand in call.args[-1]]
+        # A loop's first inputs change from one step to the next, so they equal nothing outside.
+        varying = sum(len(arg) for arg in call.args[:-1] if isinstance(arg, tuple | list))
         inputs = [branch.graph.find_nodes(op="placeholder") for branch in branches]
-        if any(len(nodes) != len(passed) for nodes in inputs):
+        if any(len(nodes) != varying + len(passed) for nodes in inputs):
             return
         first = len(table.nodes)
         for branch, nodes in zip(branches, inputs, strict=True):
             start = len(table.nodes)
-            _Scan(table, branch, self.context, dict(zip(nodes, passed, strict=True))).run()
+            captured = dict(zip(nodes[varying:], passed, strict=True))
+            _Scan(table, branch, replace(self.context, constants={}), captured).run()
             table.guests.update(dict.fromkeys(range(start, len(table.nodes)), (start,)))
         table.branches[len(table.nodes)] = range(first, len(table.nodes))
 
@@ -241,15 +245,6 @@ class _Scan:
 
     def _body(self, module: torch.nn.Module) -> Body | None:
         return self.context.bodies.get(module) if _modules.runs_as_written(module) else None
-
-
-def _is_plain_cond(node: Node) -> bool:
-    return (
-        _bodies.operator_name(node) == "cond"
-        and len(node.args) == 4
-        and isinstance(node.args[3], tuple | list)
-        and all(isinstance(operand, Node) for operand in node.args[3])
-    )
 
 
 def _detaches_a_new_literal(node: Node) -> bool:

@@ -37,7 +37,7 @@ class Table:
     """The rows whose data decides a symbolic size."""
 
     branches: dict[int, range] = field(default_factory=dict)
-    """For each `cond`, the guest rows of its two branches."""
+    """For each `cond` or loop, the guest rows of its bodies."""
 
     bodies: set[int] = field(default_factory=set)
     """The rows that read a body."""
