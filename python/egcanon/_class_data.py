@@ -56,9 +56,22 @@ class ClassData:
         names = [*(json.loads(entry).get("type") for entry in self.entries), None]
         return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)
 
+    def _types(self, classes: Ids) -> NDArray[np.int64]:
+        return self._type_of_entry[np.minimum(self.indices(classes), len(self.entries))]
+
+    def has_type(self, classes: Ids) -> NDArray[np.bool_]:
+        return self._types(classes) >= 0
+
+    def only(self, classes: Ids) -> ClassData:
+        """The data of these classes, and of no other id."""
+        classes = classes[classes < len(self.entry_of_class)]
+        entry_of_class = np.full_like(self.entry_of_class, NO_ENTRY)
+        entry_of_class[classes] = self.entry_of_class[classes]
+        return ClassData(self.entries, entry_of_class, self.unused)
+
     def check_unions(self, unions: Ids, class_text: Callable[[int], str]) -> None:
         """Refuses unions that join two types, directly or by way of classes that have none."""
-        types = self._type_of_entry[np.minimum(self.indices(unions), len(self.entries))]
+        types = self._types(unions)
         untyped = types < 0
         if untyped.all() or not (untyped.any() or (types[:, 0] != types[:, 1]).any()):
             return

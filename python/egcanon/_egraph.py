@@ -4,17 +4,17 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Hashable, Iterable
-from typing import Any, overload
+from typing import Any, NoReturn, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _native
 from ._arguments import map_ids
-from ._errors import InputError
+from ._class_types import ClassTypes
+from ._errors import InputError, StateError
 from ._image import Image, require_image
 from ._labels import Labels
-from ._names import items
 from ._operators import Operators
 from ._session import Ids
 
@@ -28,7 +28,7 @@ class EGraph:
     """
 
     __module__ = "egcanon"
-    __slots__ = ("__weakref__", "_core", "_operators", "_roots", "_start")
+    __slots__ = ("__weakref__", "_core", "_operators", "_roots", "_start", "_types")
 
     def __init__(self, *, commutative: Iterable[Hashable] = ()) -> None:
         if isinstance(commutative, (str, bytes)):
@@ -41,6 +41,9 @@ class EGraph:
         self._operators = operators
         self._roots = start.roots.copy()
         self._start = None if start._labels is None else start
+        self._types = None
+        if (labels := start._labels) is not None and labels.class_data is not None:
+            self._types = ClassTypes(labels.class_data.only(start.eclasses), labels.class_text)
 
     @classmethod
     def from_image(cls, image: Image) -> EGraph:
@@ -87,7 +90,8 @@ class EGraph:
         A child is a class id, or `~i` for the class of row `i`, earlier in this batch. The items of
         an array of operators count as Python's own numbers and strings.
         """
-        if isinstance(ops, np.ndarray):
+        if hasattr(ops, "__array__"):
+            ops = np.asanyarray(ops)  # A tensor's own items would each be a new operator.
             if ops.ndim != 1:
                 raise InputError(f"ops has shape {list(ops.shape)}, but must have one dimension")
             fits = ops.dtype.kind == "i" or (ops.dtype.kind == "u" and ops.dtype.itemsize < 8)
@@ -98,15 +102,20 @@ class EGraph:
 
     def union(self, a: int, b: int) -> bool:
         """Makes two classes one, and says whether they were two. What follows needs `rebuild`."""
-        if self._start is not None:
+        if self._types is not None:
             return self.union_many([(a, b)]) == 1
         return self._core.union(a, b)
 
     def union_many(self, pairs: ArrayLike) -> int:
         """Applies k x 2 unions, and returns how many classes merged. Bad input applies none."""
-        if self._start is not None and self._start._labels is not None:
+        if self._types is not None:
             pairs = _native.union_pairs(pairs)
-            self._start._labels.check_unions(pairs)
+            try:
+                classes = self._core.find_many(pairs.ravel())
+            except InputError:
+                pass  # The engine refuses the unknown class below, and names the union.
+            else:
+                self._types.check_unions(pairs.ravel(), classes, self._core.find_many)
         return self._core.union_many(pairs)
 
     def rebuild(self) -> int:
@@ -140,11 +149,15 @@ class EGraph:
         if added := len(row_map) - start.num_rows:
             # New rows have no names, and rows' names are all or nothing.
             subsumed = None if labels.subsumed is None else np.pad(labels.subsumed, (0, added))
-            names = None if labels.class_names is None else dict(items(labels.class_names))
-            labels = dataclasses.replace(
-                labels, node_names=None, subsumed=subsumed, class_names=names
-            )
+            labels = dataclasses.replace(labels.only(classes), node_names=None, subsumed=subsumed)
         return labels.canonical(row_map, rewrites[rewrites[:, 0] != rewrites[:, 1]])
 
+    def __reduce__(self) -> NoReturn:
+        # A shallow copy would share the rows, and change with the original.
+        raise TypeError("an EGraph can't be copied or pickled; use `to_image` and `from_image`")
+
     def __repr__(self) -> str:
-        return f"<egcanon.EGraph: {self.num_rows:,} rows in {self.num_classes:,} classes>"
+        try:
+            return f"<egcanon.EGraph: {self.num_rows:,} rows in {self.num_classes:,} classes>"
+        except (AttributeError, StateError):  # A debugger may ask at any moment.
+            return "<egcanon.EGraph>"

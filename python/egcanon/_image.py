@@ -174,6 +174,8 @@ class Image:
         return _restore_image, (core_columns(self._core), self._labels)
 
     def __repr__(self) -> str:
+        if not hasattr(self, "_core"):  # A traceback may show the image whose columns were refused.
+            return "<egcanon.Image>"
         return f"<egcanon.Image: {self.num_rows:,} rows in {self.num_classes:,} classes>"
 
 

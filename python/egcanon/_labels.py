@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from . import _native
 from ._class_data import ClassData
 from ._errors import InputError
+from ._exact import exact_key
 from ._names import Names, PackedNames, items, text_of
 from ._session import Ids
 
@@ -81,6 +82,15 @@ class Labels:
         if self.class_data is not None:
             self.class_data.check_unions(unions, self.class_text)
 
+    def only(self, classes: Ids) -> Labels:
+        """Without the names and data of other class ids, which new classes may come to have."""
+        names, data = self.class_names, self.class_data
+        if names is not None:
+            kept = set(classes.tolist())
+            names = {eclass: name for eclass, name in items(names) if eclass in kept}
+        data = None if data is None else data.only(classes)
+        return dataclasses.replace(self, class_names=names, class_data=data)
+
     def canonical(self, row_map: Ids, rewrites: Ids) -> Labels:
         """The labels of the canonical image. Ids are never renumbered, so their names stay."""
         labels = self
@@ -107,11 +117,23 @@ class Labels:
         if not isinstance(other, Labels):
             return NotImplemented
         flags = [None if each.subsumed is None else each.subsumed.data for each in (self, other)]
-        return flags[0] == flags[1] and self._parts() == other._parts()
+        ours, theirs = self._parts(), other._parts()
+        return flags[0] == flags[1] and all(map(_same, ours, theirs))
 
     def __reduce__(self) -> tuple[Any, ...]:
         *names, class_data = self._parts()
         return Labels, (*names, self.subsumed, class_data)
+
+
+def _same(ours: Any, theirs: Any) -> bool:
+    """As `==`, but a NaN among the names equals its copy."""
+    if ours == theirs:
+        return True
+    if isinstance(ours, dict) and isinstance(theirs, dict) and ours.keys() == theirs.keys():
+        ours, theirs = tuple(ours.values()), tuple(map(theirs.get, ours))
+    if not (isinstance(ours, tuple) and isinstance(theirs, tuple) and len(ours) == len(theirs)):
+        return False
+    return all(a == b or exact_key(a) == exact_key(b) for a, b in zip(ours, theirs, strict=True))
 
 
 def has_class(core: _native.Image, eclass: int) -> bool:
@@ -125,7 +147,7 @@ def has_class(core: _native.Image, eclass: int) -> bool:
 def _copy(argument: str, names: Names | None, ids: Ids) -> Names | None:
     if names is None:
         return None
-    if isinstance(names, str | bytes):
+    if isinstance(names, str | bytes | set | frozenset):
         raise TypeError(f"{argument} must be a sequence or a mapping, not {type(names).__name__}")
     if isinstance(names, Mapping):
         keys = _native.id_column(f"{argument}.keys()", list(names)).tolist()

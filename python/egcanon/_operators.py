@@ -63,6 +63,8 @@ class Operators:
     def intern(self, op: Any) -> int:
         if type(op) is OperatorId:
             return self.by_id(op.id).id
+        if self._go_by_id and isinstance(op, np.integer):
+            op = int(op)  # An id, as it comes out of `image.ops`.
         hash(op)
         key = exact_key(op)
         if key not in self.known:

@@ -14,6 +14,7 @@ from ._backend import open_session
 from ._errors import StateError
 from ._exclusive import exclusive
 from ._image import Image, require_image
+from ._interrupts import uninterrupted
 from ._result import Result
 from ._rounds import Round
 from ._session import Mode, Session
@@ -112,8 +113,9 @@ class Resident:
         require_image(image)
         before = self._take_census()
         pairs = image._checked_unions(unions)
-        fitted = self._session.load(image._core, pairs)
-        self._labels = image._labels
+        with uninterrupted():  # Or the new rows could be left with the old names.
+            fitted = self._session.load(image._core, pairs)
+            self._labels = image._labels
         if fitted:
             census.assert_unchanged(before, self._take_census())
 

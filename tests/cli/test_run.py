@@ -180,3 +180,10 @@ def test_a_terminal_shows_progress_and_ctrl_c_is_quiet():
         assert (process.wait(), process.stdout.read()) == (130, b"")
     os.close(screen)
     assert b"Traceback" not in shown
+
+
+def test_a_terminal_does_not_change_the_schedule(cli, monkeypatch):
+    line = "run chains.json --union A B --schedule fastest --backend cpu --json"
+    piped = json.loads(cli(line)[1])
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    assert json.loads(cli(line)[1])["num_rounds"] == piped["num_rounds"] == 1

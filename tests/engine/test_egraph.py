@@ -1,4 +1,6 @@
+import copy
 import math
+import pickle
 import random
 import threading
 from collections import namedtuple
@@ -192,3 +194,41 @@ def test_labels_of_a_file_carry_over(tmp_path, suffix):
     again = egcanon.read(tmp_path / f"out{suffix}")
     assert [again.op_names[op] for op in again.ops] == ["1", "1", "x", "f", "g"]
     assert again.class_names[again.roots[0]] == "top"
+
+
+def test_an_id_from_the_images_own_column_is_that_operator():
+    image = egcanon.Image([0, 7], [0, 0, 1], [0])
+    graph = EGraph.from_image(image)
+    assert (graph.add(image.ops[1], 0), graph.num_rows) == (1, 2)
+
+
+def test_operators_may_come_from_anything_that_lends_an_array():
+    class Tensor:
+        def __array__(self, dtype=None, copy=None):
+            return np.array([4, 4])
+
+        def __iter__(self):
+            return iter([object(), object()])
+
+    graph = EGraph()
+    assert graph.add_many(Tensor(), [0, 0, 0], []).tolist() == [graph.add(4)] * 2
+
+
+@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
+def test_a_copy_is_refused_rather_than_shared(duplicate):
+    with pytest.raises(TypeError, match="to_image"):
+        duplicate(EGraph())
+
+
+@pytest.mark.parametrize("by_id", [False, True])
+def test_an_image_with_a_nan_operator_equals_its_copy(by_id):
+    def image(name):
+        return egcanon.Image([0], [0, 0], [], op_names={0: name} if by_id else [name])
+
+    assert pickle.loads(pickle.dumps(image(("lit", math.nan)))) == image(("lit", math.nan))
+    assert image(("lit", math.nan)) != image(("lit", 1.0))
+
+
+@pytest.mark.parametrize("kind", [egcanon.Image, EGraph])
+def test_a_half_built_object_has_a_repr(kind):
+    assert repr(object.__new__(kind)) == f"<egcanon.{kind.__name__}>"

@@ -150,3 +150,8 @@ def test_an_image_with_no_rows():
         result = egcanon.canonicalize(image, np.empty((0, 2), int), schedule=schedule)
         assert result.converged and result.image == image and len(result.rounds) == 1
         assert result.rewrites.shape == (0, 2)
+
+
+def test_names_in_a_set_are_refused_because_it_has_no_order():
+    with pytest.raises(TypeError, match="op_names must be a sequence or a mapping, not set"):
+        egcanon.Image([0, 1], [0, 0, 0], [], op_names={"a", "b"})

@@ -1,3 +1,5 @@
+import signal
+
 import pytest
 
 import egcanon
@@ -74,3 +76,24 @@ def test_overlapping_calls_and_calls_after_close_are_errors():
     for call in [*calls, lambda: resident.load(image)]:
         with pytest.raises(egcanon.StateError, match="closed"):
             call()
+
+
+def test_ctrl_c_during_a_load_leaves_rows_and_names_in_step(monkeypatch):
+    old = egcanon.Image([0], [0, 0], [], op_names=["old"])
+    new = egcanon.Image([0, 1], [0, 0, 0], [], op_names=["new", "newer"])
+    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
+    with egcanon.resident(old, backend="cpu") as graph:
+        load = graph._session.load
+
+        def interrupted_load(*arguments):
+            fitted = load(*arguments)
+            signal.raise_signal(signal.SIGINT)
+            return fitted
+
+        monkeypatch.setattr(graph._session, "load", interrupted_load)
+        try:
+            with pytest.raises(KeyboardInterrupt):
+                graph.load(new)
+        finally:
+            signal.signal(signal.SIGINT, handler)
+        assert graph.run().image == new

@@ -78,6 +78,8 @@ def canonicalized(
         rounds, merges = rounds + 1, merges + latest.merges
         progress.status = f"{task}: round {rounds:,}, {merges:,} merges"
 
+    # Watching the rounds makes them synchronous, and a terminal must not change the route.
+    watches = sys.stderr.isatty() and args.schedule == "synchronous"
     start = time.perf_counter()
     result = canonicalize(
         image,
@@ -87,7 +89,7 @@ def canonicalized(
         max_rounds=args.max_rounds,
         readback=args.readback,
         threads=args.threads,
-        on_round=show if sys.stderr.isatty() else None,
+        on_round=show if watches else None,
     )
     return result, _summary(image, unions, result, time.perf_counter() - start)
 
