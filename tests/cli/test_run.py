@@ -187,3 +187,15 @@ def test_a_terminal_does_not_change_the_schedule(cli, monkeypatch):
     piped = json.loads(cli(line)[1])
     monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     assert json.loads(cli(line)[1])["num_rounds"] == piped["num_rounds"] == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a shell and /dev/full")
+@pytest.mark.parametrize(
+    ("redirection", "code", "message"),
+    [(">&-", 0, ""), ("2>&-", 0, ""), (">/dev/full", 1, "egcanon: error: No space left on device")],
+)
+def test_a_closed_or_full_stream_brings_no_traceback(redirection, code, message):
+    command = ["sh", "-c", f'"$@" {redirection}', "sh", *EGCANON, "demo"]
+    buffered = {**os.environ, "PYTHONUNBUFFERED": ""}
+    done = subprocess.run(command, capture_output=True, text=True, env=buffered)
+    assert (done.returncode, done.stderr.strip()) == (code, message)

@@ -31,9 +31,7 @@ COMMANDS: list[str] = [
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command line and returns its exit code."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")  # Labels may not fit the locale.
+    _prepare_streams()
     try:
         args = _parser().parse_args(argv)
         with warnings.catch_warnings():
@@ -41,15 +39,32 @@ def main(argv: Sequence[str] | None = None) -> int:
             code: int = args.execute(args)
         sys.stdout.flush()
     except BrokenPipeError:
-        # Python flushes stdout once more on exit, which must not complain.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _abandon_stdout()
         return errors.BROKEN_PIPE
     except errors.EXPECTED as error:
+        try:
+            sys.stdout.flush()
+        except OSError:
+            _abandon_stdout()
         return errors.report(error)
     except KeyboardInterrupt:
         errors.say("interrupted")
         return errors.INTERRUPTED
     return code
+
+
+def _prepare_streams() -> None:
+    for name in ("stdout", "stderr"):
+        stream = getattr(sys, name)
+        if stream is None:  # The caller closed it.
+            setattr(sys, name, stream := open(os.devnull, "w"))  # noqa: SIM115
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # Labels may not fit the locale.
+
+
+def _abandon_stdout() -> None:
+    """Python flushes stdout once more on exit, which must not complain."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def _parser() -> argparse.ArgumentParser:
