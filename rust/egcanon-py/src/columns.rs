@@ -255,9 +255,8 @@ fn narrow<S: Element + Copy + Sync, T: Stored>(
 ) -> PyResult<Vec<T>> {
     let borrowed = array.try_readonly()?;
     let source = borrowed.as_slice()?;
-    let mut column: Vec<T> = memory::zeroed(source.len()).or_raise()?;
     let all_good = AtomicBool::new(true);
-    Workers::default().chunks(&mut column, |start, chunk| {
+    let column = Workers::default().column(source.len(), |start, chunk| {
         let mut good = true;
         for (stored, &value) in chunk.iter_mut().zip(&source[start..]) {
             good &= spec.admits(widen(value));
@@ -268,7 +267,7 @@ fn narrow<S: Element + Copy + Sync, T: Stored>(
         }
     });
     if all_good.into_inner() {
-        return Ok(column);
+        return column.or_raise();
     }
     let index = source.iter().position(|&value| !spec.admits(widen(value))).unwrap_or(0);
     Err(spec.explain(index, &array.call_method1("item", (index,))?, true))

@@ -52,13 +52,11 @@ impl ClassIndex {
         ranks.try_reserve(ids.len()).map_err(|_| Error::OutOfMemory)?;
         ranks.extend(ids.iter().copied().zip(0u32..));
         let rank_all = |column: &[u32]| -> Result<Vec<u32>> {
-            let mut ranked = memory::zeroed(column.len())?;
-            workers.chunks(&mut ranked, |start, chunk| {
+            workers.column(column.len(), |start, chunk| {
                 for (rank, id) in chunk.iter_mut().zip(&column[start..]) {
                     *rank = ranks.get(id).copied().unwrap_or(NONE);
                 }
-            });
-            Ok(ranked)
+            })
         };
         Ok(Self::Ranked { eclasses: rank_all(eclasses)?, children: rank_all(children)?, ids })
     }

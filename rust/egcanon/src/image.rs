@@ -197,9 +197,7 @@ impl PartialEq for Image {
 
 /// The column `0, 1, .. len - 1`.
 pub(crate) fn identity(len: usize, workers: &Workers) -> Result<Vec<u32>> {
-    let mut column = memory::zeroed(len)?;
-    workers.chunks(&mut column, |start, chunk| {
+    workers.column(len, |start, chunk| {
         chunk.iter_mut().zip(start as u32..).for_each(|(id, index)| *id = index);
-    });
-    Ok(column)
+    })
 }

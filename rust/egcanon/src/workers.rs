@@ -5,9 +5,11 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, PoisonError};
 
+use bytemuck::Zeroable;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
 use crate::tuning::{COLUMN_GRAIN, ROUND_GRAIN};
+use crate::{Result, memory};
 
 const MAX_THREADS: usize = 256;
 
@@ -94,6 +96,32 @@ impl Workers {
     pub fn chunks<T: Send>(&self, column: &mut [T], work: impl Fn(usize, &mut [T]) + Sync) {
         let grain = self.grain();
         self.each(column.chunks_mut(grain).enumerate(), |(i, chunk)| work(i * grain, chunk));
+    }
+
+    /// A new column. Each piece is zeroed and, while it is still in cache, handed to `fill` with
+    /// the index at which it starts.
+    pub fn column<T: Zeroable + Send>(
+        &self,
+        len: usize,
+        fill: impl Fn(usize, &mut [T]) + Sync,
+    ) -> Result<Vec<T>> {
+        let mut column = memory::with_capacity(len)?;
+        self.chunks(&mut column.spare_capacity_mut()[..len], |start, piece| {
+            let items = piece.as_mut_ptr().cast::<T>();
+            // SAFETY: the piece is ours alone, and zeros are a valid `T`.
+            fill(start, unsafe {
+                items.write_bytes(0, piece.len());
+                std::slice::from_raw_parts_mut(items, piece.len())
+            });
+        });
+        // SAFETY: the pieces cover `0..len`, and each has been written.
+        unsafe { column.set_len(len) };
+        Ok(column)
+    }
+
+    /// A column of zeros, for one that will be written all over.
+    pub(crate) fn zeroed<T: Zeroable + Send>(&self, len: usize) -> Result<Vec<T>> {
+        self.column(len, |_, _| {})
     }
 
     /// The sum of `work` over ranges that cover `0..len`.

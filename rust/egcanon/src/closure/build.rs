@@ -15,7 +15,7 @@ use crate::readback::Tally;
 use crate::short_list::ShortList;
 use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD, MAX_LINKERS, ROUND_GRAIN};
 use crate::workers::pieces;
-use crate::{Image, Result, Workers, memory};
+use crate::{Image, Result, Workers};
 
 /// What is gathered about a class before its leader's node takes it over.
 #[derive(Zeroable)]
@@ -44,10 +44,11 @@ impl Closure {
             let arities = offsets[rows.start + 1..].iter().zip(&offsets[rows]).map(|(e, s)| e - s);
             arities.map(|arity| if arity >= WIDE.into() { arity } else { 0 }).sum::<u32>() as usize
         });
-        let classes: Vec<Class> = memory::zeroed(dense.bound)?;
+        let classes: Vec<Class> = workers.zeroed(dense.bound)?;
         let fitted = rows <= self.nodes.len() && wide_len <= self.wide.len() && self.has_table();
         if !fitted {
-            *self = self.with_room(rows.max(self.nodes.len()), wide_len.max(self.wide.len()))?;
+            *self =
+                self.with_room(rows.max(self.nodes.len()), wide_len.max(self.wide.len()), workers)?;
         }
         self.table.clear(workers);
         self.table.size_for(rows);
@@ -82,11 +83,11 @@ impl Closure {
     }
 
     /// An empty closure with buffers for this many rows and wide slots.
-    fn with_room(&self, rows: usize, wide_slots: usize) -> Result<Self> {
+    fn with_room(&self, rows: usize, wide_slots: usize, workers: &Workers) -> Result<Self> {
         Ok(Self {
-            nodes: memory::zeroed(rows)?,
-            wide: memory::zeroed(wide_slots)?,
-            table: Table::for_rows(rows)?,
+            nodes: workers.zeroed(rows)?,
+            wide: workers.zeroed(wide_slots)?,
+            table: Table::for_rows(rows, workers)?,
             dirty: List::with_capacity(2 * rows)?,
             losers: List::with_capacity(rows)?,
             pairs: List::with_capacity(2 * rows)?,

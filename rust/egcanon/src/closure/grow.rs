@@ -58,7 +58,7 @@ impl Closure {
         }
         if rows > self.nodes.len() {
             let capacity = rows.max(2 * self.nodes.len()).min(MAX_ROWS);
-            let table = Table::for_rows(capacity)?;
+            let table = Table::for_rows(capacity, workers)?;
             let (dirty, losers) =
                 (List::with_capacity(2 * capacity)?, List::with_capacity(capacity)?);
             let pairs = self.pairs.copy_with_capacity(2 * capacity)?;

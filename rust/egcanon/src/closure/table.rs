@@ -34,8 +34,8 @@ fn slots_for(rows: usize) -> usize {
 }
 
 impl Table {
-    pub fn for_rows(rows: usize) -> Result<Self> {
-        let mut table = Self { slots: memory::zeroed(slots_for(rows))?, ..Self::default() };
+    pub fn for_rows(rows: usize, workers: &Workers) -> Result<Self> {
+        let mut table = Self { slots: workers.zeroed(slots_for(rows))?, ..Self::default() };
         table.size_for(rows);
         Ok(table)
     }

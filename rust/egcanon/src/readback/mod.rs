@@ -80,14 +80,13 @@ pub(crate) struct Quotient {
 pub(crate) fn signatures(image: &Image, quotient: Quotient, workers: &Workers) -> Result<Vec<u32>> {
     let dense = image.dense()?;
     let representative = public(quotient.representative, &dense, workers);
-    let mut signatures = memory::zeroed(image.num_rows())?;
     let source = Source { image, dense, representative: &representative };
     let failed = std::sync::OnceLock::new();
-    workers.chunks(&mut signatures, |start, signatures| {
+    let signatures = workers.column(image.num_rows(), |start, signatures| {
         if let Err(error) = source.sign(start, signatures) {
             failed.get_or_init(|| error);
         }
-    });
+    })?;
     failed.into_inner().map_or(Ok(signatures), Err)
 }
 
@@ -101,7 +100,7 @@ pub(crate) fn full(
     let rewrites = rewrites(&quotient.representative, &dense, workers)?;
     let representative = public(quotient.representative, &dense, workers);
     let mut row_map = quotient.first;
-    let mut signatures = memory::zeroed(image.num_rows())?;
+    let mut signatures = workers.zeroed(image.num_rows())?;
     let source = Source { image, dense, representative: &representative };
     let mut columns = source.survivors(&mut row_map, &mut signatures, workers)?;
     follow_survivors(&mut row_map, &mut signatures, workers);
@@ -149,7 +148,7 @@ fn rewrites(representative: &[u32], dense: &Dense, workers: &Workers) -> Result<
     let counts = measure_pieces(dense.bound, workers, |ids| {
         pairs(ids).map(|(id, &new)| u32::from(id != new)).sum::<u32>() as usize
     })?;
-    let mut rewrites: Vec<[u32; 2]> = memory::zeroed(counts.iter().sum())?;
+    let mut rewrites: Vec<[u32; 2]> = workers.zeroed(counts.iter().sum())?;
     let mut rest = &mut rewrites[..];
     let outputs = counts.iter().map(|&count| cut(&mut rest, count));
     workers.each(pieces(dense.bound, workers.grain()).zip(outputs), |(ids, output)| {

@@ -50,8 +50,8 @@ impl Source<'_> {
             })
         })?;
         let [rows, slots] = [0, 1].map(|i| sizes.iter().map(|size| size[i] as usize).sum());
-        let (mut ops, mut eclasses) = (memory::zeroed(rows)?, memory::zeroed(rows)?);
-        let (mut child_offsets, mut children) = (memory::zeroed(rows + 1)?, memory::zeroed(slots)?);
+        let (mut ops, mut eclasses) = (workers.zeroed(rows)?, workers.zeroed(rows)?);
+        let (mut child_offsets, mut children) = (workers.zeroed(rows + 1)?, workers.zeroed(slots)?);
 
         let mut rest =
             (&mut ops[..], &mut eclasses[..], &mut child_offsets[1..], &mut children[..]);

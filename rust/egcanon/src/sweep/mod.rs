@@ -64,7 +64,7 @@ pub(crate) fn sweep(
 ) -> Result<Option<Swept>> {
     let dense = image.dense()?;
     let mut parent = identity(dense.bound, workers)?;
-    let mut first: Vec<u32> = memory::zeroed(image.num_rows())?;
+    let mut first: Vec<u32> = workers.zeroed(image.num_rows())?;
     let mut near: Vec<Bucket> = memory::zeroed(dense.bound)?;
     let sweep = Sweep {
         image,
