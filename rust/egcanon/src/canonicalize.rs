@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use crate::closure::Counts;
 use crate::hash::Hasher;
 use crate::{Image, Outcome, Readback, Resident, Result, Round, Stop, Workers, sweep};
 
@@ -55,13 +54,12 @@ pub(crate) fn with_hasher(
     let Options { schedule, readback, workers } = *options;
     let unions = image.dense_unions(unions)?;
     let is_free = schedule == Schedule::Fastest;
-    if is_free && sweep::looks_promising(image, &image.dense()?, !unions.is_empty()) {
+    if is_free {
         let started = Instant::now();
         if let Some(swept) = sweep::sweep(image, &unions, hasher, &workers, stop)? {
             drop(unions);
             let mut round = Round { seconds: started.elapsed().as_secs_f32(), ..Round::default() };
-            let (pairs, merges) = (swept.tally.dropped_rows, swept.merges);
-            round.absorb(Counts { pairs, merges, examined: image.num_rows() });
+            round.absorb(swept.counts);
             let outcome = Outcome::new(image, vec![round], true, swept.tally);
             return outcome.read(image, readback, || Ok(swept.quotient()), &workers);
         }

@@ -95,7 +95,8 @@ impl Resident {
         let mut recorder = Recorder::new(&mut self.rounds);
         let mut last_was_thin = false;
         let rows = self.image.num_rows();
-        let scout_at = (rows >= SCOUT_MIN_ROWS).then_some(rows / ROWS_PER_ROUND_BEFORE_SCOUTING);
+        let scout_at = (rows >= self.workers.scaled(SCOUT_MIN_ROWS))
+            .then_some(rows / ROWS_PER_ROUND_BEFORE_SCOUTING);
         for round in 0..limit {
             if scout_at == Some(round as usize) {
                 // Without the memory for it, the run is only slower.

@@ -5,7 +5,7 @@
 pub const COLUMN_GRAIN: usize = 1 << 16;
 
 /// Dirty rows or merged classes that a thread takes at a time in a round.
-pub const ROUND_GRAIN: usize = 1 << 10;
+pub const ROUND_GRAIN: usize = 1 << 12;
 
 /// Items whose cache misses are started together before any of them is waited for.
 pub const BATCH: usize = 128;
@@ -40,7 +40,7 @@ pub const ROWS_PER_TICK: usize = 256;
 /// Rows that the sweep handles between checks for an interrupt.
 pub const ROWS_PER_POLL: usize = 1 << 16;
 
-/// The sweep doesn't prefetch in an image smaller than this, which fits in cache.
+/// The sweep and the readback don't prefetch in a smaller image, which fits in cache.
 pub const PREFETCH_MIN_ROWS: usize = 1 << 15;
 
 /// Class ids index arrays directly while the largest is below this many times the rows.
@@ -49,9 +49,14 @@ pub const DIRECT_IDS_PER_ROW: usize = 4;
 /// Rows that are sampled to guess whether an image is in dependency order.
 pub const ORDER_SAMPLES: usize = 32;
 
-/// Without unions, an image up to this size is swept in any order: it is probably closed, and
-/// its columns are in cache.
+/// An image up to this size is in cache, and is swept in any order: it is probably almost closed.
 pub const UNORDERED_SWEEP_ROWS: usize = 1 << 17;
+
+/// The sweeps that such an image gets. Setting up the rounds costs about this many.
+pub const UNORDERED_SWEEPS: usize = 3;
+
+/// Sweeping again is given up after more than one late merge for this many rows.
+pub const ROWS_PER_LATE_MERGE: usize = 32;
 
 /// Blocks of at least this size go on huge pages.
 #[cfg(target_os = "linux")]

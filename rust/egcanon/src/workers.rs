@@ -41,7 +41,7 @@ impl Workers {
 
     #[cfg(test)]
     pub(crate) fn eager(threads: usize) -> Self {
-        Self { threads, grain_shift: 14 }
+        Self { threads, grain_shift: 11 }
     }
 
     /// The most threads that a job will use.
@@ -49,7 +49,8 @@ impl Workers {
         self.threads
     }
 
-    fn scaled(&self, grain: usize) -> usize {
+    /// A size below which a route isn't taken, shrunk as the grains are.
+    pub(crate) fn scaled(&self, grain: usize) -> usize {
         (grain >> self.grain_shift).max(1)
     }
 

@@ -10,7 +10,7 @@ use crate::Workers;
 use crate::compare::same_children;
 use crate::memory::prefetch;
 use crate::short_list::ShortList;
-use crate::tuning::{BATCH, ROUND_GRAIN, THIN_STEP};
+use crate::tuning::{BATCH, THIN_STEP};
 use crate::workers::pieces;
 
 /// What some of the dirty rows came to.
@@ -83,7 +83,7 @@ impl Closure {
 
     #[inline(never)]
     fn bucket_many(&self, listed: usize, workers: &Workers) -> Examined {
-        if !workers.shares(listed, ROUND_GRAIN) {
+        if !self.shares(listed, workers) {
             return self.bucket_range::<false>(0..listed);
         }
         let (rows, dropped_slots) = (AtomicUsize::new(0), AtomicUsize::new(0));

@@ -13,7 +13,7 @@ use crate::error::{Stop, poll};
 use crate::memory::prefetch;
 use crate::readback::Tally;
 use crate::short_list::ShortList;
-use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD, MAX_LINKERS, ROUND_GRAIN};
+use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD, MAX_LINKERS};
 use crate::workers::pieces;
 use crate::{Image, Result, Workers};
 
@@ -68,7 +68,7 @@ impl Closure {
         }
         workers.ranges(rows, |rows| loader.finish_nodes(rows));
         poll(stop)?;
-        if workers.shares(unions.len(), ROUND_GRAIN) {
+        if self.shares(unions.len(), workers) {
             let tasks = unions.chunks(workers.round_grain(unions.len()));
             workers.each(tasks, |unions| loader.apply::<true>(unions));
         } else if !unions.is_empty() {

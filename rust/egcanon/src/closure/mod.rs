@@ -26,6 +26,7 @@ use self::table::Table;
 use crate::Workers;
 use crate::hash::Hasher;
 use crate::readback::Tally;
+use crate::tuning::{COLUMN_GRAIN, ROUND_GRAIN};
 
 /// What one round did.
 #[derive(Clone, Copy, Debug, Default)]
@@ -97,6 +98,12 @@ impl Closure {
     #[inline(always)]
     pub fn num_dirty(&self) -> usize {
         if self.all_dirty { self.rows } else { self.dirty.len() }
+    }
+
+    /// Whether a step of `len` items is worth threads. In an image that fits in cache none is:
+    /// the locked instructions would cost more than the rest of the step.
+    fn shares(&self, len: usize, workers: &Workers) -> bool {
+        workers.shares(len, ROUND_GRAIN) && workers.shares(self.rows, COLUMN_GRAIN)
     }
 
     pub fn tally(&self) -> Tally {

@@ -8,7 +8,7 @@ use crate::Workers;
 use crate::dense::NONE;
 use crate::memory::prefetch;
 use crate::short_list::ShortList;
-use crate::tuning::{BATCH, ROUND_GRAIN, THIN_STEP};
+use crate::tuning::{BATCH, THIN_STEP};
 
 /// A walk along one loser's use list.
 #[derive(Clone, Copy, Default)]
@@ -34,7 +34,7 @@ impl Closure {
                     }
                 }
             }
-        } else if workers.shares(merges, ROUND_GRAIN) {
+        } else if self.shares(merges, workers) {
             let tasks = losers.chunks(workers.round_grain(merges));
             workers.each(tasks, |losers| self.rewrite_many::<true>(losers));
         } else {

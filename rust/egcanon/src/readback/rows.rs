@@ -7,7 +7,7 @@ use super::{cut, measure_pieces};
 use crate::dense::Dense;
 use crate::hash::signature;
 use crate::memory::prefetch;
-use crate::tuning::{BATCH, LOOKAHEAD};
+use crate::tuning::{BATCH, LOOKAHEAD, PREFETCH_MIN_ROWS};
 use crate::workers::pieces;
 use crate::{Columns, Image, Result, Workers, memory};
 
@@ -88,16 +88,19 @@ impl Source<'_> {
         }
         let Dense { eclasses: source_classes, children: source_children, .. } = self.dense;
         let representative = self.representative;
+        let is_cached = representative.len() < PREFETCH_MIN_ROWS;
         let mut slot = 0;
         for batch in pieces(ops.len(), BATCH) {
             // The first loop starts the cache misses that the second waits for.
-            for &place in &ends[batch.clone()] {
+            for &place in if is_cached { &[] } else { &ends[batch.clone()] } {
                 let row = input_start + place as usize;
                 prefetch(representative, source_classes[row]);
-                let (start, end) = (offsets[row] as usize, offsets[row + 1] as usize);
-                if start < end {
-                    prefetch(representative, source_children[start]);
-                    prefetch(representative, source_children[end - 1]);
+                // The first and last slots, or in a leaf their neighbours, which is harmless.
+                for slot in [offsets[row], offsets[row + 1].saturating_sub(1)] {
+                    prefetch(
+                        representative,
+                        source_children.get(slot as usize).copied().unwrap_or(0),
+                    );
                 }
             }
             for new in batch {

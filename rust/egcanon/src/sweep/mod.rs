@@ -1,28 +1,29 @@
-//! The fast route: one pass in row order that merges as it goes.
+//! The fast route: a pass in row order that merges as it goes.
 //!
-//! The pass reaches the fixed point as long as no class stops being a representative after a row
-//! has used it as a child, which holds for rows and ids in dependency order. At the first class that
-//! may have, the sweep gives up and the rounds take over.
+//! One pass reaches the fixed point unless a merge comes *late*: it absorbs a class that a row may
+//! already have used as a child. None does where rows and ids are in dependency order. A small
+//! image with a few late merges is swept again. Otherwise the sweep gives up, and the rounds run.
 
 mod pass;
 
 use std::cell::Cell;
 
 use self::pass::{Bucket, Far, Seen, Sweep};
+use crate::closure::Counts;
 use crate::dense::Dense;
 use crate::error::{Stop, poll};
 use crate::hash::Hasher;
 use crate::image::identity;
 use crate::readback::{Quotient, Tally};
-use crate::tuning::{ORDER_SAMPLES, ROWS_PER_POLL, UNORDERED_SWEEP_ROWS};
+use crate::tuning::{
+    ORDER_SAMPLES, PREFETCH_MIN_ROWS, ROWS_PER_LATE_MERGE, ROWS_PER_POLL, UNORDERED_SWEEP_ROWS,
+    UNORDERED_SWEEPS,
+};
 use crate::{Image, Result, Workers, memory};
 
-/// Whether a sweep is likely to finish, judging by a sample of the rows.
-pub(crate) fn looks_promising(image: &Image, dense: &Dense, has_unions: bool) -> bool {
+/// Whether a sample of the rows is in dependency order.
+fn looks_ordered(image: &Image, dense: &Dense) -> bool {
     let rows = image.num_rows();
-    if rows <= ORDER_SAMPLES || (!has_unions && rows <= UNORDERED_SWEEP_ROWS) {
-        return true;
-    }
     let out_of_order = |&row: &usize| {
         let class = dense.eclasses[row];
         class < dense.eclasses[row - 1]
@@ -37,8 +38,8 @@ pub(crate) fn looks_promising(image: &Image, dense: &Dense, has_unions: bool) ->
 /// The fixed point that a sweep reached.
 pub(crate) struct Swept {
     pub tally: Tally,
-    /// The merges that the sweep found, beyond the given unions.
-    pub merges: usize,
+    /// All the passes, as one round.
+    pub counts: Counts,
     parent: Vec<u32>,
     first: Vec<u32>,
 }
@@ -54,7 +55,7 @@ impl Swept {
     }
 }
 
-/// Sweeps the image. None means that the rows' order defeated it.
+/// Sweeps the image. None means that the rows' order is against it.
 pub(crate) fn sweep(
     image: &Image,
     unions: &[[u32; 2]],
@@ -63,11 +64,17 @@ pub(crate) fn sweep(
     stop: Stop,
 ) -> Result<Option<Swept>> {
     let dense = image.dense()?;
+    let rows = image.num_rows();
+    let is_small = rows <= workers.scaled(UNORDERED_SWEEP_ROWS);
+    let by_child = rows >= workers.scaled(PREFETCH_MIN_ROWS) && looks_ordered(image, &dense);
+    if !is_small && !by_child {
+        return Ok(None);
+    }
     let mut parent = identity(dense.bound, workers)?;
     let mut first: Vec<u32> = workers.zeroed(image.num_rows())?;
-    let mut near: Vec<Bucket> = memory::zeroed(dense.bound)?;
     let sweep = Sweep {
         image,
+        by_child,
         has_commutative: !image.commutative().is_empty(),
         ops: image.ops(),
         offsets: image.child_offsets(),
@@ -78,15 +85,31 @@ pub(crate) fn sweep(
         row_mask: image.num_rows().next_power_of_two() as u32 - 1,
     };
     let given = unions.iter().filter(|&&[a, b]| sweep.unite(a, b).is_some()).count();
-    let tally = Tally { merged_classes: given, ..Tally::default() };
-    let mut seen = Seen { near: &mut near, far: Far::new(), largest_child: 0, tally };
-    for (piece, first) in first.chunks_mut(ROWS_PER_POLL).enumerate() {
-        if piece > 0 {
-            poll(stop)?;
+    let most_late = if is_small { 1 + rows / ROWS_PER_LATE_MERGE } else { 0 };
+    let mut merged_classes = given;
+    for passes in 1..=UNORDERED_SWEEPS {
+        let tally = Tally { merged_classes, ..Tally::default() };
+        let mut near: Vec<Bucket> = memory::zeroed(if by_child { dense.bound } else { rows })?;
+        let mut seen = Seen { near: &mut near, far: Far::new(), largest_child: 0, late: 0, tally };
+        for (piece, first) in first.chunks_mut(ROWS_PER_POLL).enumerate() {
+            if piece > 0 {
+                poll(stop)?;
+            }
+            sweep.run(piece * ROWS_PER_POLL, first, &mut seen, most_late)?;
+            if seen.late > most_late {
+                return Ok(None);
+            }
         }
-        if !sweep.run(piece * ROWS_PER_POLL, first, &mut seen)? {
-            return Ok(None);
+        let tally = seen.tally;
+        merged_classes = tally.merged_classes;
+        if seen.late == 0 {
+            let counts = Counts {
+                pairs: tally.dropped_rows,
+                merges: merged_classes - given,
+                examined: passes * rows,
+            };
+            return Ok(Some(Swept { tally, counts, parent, first }));
         }
     }
-    Ok(Some(Swept { tally: seen.tally, merges: seen.tally.merged_classes - given, parent, first }))
+    Ok(None)
 }

@@ -9,15 +9,14 @@ use crate::compare::same_children;
 use crate::hash::{Hasher, pack};
 use crate::memory::prefetch;
 use crate::readback::Tally;
-use crate::tuning::{LOOKAHEAD, PREFETCH_MIN_ROWS};
+use crate::tuning::LOOKAHEAD;
 use crate::{Error, Image, Result};
 
 const WAYS: usize = 4;
 /// Set in every tag, so that no entry looks empty.
 const OCCUPIED: u32 = 1 << 31;
 
-/// The first few rows whose largest child is one class, each as a tag and a row id. Equal rows
-/// share that child, and in dependency order it was made recently, so its bucket is often in cache.
+/// The first few rows that fall in one place, each as a tag and a row id.
 pub(super) type Bucket = [u32; WAYS];
 
 /// The hash and row id of the rows that found their bucket full.
@@ -29,6 +28,8 @@ pub(super) struct Seen<'a> {
     pub far: Far,
     /// No class above this has been a child yet.
     pub largest_child: u32,
+    /// The merges that absorbed a class which may have been a child already.
+    pub late: usize,
     pub tally: Tally,
 }
 
@@ -43,6 +44,9 @@ struct Key {
 
 pub(super) struct Sweep<'a> {
     pub image: &'a Image,
+    /// Whether a row's largest child chooses its bucket, rather than its hash. Equal rows share
+    /// that child, and in dependency order it was made recently, so its bucket is often in cache.
+    pub by_child: bool,
     pub has_commutative: bool,
     pub ops: &'a [u32],
     pub offsets: &'a [u32],
@@ -55,14 +59,19 @@ pub(super) struct Sweep<'a> {
 }
 
 impl Sweep<'_> {
-    /// Sweeps the rows from `start` on, filling in `first`. False means that it has to give up.
+    /// Sweeps the rows from `start` on, filling in `first`, until more than `most_late` merges are late.
     #[inline(never)]
-    pub fn run(&self, start: usize, first: &mut [u32], seen: &mut Seen) -> Result<bool> {
-        let is_cached = self.ops.len() < PREFETCH_MIN_ROWS;
+    pub fn run(
+        &self,
+        start: usize,
+        first: &mut [u32],
+        seen: &mut Seen,
+        most_late: usize,
+    ) -> Result<()> {
         let mut last_earlier = 0;
         for (batch, first) in first.chunks_mut(LOOKAHEAD).enumerate() {
             let start = start + batch * LOOKAHEAD;
-            if !is_cached {
+            if self.by_child {
                 self.prefetch_columns(start + 4 * LOOKAHEAD);
                 // A copy of a graph meets its original's rows in order.
                 self.prefetch_columns(last_earlier + 2 * LOOKAHEAD);
@@ -79,14 +88,15 @@ impl Sweep<'_> {
                 seen.tally.dropped_rows += 1;
                 seen.tally.dropped_slots += (self.offsets[row + 1] - self.offsets[row]) as usize;
                 if let Some(loser) = self.unite(self.eclasses[earlier], self.eclasses[row]) {
-                    if loser <= seen.largest_child {
-                        return Ok(false);
-                    }
+                    seen.late += usize::from(loser <= seen.largest_child);
                     seen.tally.merged_classes += 1;
                 }
             }
+            if seen.late > most_late {
+                break;
+            }
         }
-        Ok(true)
+        Ok(())
     }
 
     #[inline(always)]
@@ -167,7 +177,7 @@ impl Sweep<'_> {
         match *self.children_of(row) {
             [] => {
                 let buckets = seen.near.len() as u32;
-                let bucket = if op < buckets { op } else { op % buckets };
+                let bucket = if op < buckets || !self.by_child { op } else { op % buckets };
                 self.probe(key(0, 0), bucket, seen)
             }
             [a] => {
@@ -216,8 +226,13 @@ impl Sweep<'_> {
         if key.arity > 0 {
             seen.largest_child = seen.largest_child.max(place);
         }
-        let bucket = &mut seen.near[place as usize];
-        let hash = self.hasher.mix(key.children, key.op.into()) as u32;
+        let hash = self.hasher.mix(key.children, key.op.into());
+        let place = if self.by_child {
+            place.into()
+        } else {
+            ((hash >> 32) * seen.near.len() as u64) >> 32
+        };
+        let (bucket, hash) = (&mut seen.near[place as usize], hash as u32);
         let tag = (hash | OCCUPIED) & !self.row_mask;
         let (mut matches, filled) = scan(*bucket, tag, self.row_mask);
         while matches != 0 {
