@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 use hashbrown::HashMap;
 
 use crate::tuning::DIRECT_IDS_PER_ROW;
-use crate::{Error, Result, Workers, memory};
+use crate::{Error, MAX_ROWS, Result, Workers, memory};
 
 /// Stands for no id, row or use.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -32,7 +32,7 @@ impl ClassIndex {
             largest.fetch_max(eclasses[rows].iter().fold(0, |a, &b| a.max(b)), Relaxed);
         });
         let bound = largest.into_inner() as usize + usize::from(!eclasses.is_empty());
-        if bound > DIRECT_IDS_PER_ROW * eclasses.len() {
+        if bound > (DIRECT_IDS_PER_ROW * eclasses.len()).min(2 * MAX_ROWS) {
             return Self::ranked(eclasses, children, workers);
         }
         let present: Vec<AtomicU8> = memory::zeroed(bound)?;

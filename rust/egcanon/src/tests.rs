@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use fastrand::Rng;
 
 use crate::canonicalize::with_hasher;
+use crate::closure::Closure;
 use crate::hash::Hasher;
 use crate::{Columns, Image, Options, Readback, Schedule, Workers};
 
@@ -147,4 +148,21 @@ fn long_campaign() {
     check(1000..31_000, 60, Hasher::random);
     check(1000..1500, 4000, Hasher::random);
     check(1000..6000, 150, Hasher::constant);
+}
+
+#[test]
+fn a_class_that_gathered_many_uses_outranks_one_with_a_few() {
+    // 1,000 leaves with one use each, a leaf with 16, and unions that join the first 1,000.
+    let children: Vec<u32> = (0..1000).chain([1000; 16]).collect();
+    let child_offsets = [0; 1001].into_iter().chain(0..=1016).collect();
+    let columns =
+        Columns { ops: (0..2017).collect(), child_offsets, children, ..Columns::default() };
+    let (workers, unions) = (Workers::new(1), Vec::from_iter((1..1000).map(|leaf| [0, leaf])));
+    let mut closure = Closure::new(Hasher::random());
+    closure
+        .load(&Image::new(columns, &workers).unwrap(), &unions, &workers, &mut || false)
+        .unwrap();
+    closure.round(&workers);
+    closure.unite_and_prefetch(0, 1000);
+    assert_eq!(closure.settle_once(&workers, |_, _| ()).examined, 16);
 }

@@ -99,7 +99,7 @@ pub(super) struct Node {
     flags: AtomicU8,
     /// Of a leader: about log2 of its class's uses. It grows each time that a slot is rewritten.
     pub rank: AtomicU8,
-    /// Of a leader: how many uses were linked to it directly, saturating.
+    /// Of a leader: about how many uses its class has, saturating.
     pub use_count: AtomicU16,
     /// The children's leaders, and 0 for those missing. In a wide row, the sum of their terms.
     pub children: [Word; 2],
@@ -201,6 +201,18 @@ impl Node {
     pub fn push_use(&self, at: u32) -> u32 {
         self.set_use_count(u32::from(self.use_count.load(Relaxed)) + 1, self.rank.load(Relaxed));
         self.uses.swap::<false>(at)
+    }
+
+    /// Counts a loser's uses as this leader's, and outranks it. No loser outranked the leader, so
+    /// whichever of several racing writers wins, the leader ends above them all.
+    #[inline(always)]
+    pub fn absorb_weight(&self, loser: &Self) {
+        let count = self.use_count.load(Relaxed).saturating_add(loser.use_count.load(Relaxed));
+        self.use_count.store(count, Relaxed);
+        let rank = (loser.rank.load(Relaxed) + 1).max((u32::from(count) + 1).ilog2() as u8);
+        if rank > self.rank.load(Relaxed) {
+            self.rank.store(rank, Relaxed);
+        }
     }
 
     /// Records how many uses were linked to this leader, and ranks it by them.

@@ -1,7 +1,5 @@
 //! Canonical rewrites: every use of an absorbed class is pointed at its new leader.
 
-use std::sync::atomic::Ordering::Relaxed;
-
 use super::Closure;
 use super::node::{CLEAN, DIRTY, WIDE_USE, Word, halves};
 use crate::Workers;
@@ -88,11 +86,7 @@ impl Closure {
     fn start_walk(&self, loser: u32) -> Walk {
         let leader = self.find(loser);
         let (loser, winner) = (self.node(loser), self.node(leader));
-        // No loser outranked the leader, so racing writers all store the same rank.
-        let rank = loser.rank.load(Relaxed);
-        if rank == winner.rank.load(Relaxed) {
-            winner.rank.store(rank + 1, Relaxed);
-        }
+        winner.absorb_weight(loser);
         Walk { first: loser.uses.get(), at: loser.uses.get(), leader }
     }
 

@@ -86,6 +86,7 @@ impl EGraph {
         let Scratch { waiting, later, lookups, candidates } = scratch;
         let (mut waiting, mut later) = (waiting, later);
         waiting.take();
+        later.take();
         rows.for_each(|row| waiting.push(row));
         for _ in 0..LOOKUP_WAVES {
             for &row in waiting.take() {

@@ -3,7 +3,7 @@
 use hashbrown::HashMap;
 
 use crate::dense::NONE;
-use crate::{Error, Image, MAX_ID, MAX_ROWS, Result, memory};
+use crate::{Error, Image, MAX_ID, Result, memory};
 
 pub(crate) enum ClassIds {
     /// A row for each id, or NONE. New ids go on the end.
@@ -16,8 +16,7 @@ impl ClassIds {
     pub fn of(image: &Image) -> Result<Self> {
         let dense = image.dense()?;
         let classes = image.eclasses().iter().copied().zip(0..);
-        // A table that ends near the largest id would leave no room for new ones.
-        if dense.ids.is_none() && dense.bound <= MAX_ID as usize - MAX_ROWS {
+        if dense.ids.is_none() {
             let mut rows = memory::filled(dense.bound, NONE)?;
             classes.for_each(|(id, row)| rows[id as usize] = row);
             return Ok(Self::Direct(rows));

@@ -26,6 +26,14 @@ fn map_with(call: impl Fn() -> *mut libc::c_void) -> *mut u8 {
     if block == libc::MAP_FAILED { null_mut() } else { block.cast() }
 }
 
+/// Under a cap, a spare block takes room that the rest of the process can't get back.
+fn address_space_is_capped() -> bool {
+    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+    // SAFETY: the call only fills in `limit`.
+    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
+    limit.rlim_cur != libc::RLIM_INFINITY
+}
+
 fn map_fresh(len: usize) -> *mut u8 {
     let access = libc::PROT_READ | libc::PROT_WRITE;
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS;
@@ -95,7 +103,8 @@ unsafe impl GlobalAlloc for super::HugePages {
         unsafe {
             let Some(len) = mapping_len(layout) else { return System.dealloc(start, layout) };
             let block = Block { address: start.expose_provenance(), len };
-            if !spare::keep(block, || _ = libc::madvise(start.cast(), len, libc::MADV_FREE)) {
+            let offer_to_kernel = || _ = libc::madvise(start.cast(), len, libc::MADV_FREE);
+            if address_space_is_capped() || !spare::keep(block, offer_to_kernel) {
                 unmap(block);
             }
         }
