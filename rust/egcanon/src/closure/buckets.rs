@@ -8,9 +8,10 @@ use super::node::{CLEAN, DEAD, DIRTY, Key, Node, WIDE_USE};
 use super::table::Probe;
 use crate::Workers;
 use crate::compare::same_children;
+use crate::dense::NONE;
 use crate::memory::prefetch;
 use crate::short_list::ShortList;
-use crate::tuning::{BATCH, THIN_STEP};
+use crate::tuning::{BATCH, LOOKAHEAD, THIN_STEP};
 use crate::workers::pieces;
 
 /// What some of the dirty rows came to.
@@ -95,53 +96,63 @@ impl Closure {
         Examined { rows: rows.into_inner(), dropped_slots: dropped_slots.into_inner() }
     }
 
-    /// Each loop starts the cache misses that the next one waits for.
+    /// A pipeline: a row's node is fetched, later its table slot, and later still it is probed.
+    /// Rows that meet their tag wait as suspects, while the rows that they may equal are fetched.
     fn bucket_range<const SHARED: bool>(&self, range: Range<usize>) -> Examined {
+        const DELAY: usize = LOOKAHEAD / 2;
         let dirty = self.dirty.items();
         let entry =
             |index: usize| if self.all_dirty { 2 * index as u32 } else { dirty[index].get() };
         let mut examined = Examined::default();
-        let mut probes = ShortList::<(u32, Probe), BATCH>::default();
+        let mut fetching = [(NONE, Probe::default()); DELAY];
         let mut suspects = ShortList::<(u32, Probe), BATCH>::default();
-        let mut pairs = ShortList::<[u32; 2], BATCH>::default();
-        range.clone().take(BATCH).for_each(|index| prefetch(&self.nodes, entry(index) / 2));
-        for start in range.clone().step_by(BATCH) {
-            for index in start..range.end.min(start + BATCH) {
-                prefetch(&self.nodes, entry((index + BATCH).min(range.end - 1)) / 2);
+        for index in range.start..range.end + DELAY {
+            let mut started = (NONE, Probe::default());
+            if index < range.end {
+                prefetch(&self.nodes, entry((index + DELAY).min(range.end - 1)) / 2);
                 let (row, position) = (entry(index) / 2, entry(index) as usize % 2);
                 let node = self.node(row);
                 let probe = self.table.probe(node.key().hash(&self.hasher));
                 self.table.prefetch(probe);
-                probes.push_if(node.state() == DIRTY[position], (row, probe));
+                started = (if node.state() == DIRTY[position] { row } else { NONE }, probe);
             }
-            examined.rows += probes.len();
-            for &(row, mut probe) in probes.take() {
-                match self.table.seek(&mut probe) {
-                    None if self.table.claim::<SHARED>(probe, row) => {
-                        self.node(row).set_state(CLEAN)
-                    }
-                    other => {
-                        prefetch(&self.nodes, other.unwrap_or(row));
-                        prefetch(&self.nodes, self.node(row).parent.get());
-                        suspects.push((row, probe));
+            let (row, mut probe) = std::mem::replace(&mut fetching[index % DELAY], started);
+            if row == NONE {
+                continue;
+            }
+            examined.rows += 1;
+            match self.table.seek(&mut probe) {
+                None if self.table.claim::<SHARED>(probe, row) => self.node(row).set_state(CLEAN),
+                other => {
+                    prefetch(&self.nodes, other.unwrap_or(row));
+                    prefetch(&self.nodes, self.node(row).parent.get());
+                    suspects.push((row, probe));
+                    if suspects.len() == BATCH {
+                        examined.dropped_slots += self.compare::<SHARED>(suspects.take());
                     }
                 }
-            }
-            for &(row, probe) in suspects.take() {
-                if let Some(equal) = self.find_or_insert::<SHARED>(row, probe) {
-                    self.node(row).set_state(DEAD);
-                    examined.dropped_slots += self.node(row).arity();
-                    prefetch(&self.nodes, self.node(equal).parent.get());
-                    pairs.push([row, equal]);
-                }
-            }
-            if pairs.len() > 0 {
-                let pairs = pairs.take();
-                self.pairs.extend::<SHARED>(pairs.as_flattened());
-                self.unite_batch::<SHARED>(pairs);
             }
         }
+        examined.dropped_slots += self.compare::<SHARED>(suspects.take());
         examined
+    }
+
+    /// Drops the suspects that do equal another row, and returns how many child slots they had.
+    fn compare<const SHARED: bool>(&self, suspects: &[(u32, Probe)]) -> usize {
+        let mut pairs = ShortList::<[u32; 2], BATCH>::default();
+        let mut dropped_slots = 0;
+        for &(row, probe) in suspects {
+            if let Some(equal) = self.find_or_insert::<SHARED>(row, probe) {
+                self.node(row).set_state(DEAD);
+                dropped_slots += self.node(row).arity();
+                prefetch(&self.nodes, self.node(equal).parent.get());
+                pairs.push([row, equal]);
+            }
+        }
+        let pairs = pairs.take();
+        self.pairs.extend::<SHARED>(pairs.as_flattened());
+        self.unite_batch::<SHARED>(pairs);
+        dropped_slots
     }
 
     /// The row that `row` equals and yields to. With none, `row` is left clean and in the table.

@@ -17,8 +17,10 @@ use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD, MAX_LINKERS};
 use crate::workers::pieces;
 use crate::{Image, Result, Workers};
 
-/// What is gathered about a class before its leader's node takes it over.
+/// What is gathered about a class before its leader's node takes it over. It is aligned so
+/// that one prefetch brings all of it.
 #[derive(Zeroable)]
+#[repr(align(16))]
 struct Class {
     leader: Word,
     /// The first use, plus one, so that zeroed memory is an empty list.
@@ -128,29 +130,43 @@ impl Loader<'_> {
         let Some(last_slot) = children.len().checked_sub(1) else { return };
         let share = self.classes.len().div_ceil(linkers) as u32;
         let is_ours = |child: u32| child.wrapping_sub(linker as u32 * share) < share;
-        let mut uses = ShortList::<[u32; 2], { 2 * BATCH }>::default();
+        // A ring of the uses whose classes are on their way into cache.
+        const RING: usize = 4 * LOOKAHEAD;
+        let mut ring = [[0u32; 2]; RING];
+        let (mut queued, mut linked) = (0, 0);
+        let link = |[child, at]: [u32; 2]| {
+            let (leader, next) = self.link(child, at);
+            let node = self.closure.node(at / 2);
+            node.children[at as usize % 2].set(leader);
+            node.next[at as usize % 2].set(next);
+        };
         // Linkers start far apart, so that they don't write to the same nodes at the same time.
         let rows = self.closure.rows;
         let start = rows * linker / linkers;
         for rows in [start..rows, 0..start] {
-            for batch in pieces(rows.len(), BATCH) {
+            for batch in pieces(rows.len(), LOOKAHEAD) {
+                let mut fetched = queued;
                 for row in rows.start + batch.start..rows.start + batch.end {
                     let (slot, arity) = (offsets[row] as usize, offsets[row + 1] - offsets[row]);
                     let (a, b) =
                         (children[slot.min(last_slot)], children[(slot + 1).min(last_slot)]);
-                    uses.push_if(matches!(arity, 1 | 2) & is_ours(a), [a, 2 * row as u32]);
-                    uses.push_if((arity == 2) & is_ours(b), [b, 2 * row as u32 + 1]);
+                    ring[queued % RING] = [a, 2 * row as u32];
+                    queued += usize::from(matches!(arity, 1 | 2) & is_ours(a));
+                    ring[queued % RING] = [b, 2 * row as u32 + 1];
+                    queued += usize::from((arity == 2) & is_ours(b));
                 }
-                let uses = uses.take();
-                uses.iter().for_each(|&[child, _]| prefetch(self.classes, child));
-                for &[child, at] in uses {
-                    let (leader, next) = self.link(child, at);
-                    let node = self.closure.node(at / 2);
-                    node.children[at as usize % 2].set(leader);
-                    node.next[at as usize % 2].set(next);
+                while fetched < queued {
+                    prefetch(self.classes, ring[fetched % RING][0]);
+                    fetched += 1;
+                    if fetched - linked > LOOKAHEAD {
+                        prefetch(&self.closure.nodes, ring[(linked + LOOKAHEAD / 2) % RING][1] / 2);
+                        link(ring[linked % RING]);
+                        linked += 1;
+                    }
                 }
             }
         }
+        (linked..queued).for_each(|index| link(ring[index % RING]));
     }
 
     fn link_wide(&self) {

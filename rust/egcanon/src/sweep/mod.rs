@@ -12,7 +12,7 @@ use self::pass::{Bucket, Far, Seen, Sweep};
 use crate::closure::Counts;
 use crate::dense::Dense;
 use crate::error::{Stop, poll};
-use crate::hash::Hasher;
+use crate::hash::{Hasher, signature};
 use crate::image::identity;
 use crate::readback::{Quotient, Tally};
 use crate::tuning::{
@@ -29,8 +29,8 @@ fn looks_ordered(image: &Image, dense: &Dense) -> bool {
         class < dense.eclasses[row - 1]
             || dense.children[image.slots_of(row)].iter().any(|&child| child >= class)
     };
-    // Multiples of the golden ratio are spread evenly, and fall in step with no period in the rows.
-    let fractions = (1..=ORDER_SAMPLES as u32).map(|i| u64::from(i.wrapping_mul(0x9E37_79B9)));
+    // Hashed places fall in step with no period in the rows.
+    let fractions = (0..ORDER_SAMPLES as u32).map(|i| u64::from(signature(i, [])));
     let samples = fractions.map(|fraction| 1 + ((fraction * (rows as u64 - 1)) >> 32) as usize);
     samples.filter(out_of_order).count() <= ORDER_SAMPLES / 8
 }
