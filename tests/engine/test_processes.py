@@ -87,7 +87,17 @@ def test_ctrl_c_stops_a_run_midway_and_the_graphs_go_on():
         graph.union_many(unions)
         interrupt(graph.rebuild)
         print(graph.rebuild() > 0, graph.num_classes)
-    """) == ["interrupted", "interrupted", "False", "2999999", "interrupted", "True", "3000000"]
+        print(egcanon.canonicalize(image, unions, readback="none").total_merges)
+    """) == [
+        "interrupted",
+        "interrupted",
+        "False",
+        "2999999",
+        "interrupted",
+        "True",
+        "3000000",
+        "2999999",
+    ]
 
 
 @linux_only

@@ -4,16 +4,10 @@
 it. Each needs an extra, so each is imported on first use.
 """
 
-from importlib import import_module
-from types import ModuleType
-
+from .. import _lazy
 from ._report import Report
 from ._survivors import survivors
 
 __all__ = ["Report", "survivors"]
 
-
-def __getattr__(name: str) -> ModuleType:
-    if name in ("fx", "onnx"):
-        return import_module(f"{__name__}.{name}")
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+__getattr__ = _lazy.submodules(__name__, "fx", "onnx")

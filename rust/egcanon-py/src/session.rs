@@ -7,7 +7,7 @@ use crate::columns;
 use crate::errors::InputError;
 use crate::image::Image;
 use crate::outcome::Outcome;
-use crate::signals::{interruptible, interruptible_if_large};
+use crate::signals::{abandonable, interruptible};
 
 fn readback(mode: &str) -> PyResult<Readback> {
     match mode {
@@ -31,14 +31,14 @@ pub fn canonicalize(
     mode: &str,
     threads: Option<usize>,
 ) -> PyResult<Outcome> {
-    let (py, image) = (image.py(), &image.get().0);
+    let (py, image) = (image.py(), image.get().0.clone());
     let ids = columns::pairs("unions", unions)?;
     let schedule =
         if synchronous { Schedule::Synchronous { max_rounds } } else { Schedule::Fastest };
     let options = Options { schedule, readback: readback(mode)?, workers: workers(threads) };
     let size = image.num_rows() + image.children().len() + ids.len();
-    interruptible_if_large(py, size, |stop| {
-        egcanon::canonicalize_until(image, ids.as_chunks().0, &options, stop).map(Outcome)
+    abandonable(py, size, move |stop| {
+        egcanon::canonicalize_until(&image, ids.as_chunks().0, &options, stop).map(Outcome)
     })
 }
 

@@ -1,5 +1,6 @@
 //! Allocation that fails with [`Error::OutOfMemory`] where the standard library would abort.
 
+use std::alloc::{GlobalAlloc, Layout, System};
 use std::sync::atomic::AtomicU32;
 
 use bytemuck::Zeroable;
@@ -51,6 +52,21 @@ pub fn push<T>(items: &mut Vec<T>, item: T) -> Result<()> {
     reserve(items, 1)?;
     items.push(item);
     Ok(())
+}
+
+/// Whether threads can start. Under a memory cap, one that gets a stack and then can't get its
+/// thread-local data aborts the process.
+pub fn has_room_for_threads(threads: usize) -> bool {
+    // So large that the system allocator maps it afresh, and unmaps it when it is freed.
+    let Ok(probe) = Layout::array::<[u8; 4 << 20]>(16 + threads) else { return false };
+    // SAFETY: the size isn't zero, and the block goes straight back with the same layout.
+    unsafe {
+        let block = std::hint::black_box(System.alloc(probe));
+        if !block.is_null() {
+            System.dealloc(block, probe);
+        }
+        !block.is_null()
+    }
 }
 
 /// Lets several threads write to one column.

@@ -1,6 +1,5 @@
 //! The threads that a job may use.
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -142,27 +141,13 @@ pub(crate) fn pieces(len: usize, grain: usize) -> impl ExactSizeIterator<Item = 
     (0..len).step_by(grain).map(move |start| start..len.min(start + grain))
 }
 
-/// Whether threads can start. Under a memory cap, one that gets a stack and then can't get its
-/// thread-local data aborts the process.
-fn has_headroom(threads: usize) -> bool {
-    // So large that the system allocator maps it afresh, and unmaps it when it is freed.
-    let Ok(probe) = Layout::array::<[u8; 4 << 20]>(16 + threads) else { return false };
-    // SAFETY: the size isn't zero, and the block goes straight back with the same layout.
-    unsafe {
-        let block = std::hint::black_box(System.alloc(probe));
-        if !block.is_null() {
-            System.dealloc(block, probe);
-        }
-        !block.is_null()
-    }
-}
-
 /// A pool of at least `helpers` threads, or None if the system won't start them.
 fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
     static SHARED: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
     let start = || {
         let builder = ThreadPoolBuilder::new().thread_name(|i| format!("egcanon-{i}"));
-        let pool = has_headroom(helpers).then(|| builder.num_threads(helpers).build().ok())??;
+        let pool = memory::has_room_for_threads(helpers)
+            .then(|| builder.num_threads(helpers).build().ok())??;
         // Once this returns, every thread has what it needs, while there is still room for it.
         pool.broadcast(|_| ());
         Some(Arc::new(pool))
