@@ -88,7 +88,8 @@ impl Source<'_> {
         }
         let Dense { eclasses: source_classes, children: source_children, .. } = self.dense;
         let representative = self.representative;
-        let is_cached = representative.len() < PREFETCH_MIN_ROWS;
+        let is_cached = representative.len() < PREFETCH_MIN_ROWS
+            || self.reads_nearby(input_start + ends[0] as usize);
         let mut slot = 0;
         for batch in pieces(ops.len(), BATCH) {
             // The first loop starts the cache misses that the second waits for.
@@ -116,6 +117,12 @@ impl Source<'_> {
                 ends[new] = (slot_start + slot) as u32;
             }
         }
+    }
+
+    /// Whether classes run in order from this row, so that its look-ups stay close together.
+    fn reads_nearby(&self, row: usize) -> bool {
+        let classes = &self.dense.eclasses[row..];
+        classes.get(1).is_some_and(|next| next.abs_diff(classes[0]) <= 1)
     }
 
     /// Writes a row's canonical children, and returns its signature.

@@ -19,6 +19,7 @@ use crate::tuning::{
     ORDER_SAMPLES, PREFETCH_MIN_ROWS, ROWS_PER_LATE_MERGE, ROWS_PER_POLL, UNORDERED_SWEEP_ROWS,
     UNORDERED_SWEEPS,
 };
+use crate::workers::pieces;
 use crate::{Image, Result, Workers, memory};
 
 /// Whether a sample of the rows is in dependency order.
@@ -82,6 +83,7 @@ pub(crate) fn sweep(
         eclasses: dense.eclasses,
         hasher,
         parent: Cell::from_mut(&mut parent[..]).as_slice_of_cells(),
+        first: Cell::from_mut(&mut first[..]).as_slice_of_cells(),
         row_mask: image.num_rows().next_power_of_two() as u32 - 1,
     };
     let given = unions.iter().filter(|&&[a, b]| sweep.unite(a, b).is_some()).count();
@@ -91,11 +93,11 @@ pub(crate) fn sweep(
         let tally = Tally { merged_classes, ..Tally::default() };
         let mut near: Vec<Bucket> = memory::zeroed(if by_child { dense.bound } else { rows })?;
         let mut seen = Seen { near: &mut near, far: Far::new(), largest_child: 0, late: 0, tally };
-        for (piece, first) in first.chunks_mut(ROWS_PER_POLL).enumerate() {
-            if piece > 0 {
+        for piece in pieces(rows, ROWS_PER_POLL) {
+            if piece.start > 0 {
                 poll(stop)?;
             }
-            sweep.run(piece * ROWS_PER_POLL, first, &mut seen, most_late)?;
+            sweep.run(piece, &mut seen, most_late)?;
             if seen.late > most_late {
                 return Ok(None);
             }

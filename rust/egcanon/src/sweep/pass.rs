@@ -1,6 +1,7 @@
 //! The sweep's loop: look each row up among the earlier ones, and merge on a match.
 
 use std::cell::Cell;
+use std::ops::Range;
 
 use hashbrown::HashTable;
 use wide::i32x4;
@@ -37,11 +38,14 @@ pub(super) struct Seen<'a> {
 #[derive(Clone, Copy)]
 struct Key {
     row: usize,
+    /// An earlier row that is likely to be equal.
+    guess: Option<usize>,
     op: u32,
     arity: usize,
     children: u64,
 }
 
+#[derive(Clone, Copy)]
 pub(super) struct Sweep<'a> {
     pub image: &'a Image,
     /// Whether a row's largest child chooses its bucket, rather than its hash. Equal rows share
@@ -55,48 +59,78 @@ pub(super) struct Sweep<'a> {
     pub hasher: Hasher,
     /// A union-find whose roots are the least ids.
     pub parent: &'a [Cell<u32>],
+    /// For each row so far, the first that equals it.
+    pub first: &'a [Cell<u32>],
     pub row_mask: u32,
 }
 
 impl Sweep<'_> {
-    /// Sweeps the rows from `start` on, filling in `first`, until more than `most_late` merges are late.
+    /// Sweeps some rows, until more than `most_late` merges are late.
     #[inline(never)]
-    pub fn run(
-        &self,
-        start: usize,
-        first: &mut [u32],
-        seen: &mut Seen,
-        most_late: usize,
-    ) -> Result<()> {
-        let mut last_earlier = 0;
-        for (batch, first) in first.chunks_mut(LOOKAHEAD).enumerate() {
-            let start = start + batch * LOOKAHEAD;
+    pub fn run(&self, rows: Range<usize>, seen: &mut Seen, most_late: usize) -> Result<()> {
+        // Constant flags let the compiler make a loop for each kind of image.
+        let plain = |by_child| Self { by_child, has_commutative: false, ..*self };
+        match (self.by_child, self.has_commutative) {
+            (true, false) => plain(true).pass(rows, seen, most_late),
+            (false, false) => plain(false).pass(rows, seen, most_late),
+            _ => self.pass(rows, seen, most_late),
+        }
+    }
+
+    #[inline(always)]
+    fn pass(&self, rows: Range<usize>, seen: &mut Seen, most_late: usize) -> Result<()> {
+        let (mut tally, mut late) = (seen.tally, seen.late);
+        // A copy of a subgraph meets its original's rows in order, so the next one is tried first.
+        let mut guess = None;
+        for start in rows.clone().step_by(LOOKAHEAD) {
             if self.by_child {
-                self.prefetch_columns(start + 4 * LOOKAHEAD);
-                // A copy of a graph meets its original's rows in order.
-                self.prefetch_columns(last_earlier + 2 * LOOKAHEAD);
-                self.prefetch_children(start + 2 * LOOKAHEAD);
-                self.prefetch_buckets(start + LOOKAHEAD, seen.near);
+                self.prefetch_ahead(start, guess, seen.near);
             }
-            for (row, first) in (start..).zip(first) {
-                let earlier = self.find_or_insert(row, seen)?;
-                *first = earlier as u32;
+            for row in start..rows.end.min(start + LOOKAHEAD) {
+                let earlier = self.find_or_insert(row, guess, seen)?;
+                self.first[row].set(earlier as u32);
+                guess = (earlier != row).then_some(earlier + 1);
                 if earlier == row {
                     continue;
                 }
-                last_earlier = earlier;
-                seen.tally.dropped_rows += 1;
-                seen.tally.dropped_slots += (self.offsets[row + 1] - self.offsets[row]) as usize;
+                tally.dropped_rows += 1;
+                tally.dropped_slots += (self.offsets[row + 1] - self.offsets[row]) as usize;
                 if let Some(loser) = self.unite(self.eclasses[earlier], self.eclasses[row]) {
-                    seen.late += usize::from(loser <= seen.largest_child);
-                    seen.tally.merged_classes += 1;
+                    late += usize::from(loser <= seen.largest_child);
+                    tally.merged_classes += 1;
                 }
             }
-            if seen.late > most_late {
+            if late > most_late {
                 break;
             }
         }
+        (seen.tally, seen.late) = (tally, late);
         Ok(())
+    }
+
+    /// Starts the cache misses of the next few batches, each one step further along.
+    #[inline(always)]
+    fn prefetch_ahead(&self, start: usize, guess: Option<usize>, near: &[Bucket]) {
+        self.prefetch_columns(start + 4 * LOOKAHEAD);
+        if let Some(guess) = guess {
+            self.prefetch_columns(guess + 2 * LOOKAHEAD);
+        }
+        if self.has_close_children(start + LOOKAHEAD) {
+            return;
+        }
+        self.prefetch_children(start + 2 * LOOKAHEAD);
+        match guess {
+            Some(guess) if self.follows_a_run(start, guess) => {
+                self.prefetch_children(guess + LOOKAHEAD)
+            }
+            _ => self.prefetch_buckets(start + LOOKAHEAD, near),
+        }
+    }
+
+    /// Whether the last batch's rows seem to have matched consecutive ones.
+    #[inline(always)]
+    fn follows_a_run(&self, start: usize, guess: usize) -> bool {
+        start >= LOOKAHEAD && self.first[start - LOOKAHEAD].get() as usize + LOOKAHEAD == guess
     }
 
     #[inline(always)]
@@ -110,6 +144,16 @@ impl Sweep<'_> {
             prefetch(self.parent, (class + LOOKAHEAD + line) as u32);
             prefetch(self.children, (slot + 2 * (LOOKAHEAD + line)) as u32);
             prefetch(self.children, (slot + 2 * (LOOKAHEAD + line) + 16) as u32);
+        }
+    }
+
+    /// Whether a batch's first and last children are so close that the cache will predict them.
+    #[inline(always)]
+    fn has_close_children(&self, start: usize) -> bool {
+        let Some(offsets) = self.offsets.get(start..start + LOOKAHEAD + 1) else { return true };
+        match self.children[offsets[0] as usize..offsets[LOOKAHEAD] as usize] {
+            [first, .., last] => first.abs_diff(last) as usize <= 2 * LOOKAHEAD,
+            _ => true,
         }
     }
 
@@ -170,9 +214,9 @@ impl Sweep<'_> {
 
     /// The first row that equals `row`, which may be itself.
     #[inline(always)]
-    fn find_or_insert(&self, row: usize, seen: &mut Seen) -> Result<usize> {
+    fn find_or_insert(&self, row: usize, guess: Option<usize>, seen: &mut Seen) -> Result<usize> {
         let op = self.ops[row];
-        let key = |arity, children| Key { row, op, arity, children };
+        let key = |arity, children| Key { row, guess, op, arity, children };
         // Each arm gets its own copy of `probe`, compiled for that arity.
         match *self.children_of(row) {
             [] => {
@@ -216,13 +260,18 @@ impl Sweep<'_> {
     }
 
     #[inline(never)]
-    fn same_wide(&self, row: usize, other: usize) -> bool {
+    fn same_wide(self, row: usize, other: usize) -> bool {
         let classes = |row| self.children_of(row).iter().map(|&child| self.find(child));
         same_children(self.image.is_commutative(self.ops[row]), classes(row), classes(other))
     }
 
     #[inline(always)]
     fn probe(&self, key: Key, place: u32, seen: &mut Seen) -> Result<usize> {
+        if let Some(guess) = key.guess
+            && self.equals(key, guess)
+        {
+            return Ok(self.first[guess].get() as usize);
+        }
         if key.arity > 0 {
             seen.largest_child = seen.largest_child.max(place);
         }
@@ -250,7 +299,7 @@ impl Sweep<'_> {
     }
 
     #[inline(never)]
-    fn probe_far(&self, key: Key, hash: u32, far: &mut Far) -> Result<usize> {
+    fn probe_far(self, key: Key, hash: u32, far: &mut Far) -> Result<usize> {
         let widen = |&(hash, _): &(u32, u32)| pack(hash, hash);
         far.try_reserve(1, widen).map_err(|_| Error::OutOfMemory)?;
         let entry = (hash, key.row as u32);
