@@ -21,7 +21,7 @@ from egcanon.bench import family
 
 def load(name, rows):
     work = family(name, rows)
-    return egcanon.Image(work.ops, work.child_offsets, work.children, work.eclasses), work.unions
+    return work.to_image(), work.unions
 """
 
 
@@ -36,7 +36,7 @@ def run_script(body):
 
 def load(name, rows):
     work = family(name, rows)
-    return egcanon.Image(work.ops, work.child_offsets, work.children, work.eclasses), work.unions
+    return work.to_image(), work.unions
 
 
 def test_many_threads_canonicalize_one_image():

@@ -22,10 +22,6 @@ pub(crate) enum ClassIndex {
 }
 
 impl ClassIndex {
-    pub fn complete(bound: usize) -> Self {
-        Self::Complete { bound }
-    }
-
     pub fn new(eclasses: &[u32], children: &[u32], workers: &Workers) -> Result<Self> {
         let largest = AtomicU32::new(0);
         workers.ranges(eclasses.len(), |rows| {

@@ -73,7 +73,7 @@ impl Image {
             Some(eclasses) => ClassIndex::new(eclasses, &columns.children, workers)?,
             None => {
                 columns.eclasses = Some(identity(rows, workers)?);
-                ClassIndex::complete(rows)
+                ClassIndex::Complete { bound: rows }
             }
         };
         validate::references(&columns, &index, workers)?;

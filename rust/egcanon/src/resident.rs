@@ -5,7 +5,7 @@ use crate::error::{Stop, poll};
 use crate::hash::Hasher;
 use crate::readback::Quotient;
 use crate::rounds::Recorder;
-use crate::tuning::{ROWS_PER_ROUND_BEFORE_SCOUTING, ROWS_PER_TICK, SCOUT_MIN_ROWS};
+use crate::tuning::{PREFETCH_MIN_ROWS, ROWS_PER_ROUND_BEFORE_SCOUTING, ROWS_PER_TICK};
 use crate::{Image, Outcome, Readback, Result, Round, Workers, memory};
 
 /// An image that stays loaded, to be stepped, read, reset and replaced in the same buffers.
@@ -95,7 +95,7 @@ impl Resident {
         let mut recorder = Recorder::new(&mut self.rounds);
         let mut last_was_thin = false;
         let rows = self.image.num_rows();
-        let scout_at = (rows >= self.workers.scaled(SCOUT_MIN_ROWS))
+        let scout_at = (rows >= self.workers.scaled(PREFETCH_MIN_ROWS))
             .then_some(rows / ROWS_PER_ROUND_BEFORE_SCOUTING);
         for round in 0..limit {
             if scout_at == Some(round as usize) {

@@ -16,9 +16,6 @@ pub const LOOKAHEAD: usize = 64;
 /// After one thin round for this many rows, a cascade is long enough to repay scouting ahead.
 pub const ROWS_PER_ROUND_BEFORE_SCOUTING: usize = 128;
 
-/// An image smaller than this is in cache, and has no use for scouting.
-pub const SCOUT_MIN_ROWS: usize = 1 << 15;
-
 /// Scouting looks two to this power of rounds ahead, which covers one cache miss.
 pub const SCOUT_DOUBLINGS: usize = 3;
 
@@ -40,7 +37,7 @@ pub const ROWS_PER_TICK: usize = 256;
 /// Rows that the sweep handles between checks for an interrupt.
 pub const ROWS_PER_POLL: usize = 1 << 16;
 
-/// The sweep and the readback don't prefetch in a smaller image, which fits in cache.
+/// A smaller image fits in cache, so the sweep and the readback don't prefetch, and nothing scouts.
 pub const PREFETCH_MIN_ROWS: usize = 1 << 15;
 
 /// Class ids index arrays directly while the largest is below this many times the rows.
@@ -48,6 +45,9 @@ pub const DIRECT_IDS_PER_ROW: usize = 4;
 
 /// Rows that are sampled to guess whether an image is in dependency order.
 pub const ORDER_SAMPLES: usize = 32;
+
+/// How many of those may be out of order in an image that is still worth a sweep.
+pub const MAX_SAMPLES_OUT_OF_ORDER: usize = 4;
 
 /// An image up to this size is in cache, and is swept in any order: it is probably almost closed.
 pub const UNORDERED_SWEEP_ROWS: usize = 1 << 17;

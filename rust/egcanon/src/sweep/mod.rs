@@ -16,8 +16,8 @@ use crate::hash::{Hasher, signature};
 use crate::image::identity;
 use crate::readback::{Quotient, Tally};
 use crate::tuning::{
-    ORDER_SAMPLES, PREFETCH_MIN_ROWS, ROWS_PER_LATE_MERGE, ROWS_PER_POLL, UNORDERED_SWEEP_ROWS,
-    UNORDERED_SWEEPS,
+    MAX_SAMPLES_OUT_OF_ORDER, ORDER_SAMPLES, PREFETCH_MIN_ROWS, ROWS_PER_LATE_MERGE, ROWS_PER_POLL,
+    UNORDERED_SWEEP_ROWS, UNORDERED_SWEEPS,
 };
 use crate::workers::pieces;
 use crate::{Image, Result, Workers, memory};
@@ -33,7 +33,7 @@ fn looks_ordered(image: &Image, dense: &Dense) -> bool {
     // Hashed places fall in step with no period in the rows.
     let fractions = (0..ORDER_SAMPLES as u32).map(|i| u64::from(signature(i, [])));
     let samples = fractions.map(|fraction| 1 + ((fraction * (rows as u64 - 1)) >> 32) as usize);
-    samples.filter(out_of_order).count() <= ORDER_SAMPLES / 8
+    samples.filter(out_of_order).count() <= MAX_SAMPLES_OUT_OF_ORDER
 }
 
 /// The fixed point that a sweep reached.
