@@ -171,6 +171,12 @@ def test_columns_are_device_arrays_that_outlive_the_graph(cupy, handoff_after):
         parity.assert_same_bytes(name, cupy.asnumpy(column), getattr(result.image, name))
 
 
+def test_the_columns_of_an_empty_image(cupy):
+    with egcanon.resident(egcanon.Image([], [0], []), backend="cuda") as graph:
+        columns = graph.columns()
+    assert [cupy.asnumpy(column).tolist() for column in columns.values()] == [[], [0], [], []]
+
+
 def test_500_runs_share_one_entry_and_never_see_a_stale_address(cupy):
     random = np.random.default_rng(0)
     clutter = {}

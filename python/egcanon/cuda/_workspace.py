@@ -148,8 +148,12 @@ class Workspace:
 
         They are made on the caller's stream, because CuPy's pool reuses memory by stream.
         """
-        cuda = self._cupy.cuda
-        with translated("copying the columns"), cuda.Device(self.key.device):
-            copies = {name: view.copy() for name, view in views.items()}
-            cuda.get_current_stream().synchronize()
+        cupy = self._cupy
+        with translated("copying the columns"), cupy.cuda.Device(self.key.device):
+            stream = cupy.cuda.get_current_stream()
+            copies = {name: cupy.empty(view.shape, view.dtype) for name, view in views.items()}
+            for name, view in views.items():
+                # `view.copy()` would have CuPy compile a kernel against the toolkit's headers.
+                copies[name].data.copy_from_device_async(view.data, view.nbytes, stream)
+            stream.synchronize()
         return copies

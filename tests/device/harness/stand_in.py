@@ -60,12 +60,13 @@ class Machine:
             Stream=lambda *, non_blocking: Stream(self),
             get_current_stream=lambda: self.stream,
             Memory=lambda size: Memory(self, size),
-            MemoryPointer=lambda mem, offset: SimpleNamespace(mem=mem, ptr=mem.ptr + offset),
+            MemoryPointer=Pointer,
         )
         cupy = SimpleNamespace(
             __version__="0+stand.in",
             cuda=cuda,
             ndarray=Array,
+            empty=self._empty,
             RawModule=lambda *, code, options: Module(self, code),
             asnumpy=lambda array: array.to_numpy(),
         )
@@ -128,6 +129,10 @@ class Machine:
             raise self.driver_error
         return self.num_devices
 
+    def _empty(self, shape, dtype):
+        (size,) = shape
+        return Array(shape, dtype, Pointer(Memory(self, max(1, size * dtype.itemsize)), 0))
+
     def _empty_pinned(self, shape, dtype):
         array = np.full(shape, 0xA5, dtype)
         self.pinned[id(array)] = array
@@ -151,6 +156,16 @@ class Memory:
         self.machine, self.size, self.device = machine, size, machine.device
         self.ptr = machine.allocate(size)
         weakref.finalize(self, machine.free_later, self.ptr)
+
+
+class Pointer:
+    def __init__(self, mem, offset):
+        self.mem, self.ptr = mem, mem.ptr + offset
+
+    def copy_from_device_async(self, src, size, stream):
+        assert all(each.ptr + size <= each.mem.ptr + each.mem.size for each in (self, src))
+        simulator = self.mem.machine.simulator
+        stream.enqueue(lambda: simulator.write(self.ptr, simulator.read(src.ptr, size)))
 
 
 class Stream:
@@ -264,7 +279,10 @@ class Launch:
 
 
 class Array:
-    """One-dimensional and contiguous. Nothing converts it to a NumPy array behind the scenes."""
+    """One-dimensional and contiguous. Nothing converts it to a NumPy array behind the scenes.
+
+    It has no `copy`, `fill` or arithmetic, for which CuPy compiles kernels of its own.
+    """
 
     def __init__(self, shape, dtype, memptr):
         (size,) = self.shape = shape
@@ -279,10 +297,9 @@ class Array:
     def __getitem__(self, part):
         start, stop = part.start or 0, part.stop
         assert part.step is None and 0 <= start <= stop <= len(self), "the slice would be clipped"
-        pointer = SimpleNamespace(
-            mem=self.data.mem, ptr=self.data.ptr + start * self.dtype.itemsize
-        )
-        return Array((int(stop - start),), self.dtype, pointer)
+        memory = self.data.mem
+        offset = self.data.ptr - memory.ptr + start * self.dtype.itemsize
+        return Array((int(stop - start),), self.dtype, Pointer(memory, offset))
 
     @property
     def __cuda_array_interface__(self):
@@ -306,15 +323,6 @@ class Array:
         assert id(out.base) in self._machine.pinned, "a readback into pageable memory"
         self._machine.counts["bytes_down"] += self.nbytes
         stream.enqueue(lambda: np.copyto(out, self.to_numpy()))
-
-    def copy(self):
-        machine = self._machine
-        memory = Memory(machine, max(1, self.nbytes))
-        copy = Array(self.shape, self.dtype, SimpleNamespace(mem=memory, ptr=memory.ptr))
-        machine.stream.enqueue(
-            lambda: machine.simulator.write(memory.ptr, self.to_numpy().tobytes())
-        )
-        return copy
 
     def to_numpy(self):
         with self._machine.lock:
