@@ -14,16 +14,19 @@ typedef unsigned long long u64;
 
 // A host compiler gets these three from the harness that schedules its threads.
 #ifdef __CUDACC__
-HELPER u32 load(const u32* word) { return *(const volatile u32*)word; }
+template <class Word> HELPER Word load(const Word* word) { return *(const volatile Word*)word; }
 
 HELPER void store(u8* flag, u8 value) { *(volatile u8*)flag = value; }
 
-HELPER u32 nanoseconds() {
+HELPER u64 nanoseconds() {
     u64 time;
     asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(time));
-    return (u32)time;
+    return time;
 }
 #endif
+
+// In 32 bits, nanoseconds would wrap around within a round of five seconds.
+HELPER u32 microseconds() { return (u32)(nanoseconds() / 1000); }
 
 constexpr u32 NONE = 0xFFFFFFFFu;
 constexpr u32 MAX_BATCH = 32;
@@ -34,7 +37,7 @@ struct Round {
     u32 pairs;
     u32 merges;
     u32 rows_examined;
-    u32 nanoseconds;
+    u32 microseconds;
 };
 
 // Whatever differs between two images of one size class. A captured graph holds only pointers, so

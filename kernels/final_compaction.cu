@@ -129,7 +129,10 @@ KERNEL clear_costs(const Control* control, u64* out_costs) {
 KERNEL gather_costs(const Control* control, const u64* costs, const u32* out_row_map,
                     u64* out_costs) {
     for (u32 row : Share(control->num_rows)) {
-        atomicMin(&out_costs[out_row_map[row]], cost_key(costs[row]));
+        u64* least = &out_costs[out_row_map[row]];
+        u64 key = cost_key(costs[row]);
+        // Atomics on one word run one at a time, so a huge bucket's rows must mostly skip theirs.
+        if (key < load(least)) atomicMin(least, key);
     }
 }
 

@@ -4,14 +4,14 @@ KERNEL begin_batch(Control* control, u32 rounds) {
     if (!first_thread()) return;
     control->rounds_left = control->converged ? 0 : rounds;
     control->rounds_logged = 0;
-    control->clock = nanoseconds();
+    control->clock = microseconds();
 }
 
 KERNEL end_round(Control* control) {
     if (!first_thread() || idle(control)) return;
     Round round = control->round;
-    u32 now = nanoseconds();
-    round.nanoseconds = now - control->clock;
+    u32 now = microseconds();
+    round.microseconds = now - control->clock;
     control->clock = now;
     control->log[control->rounds_logged++] = round;
     control->live_rows -= round.pairs;

@@ -11,7 +11,7 @@ import egcanon
 from device.harness import parity
 from device.harness.parity import check_run, random_graph
 from device.harness.stand_in import CUDARuntimeError
-from egcanon import BackendError, InputError, census, cuda
+from egcanon import BackendError, InputError, _native, census, cuda
 from egcanon.cuda import _layout, _workspace
 
 CONTROL_BYTES = _layout.CONTROL.itemsize
@@ -116,6 +116,12 @@ def test_rounds_that_drop_many_rows_stay_on_the_device(machine):
     with cuda.override(handoff_after=1):
         result = check_run(image)
     assert (len(result.rounds), result.handoff_round) == (12, None)
+
+
+def test_a_round_of_many_seconds_is_timed(simulate):
+    clock = "static unsigned long long now;\n#define nanoseconds() (now += 100000000000)\n"
+    simulate(mutant=f"{clock}{_native.kernel_source()}\n#undef nanoseconds")
+    assert {round.seconds for round in check_run(*parity.chain(5)).rounds} == {100}
 
 
 def test_no_cupy(monkeypatch):

@@ -1,5 +1,6 @@
 """The kernels under hostile schedules and sanitizers, and proof that those can catch a fault."""
 
+import numpy as np
 import pytest
 
 import egcanon
@@ -127,3 +128,15 @@ def test_work_is_linear_in_a_bucket_and_in_a_chain_of_unions(machine, order):
         return (machine.simulator.steps() - before) / size
 
     assert steps_a_row(8000) < 1.5 * steps_a_row(500)
+
+
+@pytest.mark.parametrize("distinct_costs", [1, 4000])
+def test_a_huge_bucket_s_costs_do_not_queue_for_one_word(machine, distinct_costs):
+    size = 4000
+    costs = np.random.default_rng(0).integers(distinct_costs, size=size)
+    image = parity.from_rows([(0, [])] * size, costs=costs)
+    with egcanon.resident(image, backend="cuda") as graph:
+        graph.run(readback="none")
+        before = machine.simulator.minima()
+        assert graph.read("full").image.costs.tolist() == [costs.min()]
+    assert 0 < machine.simulator.minima() - before < size / 10

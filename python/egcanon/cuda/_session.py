@@ -174,7 +174,7 @@ class CudaSession:
         with self._changing("running rounds"):
             self._control = _rounds.run_batch(self._workspace, rounds)
             log = self._control["log"][: self._control["rounds_logged"]].copy()
-            seconds = (log[:, 3] / 1e9).astype(np.float32)
+            seconds = (log[:, 3] / 1e6).astype(np.float32)
             log[:, 3] = seconds.view(np.uint32)
             self._log += log.tobytes()
             self._thin_rounds += int(np.count_nonzero(log[:, 0] < self._thin_below))

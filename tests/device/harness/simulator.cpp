@@ -14,7 +14,7 @@
 #include <cstring>
 #include <ctime>
 
-enum Command : u64 { ALLOCATE, FREE, WRITE, READ, LAUNCH, SEED, STEPS };
+enum Command : u64 { ALLOCATE, FREE, WRITE, READ, LAUNCH, SEED, STEPS, MINIMA };
 
 constexpr int POISON = 0xA5;
 constexpr long LAUNCH_SECONDS = 20;
@@ -23,7 +23,7 @@ static void (*kernel)(const u64*);
 static u64 arguments[32];
 static u32 num_threads;
 
-static unsigned nanoseconds() {
+static u64 nanoseconds() {
     timespec now;
     clock_gettime(CLOCK_MONOTONIC, &now);
     return now.tv_sec * 1000000000ull + now.tv_nsec;
@@ -204,6 +204,8 @@ int main() {
             random_state = word();
         } else if (command == STEPS) {
             reply(&steps, sizeof steps);
+        } else if (command == MINIMA) {
+            reply(&minima, sizeof minima);
         } else {
             transfer(command);
         }

@@ -26,7 +26,7 @@ PROBES = {
     "address": "int main() {}",
     "thread": "int main() {}",
 }
-ALLOCATE, FREE, WRITE, READ, LAUNCH, SEED, STEPS = range(7)
+ALLOCATE, FREE, WRITE, READ, LAUNCH, SEED, STEPS, MINIMA = range(8)
 
 
 class Parameter(NamedTuple):
@@ -139,6 +139,10 @@ class Simulator:
 
     def steps(self):
         self._send(STEPS)
+        return int.from_bytes(self._receive(8), "little")
+
+    def minima(self):
+        self._send(MINIMA)
         return int.from_bytes(self._receive(8), "little")
 
     def _send(self, *words, data=b""):
