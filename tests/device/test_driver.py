@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import egcanon
-from device.harness import parity
+from device.harness import parity, stand_in
 from device.harness.parity import check_run, random_graph
 from device.harness.stand_in import CUDARuntimeError
 from egcanon import BackendError, InputError, _native, census, cuda
@@ -141,6 +141,16 @@ def test_no_driver_no_device_and_no_compiler(machine):
     with pytest.raises(BackendError, match=r"InsufficientDriver.*nvidia-smi"):
         check_run(*parity.chain(1))
     assert machine.bytes_allocated == 0
+
+
+def test_a_busy_device_is_not_blamed_on_the_compiler(machine, monkeypatch):
+    def select(_):
+        raise CUDARuntimeError(46, "cudaErrorDevicesUnavailable")
+
+    monkeypatch.setattr(stand_in.Device, "__enter__", select)
+    with pytest.raises(BackendError, match=r"DevicesUnavailable.*nvidia-smi") as caught:
+        check_run(*parity.chain(1))
+    assert "NVRTC" not in str(caught.value)
 
 
 def test_too_little_memory_leaks_nothing_even_while_the_error_is_held(machine):

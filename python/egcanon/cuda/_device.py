@@ -14,6 +14,7 @@ from .._errors import BackendError, Error, OutOfMemoryError
 _INSTALL = 'in a clone of egcanon, run `pip install ".[cuda13]"` (".[cuda12]" for a CUDA 12 driver)'
 _OTHERWISE = 'or pass backend="cpu"'
 _CUDA_OUT_OF_MEMORY = 2
+_CUDA_DEVICE_UNAVAILABLE = 46
 
 compiled_on: set[int] = set()
 """The devices for which this process has already paid for CuPy, a context and the kernels."""
@@ -70,9 +71,16 @@ def compile_kernels(device: int, debug: bool) -> dict[str, Any]:
     except Exception as error:
         if _is_out_of_memory(error):
             raise
+        # Listing the devices needs no context, so this is where a busy one first refuses.
+        if getattr(error, "status", None) == _CUDA_DEVICE_UNAVAILABLE:
+            raise BackendError(
+                f"CUDA device {device} is busy ({error}): see in `nvidia-smi` whether its compute "
+                f"mode keeps it for another process, choose another device, {_OTHERWISE}"
+            ) from error
         raise BackendError(
-            f"the CUDA kernels can't be compiled ({error}): they need an NVRTC that knows this "
-            f"device and is no newer than its driver's major version; {_INSTALL}, {_OTHERWISE}"
+            f"the CUDA kernels can't be compiled ({error}): CuPy needs the CUDA runtime's headers, "
+            "and an NVRTC that knows this device and is no newer than its driver's major version; "
+            f"{_INSTALL}, {_OTHERWISE}"
         ) from error
     compiled_on.add(device)
     return kernels
