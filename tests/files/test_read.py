@@ -143,7 +143,8 @@ BAD = [
     ('{"nodes": []}', "column 11: expected an object of nodes"),
     ('{"nodes": {}, "nodes": {}}', 'column 15: the key "nodes" appears twice'),
     ('{"nodes": {}}\n{"nodes": {}}', "line 2, column 1: more text follows"),
-    (f'{{"nodes": {{{LEAF},\n  {LEAF}}}}}', 'line 2: duplicate node id "a"'),
+    (f'{{"nodes": {{{LEAF},\n  {LEAF}}}}}', 'line 2, column 3: duplicate node id "a"'),
+    (f'{{"é": 1, "nodes": {{{LEAF}, {LEAF}}}}}', 'line 1, column 53: duplicate node id "a"'),
     (f'{{"nodes": {{{LEAF},}}}}', "expected a key in double quotes, found `}`"),
     ('{"nodes": {"é": {"op": "x"}}}', 'column 12: "eclass" is missing .in node "é"'),
     ('{"nodes": {"é": {"op": 1, "eclass": 1}}}', 'column 24: expected a string for "op"'),
@@ -153,7 +154,7 @@ BAD = [
     (b'{"nodes": {"\xe9t\xe9": {}}}', "column 13: byte 0xe9 isn't UTF-8"),
     (
         {"nodes": {"a": node("f", "c", "b")}},
-        'line 3: child "b" of node "a" names no node',
+        'line 3, column 5: child "b" of node "a" names no node',
     ),
     ({"nodes": {"a": node("f", "c", "c")}}, "it is a class's id, but string children name nodes"),
     ({"nodes": {"7": node("f", "c", 7)}}, 'child "7" of node "7" names no class'),
@@ -164,7 +165,7 @@ BAD = [
     ({"nodes": {"a": node("x", "c", egcanon_operator=-1)}}, "must be from 0 to"),
     (
         f'{{"nodes": {{{LEAF}}}, "class_data": {{"c": {{"type": "A"}}, "c": {{"type": "B"}}}}}}',
-        'class "c" has two "class_data" entries',
+        'line 1, column 81: class "c" has two "class_data" entries',
     ),
     (TEXT.encode("utf-16")[:-1], "byte .*isn't valid UTF-16"),
     (gzip.compress(TEXT.encode())[:-9], "gzip data ends too soon"),

@@ -5,7 +5,8 @@ use std::borrow::Cow;
 use egcanon::{Error, memory};
 
 use crate::NONE;
-use crate::fault::{Fault, Scanned, fault, on_line};
+use crate::fault::{Fault, Scanned, fault};
+use crate::place::{Mark, Place};
 use crate::scanner::Scanner;
 use crate::strings::{Quoted, Strings, push_json, push_raw};
 use crate::table::Interner;
@@ -14,8 +15,8 @@ use crate::table::Interner;
 pub(crate) struct Entries {
     texts: Interner,
     names: Strings,
-    /// For each name, its entry and its line in the file.
-    uses: Vec<(u32, u32)>,
+    /// For each name, its entry and its place in the file.
+    uses: Vec<(u32, Mark)>,
     scratch: Vec<u8>,
 }
 
@@ -33,9 +34,9 @@ impl Entries {
     }
 
     /// Reads one class's entry and the comma or brace after it, and says if that was a comma.
-    pub fn member(&mut self, scanner: &mut Scanner, first_line: u32) -> Scanned<bool> {
+    pub fn member(&mut self, scanner: &mut Scanner, start: Place) -> Scanned<bool> {
         scanner.peek();
-        let (at, line_breaks) = scanner.consumed();
+        let (at, indent) = scanner.consumed();
         let name = scanner.key()?;
         if scanner.eat_literal("null") {
             return scanner.has_more(b'}');
@@ -47,14 +48,14 @@ impl Entries {
         let more = scanner.has_more(b'}')?;
         let entry = self.texts.intern(as_text(&self.scratch))?;
         self.names.push(&name)?;
-        memory::push(&mut self.uses, (entry, first_line.saturating_add(line_breaks as u32)))?;
+        memory::push(&mut self.uses, (entry, start.then(indent).mark()))?;
         Ok(more)
     }
 
     pub fn resolve(self, classes: &Interner) -> Result<ClassData, Error> {
         let mut entry_of_class = memory::filled(classes.strings.len(), NONE)?;
         let mut unused = Vec::new();
-        for (name, &(entry, line)) in self.names.iter().zip(&self.uses) {
+        for (name, &(entry, mark)) in self.names.iter().zip(&self.uses) {
             let Some(class) = classes.find(name) else {
                 push_raw(&mut unused, ",")?;
                 push_json(&mut unused, name)?;
@@ -65,7 +66,7 @@ impl Entries {
             let earlier = std::mem::replace(&mut entry_of_class[class as usize], entry);
             if earlier != NONE && earlier != entry {
                 let cause = format_args!("class {} has two \"class_data\" entries", Quoted(name));
-                return Err(on_line(line, cause));
+                return Err(mark.error(cause));
             }
         }
         if let Some(first_comma) = unused.first_mut() {

@@ -28,9 +28,3 @@ impl From<Error> for Fault {
 pub(crate) fn fault(at: usize, cause: impl Display) -> Fault {
     Fault::At(Box::new((at, cause.to_string())))
 }
-
-/// An error found after the text has gone, when only the line is known.
-#[cold]
-pub(crate) fn on_line(line: u32, cause: impl Display) -> Error {
-    Error::Input(format!("line {line}: {cause}"))
-}

@@ -30,6 +30,7 @@ mod nodes;
 mod operators;
 mod parse;
 mod piece;
+mod place;
 mod read;
 mod references;
 mod resolve;

@@ -10,7 +10,6 @@ use egcanon::{Error, Stop, Workers, memory};
 use foldhash::quality::RandomState;
 
 use crate::Strings;
-use crate::fault::on_line;
 use crate::nodes::Nodes;
 use crate::references::Key;
 use crate::shards::{fill, select, shard_count};
@@ -71,7 +70,7 @@ impl<'a> NodeTable<'a> {
         })?;
         if let Some(row) = shards.iter().filter_map(|shard| shard.first_repeat).min() {
             let cause = format_args!("duplicate node id {}", Quoted(names.get(row)));
-            return Err(on_line(nodes.rows.lines[row], cause));
+            return Err(nodes.rows.marks[row].error(cause));
         }
         Ok(Self { shards, ..table })
     }

@@ -8,9 +8,10 @@ use std::ops::Range;
 use egcanon::{Error, MAX_CHILD_SLOTS, MAX_ROWS, Stop, Workers, memory};
 
 use crate::Strings;
-use crate::fault::{Fault, on_line};
+use crate::fault::Fault;
 use crate::operators::Spellings;
 use crate::piece::Piece;
+use crate::place::{Mark, Place};
 use crate::references::References;
 use crate::table::Interner;
 use crate::window::Window;
@@ -29,7 +30,7 @@ pub(crate) struct Nodes {
 #[derive(Default)]
 pub(crate) struct Rows {
     pub names: Strings,
-    pub lines: Vec<u32>,
+    pub marks: Vec<Mark>,
     pub child_offsets: Vec<u32>,
     pub costs: Vec<f64>,
     pub subsumed: Vec<bool>,
@@ -40,14 +41,14 @@ pub(crate) struct Classes {
     pub of_row: Vec<u32>,
 }
 
-/// One window's pieces, and the line on which each proven one starts.
+/// One window's pieces, and where each proven one starts.
 #[derive(Default)]
 struct Wave {
     pieces: [Piece; PIECES_PER_WINDOW],
-    first_lines: Vec<u32>,
+    starts: Vec<Place>,
 }
 
-type Absorb<'a> = &'a mut (dyn FnMut(&Piece, u32) -> Result<(), Error> + Send);
+type Absorb<'a> = &'a mut (dyn FnMut(&Piece, Place) -> Result<(), Error> + Send);
 
 enum Task<'a> {
     Absorb(Absorb<'a>, &'a Wave, &'a mut Result<(), Error>),
@@ -58,8 +59,8 @@ impl Task<'_> {
     fn run(self) {
         match self {
             Self::Absorb(absorb, wave, outcome) => {
-                let mut proven = wave.pieces.iter().zip(&wave.first_lines);
-                *outcome = proven.try_for_each(|(piece, &first_line)| absorb(piece, first_line));
+                let mut proven = wave.pieces.iter().zip(&wave.starts);
+                *outcome = proven.try_for_each(|(piece, &start)| absorb(piece, start));
             }
             Self::Parse(piece, text) => piece.parse(text),
         }
@@ -116,7 +117,7 @@ impl Nodes {
         let mut outcomes = [const { Ok(()) }; 4];
         let parts: [Absorb; 4] = [
             &mut |piece, _| self.classes.absorb(piece),
-            &mut |piece, first_line| self.rows.absorb(piece, first_line),
+            &mut |piece, start| self.rows.absorb(piece, start),
             &mut |piece, _| self.spellings.absorb(piece),
             &mut |piece, _| self.children.append(&piece.children),
         ];
@@ -137,17 +138,16 @@ impl Classes {
 }
 
 impl Rows {
-    fn absorb(&mut self, piece: &Piece, first_line: u32) -> Result<(), Error> {
+    fn absorb(&mut self, piece: &Piece, start: Place) -> Result<(), Error> {
         let (nodes, slots) = (&piece.nodes, self.child_offsets[self.names.len()] as usize);
         if self.names.len() + nodes.len() > MAX_ROWS
             || slots + piece.children.len() > MAX_CHILD_SLOTS
         {
             let cause = format!("past the limit of {MAX_ROWS} nodes or {MAX_CHILD_SLOTS} children");
-            return Err(on_line(first_line, cause));
+            return Err(start.error(cause));
         }
         self.names.append(&piece.names)?;
-        let line = |line_breaks: usize| first_line.saturating_add(line_breaks as u32);
-        extend(&mut self.lines, nodes.iter().map(|node| line(node.line_breaks)))?;
+        extend(&mut self.marks, nodes.iter().map(|node| start.then(node.place).mark()))?;
         extend(&mut self.child_offsets, nodes.iter().map(|n| (slots + n.children_end) as u32))?;
         extend(&mut self.costs, nodes.iter().map(|node| node.cost))?;
         extend(&mut self.subsumed, nodes.iter().map(|node| node.subsumed))
@@ -169,15 +169,15 @@ enum Proven {
 impl Wave {
     /// Consumes the pieces up to the first cut that isn't between two nodes.
     fn prove(&mut self, window: &mut Window, ranges: &[Range<usize>]) -> Result<Proven, Error> {
-        self.first_lines.clear();
+        self.starts.clear();
         for (index, (piece, range)) in self.pieces.iter_mut().zip(ranges).enumerate() {
-            memory::push(&mut self.first_lines, window.line())?;
-            let (bytes, line_breaks) = piece.consumed;
+            memory::push(&mut self.starts, window.place())?;
+            let (bytes, stretch) = piece.consumed;
             match piece.fault.take() {
-                Some(Fault::Truncated) => window.advance(bytes, line_breaks),
+                Some(Fault::Truncated) => window.advance(bytes, stretch),
                 Some(fault) => window.recover(fault)?,
                 None => {
-                    window.advance(bytes, line_breaks);
+                    window.advance(bytes, stretch);
                     return Ok(Proven::Closed);
                 }
             }

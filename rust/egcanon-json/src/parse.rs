@@ -3,7 +3,6 @@
 use egcanon::{Error, Stop, Workers};
 
 use crate::class_data::Entries;
-use crate::fault::on_line;
 use crate::nodes::Nodes;
 use crate::piece::{CLASS_ID, repeated_key};
 use crate::window::{Source, Window};
@@ -34,7 +33,7 @@ pub(crate) fn parse(
     }
     let mut parsed =
         Parsed { nodes: Nodes::new()?, roots: Strings::default(), entries: Entries::new()? };
-    let first_line = window.line();
+    let start = window.place();
     let mut seen = [false; KEYS.len()];
     let mut more = window.step(|scanner| scanner.open(*b"{}", "an object"))?;
     while more {
@@ -53,7 +52,7 @@ pub(crate) fn parse(
         return Err(window.error(0, "more text follows the e-graph; a file holds only one"));
     }
     if !seen[0] {
-        return Err(on_line(first_line, "this JSON isn't an e-graph: it has no \"nodes\""));
+        return Err(start.error("this JSON isn't an e-graph: it has no \"nodes\""));
     }
     Ok(parsed)
 }
@@ -94,8 +93,8 @@ fn class_data(window: &mut Window, entries: &mut Entries, stop: Stop) -> Result<
     let mut count = 0;
     while more {
         poll(count, stop)?;
-        let line = window.line();
-        more = window.step(|scanner| entries.member(scanner, line))?;
+        let start = window.place();
+        more = window.step(|scanner| entries.member(scanner, start))?;
         count += 1;
     }
     Ok(())

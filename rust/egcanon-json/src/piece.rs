@@ -4,6 +4,7 @@ use egcanon::memory;
 
 use crate::fault::{Fault, Scanned, fault};
 use crate::layout::{Field, Layout};
+use crate::place::Place;
 use crate::references::References;
 use crate::scanner::Scanner;
 use crate::strings::{Quoted, Strings};
@@ -19,8 +20,8 @@ pub(crate) struct Piece {
     pub class_names: Strings,
     pub children: References,
     pub nodes: Vec<Node>,
-    /// The bytes and line breaks that the whole nodes take up.
-    pub consumed: (usize, usize),
+    /// The bytes that the whole nodes take up, and where they end.
+    pub consumed: (usize, Place),
     /// Why parsing ended. None means at the brace that closes "nodes".
     pub fault: Option<Fault>,
 }
@@ -28,8 +29,8 @@ pub(crate) struct Piece {
 /// A node's fields, apart from its names.
 #[derive(Clone, Copy)]
 pub(crate) struct Node {
-    /// Counted from the start of the piece.
-    pub line_breaks: usize,
+    /// Where its id is, measured from the start of the piece.
+    pub place: Place,
     pub children_end: usize,
     pub cost: f64,
     pub operator_number: u32,
@@ -65,18 +66,22 @@ impl Piece {
     pub fn parse(&mut self, text: &str) {
         self.nodes.clear();
         self.discard_partial_node();
-        self.consumed = (0, 0);
         let (mut scanner, mut layout) = (Scanner::new(text), Layout::default());
+        let (mut last_id, mut place, mut last_end) = (scanner, Place::default(), scanner);
         self.fault = loop {
-            let more = match self.member(&mut scanner, &mut layout) {
+            scanner.peek();
+            place = place.then(scanner.since(&last_id).end());
+            last_id = scanner;
+            let more = match self.member(&mut scanner, &mut layout, place) {
                 Ok(more) => more,
                 Err(fault) => break Some(fault),
             };
-            self.consumed = scanner.consumed();
+            last_end = scanner;
             if !more {
                 break None;
             }
         };
+        self.consumed = last_end.consumed();
         self.discard_partial_node();
     }
 
@@ -89,12 +94,16 @@ impl Piece {
 
     /// Reads a node and the comma or brace after it, and says whether that was a comma.
     #[inline(always)]
-    fn member<'a>(&mut self, scanner: &mut Scanner<'a>, layout: &mut Layout<'a>) -> Scanned<bool> {
-        scanner.peek();
-        let (at, line_breaks) = scanner.consumed();
+    fn member<'a>(
+        &mut self,
+        scanner: &mut Scanner<'a>,
+        layout: &mut Layout<'a>,
+        place: Place,
+    ) -> Scanned<bool> {
+        let at = scanner.position();
         let name = scanner.key()?;
         let mut node = Node {
-            line_breaks,
+            place,
             children_end: 0,
             cost: 1.0,
             operator_number: NONE,

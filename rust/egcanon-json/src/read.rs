@@ -59,7 +59,7 @@ pub fn read(
 ) -> Result<Document, Error> {
     let Parsed { mut nodes, roots, entries } = parse(source, workers, stop)?;
     let children = resolve_children(&nodes, workers, stop)?;
-    (nodes.children, nodes.rows.lines) = Default::default();
+    (nodes.children, nodes.rows.marks) = Default::default();
     let (roots, dropped_roots) = resolve_roots(&roots, &nodes.classes.names)?;
     let data = entries.resolve(&nodes.classes.names)?;
 

@@ -3,7 +3,6 @@
 use egcanon::{Error, Stop, Workers, memory};
 
 use crate::NONE;
-use crate::fault::on_line;
 use crate::node_table::{NodeTable, Probe};
 use crate::nodes::Nodes;
 use crate::references::Key;
@@ -66,5 +65,5 @@ fn dangling(nodes: &Nodes, slot: usize) -> Error {
         (false, Some(_)) => "names no node; it is a class's id, but string children name nodes",
     };
     let (child, node) = (Quoted(&name), Quoted(nodes.rows.names.get(row)));
-    on_line(nodes.rows.lines[row], format_args!("child {child} of node {node} {problem}"))
+    nodes.rows.marks[row].error(format_args!("child {child} of node {node} {problem}"))
 }

@@ -10,6 +10,7 @@ use egcanon::Error;
 
 use crate::MAX_NESTING;
 use crate::fault::{Fault, Scanned, fault};
+use crate::place::Place;
 use crate::strings::Quoted;
 
 const ONES: u64 = u64::from_le_bytes([1; 8]);
@@ -33,15 +34,22 @@ pub(crate) struct Stretch<'a> {
     line_breaks: usize,
 }
 
+impl Stretch<'_> {
+    #[inline]
+    pub fn end(self) -> Place {
+        Place::end_of(self.text, self.line_breaks)
+    }
+}
+
 impl<'a> Scanner<'a> {
     pub fn new(text: &'a str) -> Self {
         Self { text, at: 0, line_breaks: 0 }
     }
 
-    /// The bytes and the line breaks read so far.
+    /// The bytes read so far, and where they end.
     #[inline]
-    pub fn consumed(&self) -> (usize, usize) {
-        (self.at, self.line_breaks)
+    pub fn consumed(&self) -> (usize, Place) {
+        (self.at, self.since(&Self::new(self.text)).end())
     }
 
     /// Where the next token starts.

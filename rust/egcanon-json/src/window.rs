@@ -5,6 +5,7 @@ use std::fmt::Display;
 use egcanon::{Error, memory};
 
 use crate::fault::{Fault, Scanned};
+use crate::place::Place;
 use crate::scanner::Scanner;
 
 /// UTF-8 text, a chunk at a time. A chunk may end anywhere.
@@ -24,9 +25,8 @@ pub(crate) struct Window<'a> {
     text: String,
     /// Where the unread text starts.
     cursor: usize,
-    line: usize,
-    /// The column at which `text` starts.
-    first_column: usize,
+    /// The cursor's place in the file.
+    place: Place,
     /// The start of a character that the last chunk cut.
     partial: Vec<u8>,
     end: Option<End>,
@@ -43,10 +43,10 @@ impl<'a> Window<'a> {
     pub fn new(source: &'a mut dyn Source) -> Result<Self, Error> {
         let (text, partial) = (String::new(), memory::with_capacity(4)?);
         let mut window =
-            Self { source, text, cursor: 0, line: 1, first_column: 1, partial, end: None };
+            Self { source, text, cursor: 0, place: Place::default(), partial, end: None };
         window.extend()?;
         if window.text.starts_with('\u{FEFF}') {
-            (window.cursor, window.first_column) = ('\u{FEFF}'.len_utf8(), 0);
+            window.cursor = '\u{FEFF}'.len_utf8();
         }
         Ok(window)
     }
@@ -55,14 +55,14 @@ impl<'a> Window<'a> {
         &self.text[self.cursor..]
     }
 
-    /// The line at which the unread text starts.
-    pub fn line(&self) -> u32 {
-        self.line.try_into().unwrap_or(u32::MAX)
+    /// Where the unread text starts.
+    pub fn place(&self) -> Place {
+        self.place
     }
 
-    pub fn advance(&mut self, bytes: usize, line_breaks: usize) {
+    pub fn advance(&mut self, bytes: usize, stretch: Place) {
         self.cursor += bytes;
-        self.line += line_breaks;
+        self.place = self.place.then(stretch);
     }
 
     /// Runs `parse` on the unread text, again with more if it runs out, and consumes what it read.
@@ -75,8 +75,8 @@ impl<'a> Window<'a> {
             let mut scanner = Scanner::new(self.unread());
             match parse(&mut scanner) {
                 Ok(value) => {
-                    let (bytes, line_breaks) = scanner.consumed();
-                    self.advance(bytes, line_breaks);
+                    let (bytes, stretch) = scanner.consumed();
+                    self.advance(bytes, stretch);
                     return Ok(value);
                 }
                 Err(fault) => self.recover(fault)?,
@@ -113,20 +113,11 @@ impl<'a> Window<'a> {
 
     /// An error about byte `at` of the unread text.
     pub fn error(&self, at: usize, cause: impl Display) -> Error {
-        let line = self.line + self.unread()[..at].bytes().filter(|&byte| byte == b'\n').count();
-        Error::Input(format!("line {line}, column {}: {cause}", self.column(self.cursor + at)))
-    }
-
-    fn column(&self, at: usize) -> usize {
-        match self.text[..at].rsplit_once('\n') {
-            Some((_, last_line)) => 1 + last_line.chars().count(),
-            None => self.first_column + self.text[..at].chars().count(),
-        }
+        self.place.after(&self.unread()[..at]).error(cause)
     }
 
     /// Drops what was read, and at least doubles the rest, which keeps retries linear in all.
     fn extend(&mut self) -> Result<(), Error> {
-        self.first_column = self.column(self.cursor);
         self.text.drain(..std::mem::take(&mut self.cursor));
         let old_len = self.text.len();
         while self.end.is_none() && self.text.len() <= 2 * old_len {

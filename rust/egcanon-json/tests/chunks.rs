@@ -71,10 +71,14 @@ fn errors_name_the_same_place_however_the_text_arrives() {
     let flat_place = flat.split("NaN").next().unwrap().chars().count();
     let dangling = file(9000)
         .replace(r#", 3500], "eclass": 3500, "cost": 7001"#, r#", -1], "eclass": 3500, "cost": 1"#);
+    let flat_dangling = dangling.replace('\n', "");
+    let id = format!("\"{}\": {{", name(7001));
+    let id_place = flat_dangling.split(&id).next().unwrap().chars().count();
     for (json, start) in [
         (json, format!("line 7003, column {place}: the cost is NaN")),
         (flat, format!("line 1, column {flat_place}: the cost is NaN")),
-        (dangling, "line 7003: child \"-1\"".to_owned()),
+        (dangling, "line 7003, column 1: child \"-1\"".to_owned()),
+        (flat_dangling, format!("line 1, column {id_place}: child \"-1\"")),
     ] {
         for chunk in [7, 4096, 300_000, usize::MAX] {
             let message = parse(json.as_bytes(), chunk, 2).unwrap_err().to_string();
@@ -97,7 +101,7 @@ fn threads_report_the_first_duplicate_id_and_the_same_collisions() {
         assert_eq!((collided.count, collided.example), (40_000, (0, 100_000)));
         assert!((0..rows).all(|row| collided.involved[row] == (row % 100_000 < 40_000)));
         let error = parse(repeated.as_bytes(), 1 << 20, threads).unwrap_err();
-        assert_eq!(error.to_string(), "line 90001: duplicate node id \"0\"");
+        assert_eq!(error.to_string(), "line 90001, column 1: duplicate node id \"0\"");
     }
 }
 
