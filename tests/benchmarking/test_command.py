@@ -57,3 +57,20 @@ def test_random_unions_keep_to_one_type(tmp_path, capsys):
     path.write_text(json.dumps({"nodes": nodes, "class_data": types}))
     assert main(["bench", str(path), "--unions", "200", "--json", *QUICK_FLAGS]) == 0
     assert json.loads(capsys.readouterr().out)["cases"][0]["classes_after"] == 3
+
+
+@pytest.mark.parametrize(("flag", "name"), [("-o", "old.json"), ("--plot", "old.SVG")])
+def test_a_full_disk_leaves_the_old_output_whole(flag, name, tmp_path, capsys):
+    resource = pytest.importorskip("resource")
+    pytest.importorskip("matplotlib.figure")
+    path = tmp_path / name
+    path.write_text("an earlier run")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (100, limits[1]))
+    try:
+        code = main(["bench", "hot", flag, str(path), *QUICK_FLAGS])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert path.read_text() == "an earlier run"
+    out, err = capsys.readouterr()
+    assert code == 1 and "== hot ==" in out and f"{path}: File too large" in err

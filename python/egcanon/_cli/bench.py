@@ -14,6 +14,7 @@ from pathlib import Path
 
 from .._arguments import MODES, SCHEDULES
 from .._errors import InputError
+from .._files import atomic
 from .._files.reading import read
 from ..bench import FAMILIES, Workload, _plot, family, measure
 from ..bench._measure import BACKENDS
@@ -68,7 +69,8 @@ def execute(args: argparse.Namespace) -> int:
     # Neither a closed pipe nor a full disk should lose the other output.
     try:
         if args.output:
-            Path(args.output).write_text(json.dumps(report.to_dict()) + "\n")
+            with atomic.replacing(args.output) as file:
+                file.write(json.dumps(report.to_dict()).encode() + b"\n")
         if args.plot:
             report.plot(args.plot)
     finally:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._errors import BackendError, InputError
+from .._files import atomic
 from .._text import duration, printable
 from ._case import Case, Run, columns, readback_runs, routes
 
@@ -46,7 +47,8 @@ def tidy(axes: Any) -> None:
 
 
 def save(figure: Any, path: str | os.PathLike[str]) -> None:
-    figure.savefig(path, dpi=130, facecolor="white")
+    with atomic.replacing(os.fspath(path)) as file:
+        figure.savefig(file, format=Path(path).suffix[1:], dpi=130, facecolor="white")
 
 
 def draw_cases(cases: Sequence[Case], path: str | os.PathLike[str]) -> None:
