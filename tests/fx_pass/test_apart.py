@@ -12,6 +12,7 @@ import torch.nn.functional as F
 from torch import nn
 from torch.fx import Graph, GraphModule, symbolic_trace
 
+from egcanon.passes.fx import cse
 from fx_pass.checks import TRACERS, calls, checked_cse, reasons, sample, trace
 
 pytestmark = pytest.mark.torch
@@ -305,6 +306,46 @@ def test_regions_of_grad_mode_and_autocast():
     program = trace("export", function, inputs)
     checked_cse(program, inputs)
     assert [*counts, calls(program, "matmul")] == [3, 3]
+
+
+def two_gradients(x):
+    a, b = x.exp().sum(), x.exp().prod()
+    return torch.autograd.grad(a, x)[0] * torch.autograd.grad(b, x)[0]
+
+
+def two_backward_passes(x):
+    a, b = x.exp().sum(), x.exp().prod()
+    a.backward()
+    b.backward()
+    return x.grad
+
+
+@pytest.mark.parametrize("function", [two_gradients, two_backward_passes])
+def test_a_graph_that_runs_autograd(function):
+    report = checked_cse(symbolic_trace(function), (sample()[0].requires_grad_(),))
+    assert "autograd" in dict(report.held_back)["exp_1"]
+
+
+def test_autograd_through_a_nested_module():
+    graph = Graph()
+    x = graph.placeholder("x")
+    pair = graph.call_module("body", (x,))
+    losses = [graph.call_function(operator.getitem, (pair, index)) for index in range(2)]
+    graph.output([graph.call_function(torch.autograd.grad, (loss, x)) for loss in losses])
+    body = symbolic_trace(lambda x: (x.exp().sum(), x.exp().prod()))
+    report = checked_cse(GraphModule({"body": body}, graph), (sample()[0].requires_grad_(),))
+    assert "autograd" in dict(report.held_back)["body.exp_1"]
+
+
+def test_a_compiled_gradient_keeps_every_bit():
+    def backend(module, _):
+        reports.append(cse(module))
+        return module
+
+    gradient, reports = torch.func.grad(lambda x: (x.sin() * 3 + x.sin() * 5).sum()), []
+    (x,) = sample()
+    assert torch.equal(torch.compile(gradient, backend=backend, fullgraph=True)(x), gradient(x))
+    assert "autograd" in reasons(reports[0])
 
 
 class Twice(nn.Module):

@@ -18,6 +18,9 @@ from egcanon.passes.fx._patterns import Patterns
 from egcanon.passes.fx._plan import Plan
 from egcanon.passes.fx._scan import Context, scan
 
+# Merged nodes share a history. That reorders a gradient's sums, and one backward pass frees it.
+_SHARED_HISTORY = "is in a program that runs autograd"
+
 
 def cse(
     graph_module: GraphModule | ExportedProgram,
@@ -44,13 +47,21 @@ def cse(
         kind = type(graph_module).__name__
         raise TypeError(f"expected a GraphModule or an ExportedProgram, not {kind}")
     places = innermost_first(root)
-    plans = _plan(Context(Patterns(commutative), places), equal, signature)
+    patterns = Patterns(commutative)
+    plans = _plan(Context(patterns, places), equal, signature)
     before = _count(places)
     held_back = tuple(
         (place.prefix + name, reason)
         for module, place in places.items()
         for name, reason in plans[module].held_back()
     )
+    if patterns.runs_autograd:
+        repeats = tuple(
+            (places[module].prefix + plan.table.node(row).name, _SHARED_HISTORY)
+            for module, plan in plans.items()
+            for row in plan.replaced
+        )
+        return Report(before, before, (), repeats + held_back)
     merged = _edit(plans, places)
     # The edits may have dropped or replaced bodies.
     after = _count(innermost_first(root) if len(places) > 1 else places)

@@ -45,6 +45,8 @@ class Patterns:
         self._commutative = commutative
         self._numbers: dict[Hashable, int] = {}
         self.known: dict[tuple[Hashable, ...], Pattern] = {}
+        self.runs_autograd = False
+        """Whether some call computes gradients, and so sees the history of its operands."""
 
     def number(self, *key: Hashable) -> int:
         """Return the small integer that stands for `key`."""
@@ -61,6 +63,7 @@ class Patterns:
             # A layer or a body is told apart by what it holds, which `_scan` adds.
             name = id(node.target) if node.op == "call_function" else node.op
             call = Call(name, (args, kwargs), opaque(tuple(range(count))))
+            self.runs_autograd |= _runs_autograd(node)
         tokens, order = _normal_form(call.arguments)
         symmetric = self._commutative and count == 2 and is_symmetric(call)
         pattern = self.known[spelling] = Pattern(
@@ -86,6 +89,12 @@ def _analyse(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call 
     if effect is not None:
         return Call(target, (args, kwargs), effect)
     return call_function(target, args, kwargs)
+
+
+def _runs_autograd(node: Node) -> bool:
+    name = node.target if node.op == "call_method" else getattr(node.target, "__name__", None)
+    # The last is what `torch.compile` records for `torch.func.grad`.
+    return name in ("backward", "grad", "_autograd_grad")
 
 
 def _normal_form(arguments: Any) -> tuple[list[Hashable], tuple[int, ...]]:
