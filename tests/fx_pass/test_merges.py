@@ -46,6 +46,7 @@ SAME = {
     "nan": (lambda x: x + float("nan"), lambda x: x + math.nan),
     "constant": (lambda x: x + torch.tensor([1.0, math.nan, 3.0]),) * 2,
     "large constant": (lambda x: x + torch.tensor([[[0.5]]] * 5000, dtype=torch.bfloat16),) * 2,
+    "new constant": (lambda x: x + x.new_tensor([1.0, math.nan, 3.0]),) * 2,
     "idle dropout": (lambda x: F.dropout(x, 0.5, training=False) + 1,) * 2,
     "attention": (lambda x: F.scaled_dot_product_attention(*[x[None, None]] * 3),) * 2,
     "frozen statistics": (lambda x: F.batch_norm(x, x[0], x[1].abs()),) * 2,
@@ -93,6 +94,20 @@ def test_outputs_stay_apart_but_what_reads_them_merges(tracer):
     assert "output" in reasons(checked_cse(program, sample()))
     assert (calls(program, "mul"), calls(program, "cos")) == (2, 1)
     assert [node.name for node in program.graph.output_node().all_input_nodes] == names
+
+
+def test_compiled_literals():
+    def function(x):
+        return sum(x / torch.tensor([zero], dtype=x.dtype) for zero in (0.0, -0.0, 0.0))
+
+    def backend(module, _):
+        checked_cse(module, sample())
+        counts.append(calls(module, "tensor"))
+        return module
+
+    counts = []
+    torch.compile(function, backend=backend, fullgraph=True)(*sample())
+    assert counts == [2]
 
 
 class Heads(nn.Module):

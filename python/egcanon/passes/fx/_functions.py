@@ -20,11 +20,11 @@ _BINDINGS = (
     *(torch._C._nn, torch._C._linalg, torch._C._fft, torch._C._special),
 )
 
-# Methods with no operator of their name: the first kind returns numbers, the second may
-# return the tensor itself.
-_QUERIES = words(
-    "dim element_size get_device is_contiguous ndimension nelement numel size storage_offset",
-    "stride tolist",
+# Methods with no operator of their name: the first kind returns numbers or a copy, the second
+# may return the tensor itself.
+_UNSHARED = words(
+    "dim element_size get_device is_contiguous ndimension nelement new_tensor numel size",
+    "storage_offset stride tolist",
 )
 _CONVERSIONS = words(
     "bfloat16 bool byte cdouble cfloat char contiguous cpu cuda double float half int long short",
@@ -53,6 +53,8 @@ def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
     if isinstance(function, torch._ops.OpOverloadPacket):
         schemas = overloads_of(*function._qualified_op_name.split("::"))
         return _call_operator(function, schemas, args, kwargs)
+    if function is torch.tensor:  # It has no schema, and always copies.
+        return Call(function, (args, kwargs), PURE)
     name = getattr(function, "__name__", None)
     if not isinstance(name, str):
         return None
@@ -69,7 +71,7 @@ def call_function(function: Any, args: tuple[Any, ...], kwargs: dict[str, Any]) 
 
 def call_method(name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call | None:
     """Analyse a call of a method. Return `None` unless tensors have it."""
-    if name in _QUERIES or name in _CONVERSIONS:
+    if name in _UNSHARED or name in _CONVERSIONS:
         aliases = slots_in(args[:1]) if name in _CONVERSIONS else ()
         call = _call_operator(name, overloads_of("aten", name), args, kwargs)
         arguments = call.arguments if call else (args, kwargs)
