@@ -7,7 +7,7 @@ use fastrand::Rng;
 use crate::canonicalize::with_hasher;
 use crate::closure::Closure;
 use crate::hash::Hasher;
-use crate::{Columns, Image, Options, Readback, Schedule, Workers};
+use crate::{Batch, Columns, EGraph, Image, Options, Readback, Schedule, Workers};
 
 struct Case {
     image: Image,
@@ -165,4 +165,45 @@ fn a_class_that_gathered_many_uses_outranks_one_with_a_few() {
     closure.round(&workers);
     closure.unite_and_prefetch(0, 1000);
     assert_eq!(closure.settle_once(&workers, |_, _| ()).examined, 16);
+}
+
+#[test]
+fn a_batch_on_any_threads_equals_its_rows_added_one_by_one() {
+    for seed in 0..60 {
+        let (mut rng, case) = (Rng::with_seed(seed), random_case(seed, 200));
+        let start = |workers| {
+            let mut graph = EGraph::from_image(&case.image, workers).unwrap();
+            graph.union_many(&case.unions).unwrap();
+            graph
+        };
+        let mut single = start(Workers::new(1));
+        let (mut ops, mut child_offsets, mut children) = (vec![], vec![0], vec![]);
+        let (mut costs, mut classes) = (vec![], Vec::<u32>::new());
+        // The image's rows are old, until a child is swapped for an earlier row of the batch.
+        for row in 0..600 {
+            let model = rng.usize(..case.image.num_rows());
+            let mut ids = case.image.children_of(model).to_vec();
+            for id in &mut ids {
+                let earlier = (row > 0 && rng.u8(..4) == 0).then(|| rng.usize(..row));
+                children.push(earlier.map_or(i64::from(*id), |earlier| !(earlier as i64)));
+                *id = earlier.map_or(*id, |earlier| classes[earlier]);
+            }
+            ops.push(case.image.ops()[model]);
+            costs.push([1.0, 1.0, 2.0, 0.5][rng.usize(..4)]);
+            child_offsets.push(children.len() as u32);
+            classes.push(single.add(ops[row], &ids, costs[row]).unwrap());
+        }
+        let expected = single.to_image(&[], &mut || false).unwrap();
+        let batch = Batch {
+            ops: &ops,
+            child_offsets: &child_offsets,
+            children: &children,
+            costs: Some(&costs),
+        };
+        for workers in [Workers::new(1), Workers::eager(3)] {
+            let mut graph = start(workers);
+            assert_eq!(graph.add_many(batch, &mut || false).unwrap(), classes, "seed {seed}");
+            assert_eq!(graph.to_image(&[], &mut || false).unwrap(), expected, "seed {seed}");
+        }
+    }
 }

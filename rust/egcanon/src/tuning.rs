@@ -19,6 +19,9 @@ pub const ROWS_PER_ROUND_BEFORE_SCOUTING: usize = 128;
 /// Scouting looks two to this power of rounds ahead, which covers one cache miss.
 pub const SCOUT_DOUBLINGS: usize = 3;
 
+/// New rows that a thread takes at a time, to look for them in a growing e-graph.
+pub const LOOKUP_GRAIN: usize = 1 << 11;
+
 /// How deep the terms in a batch of new rows may be for their look-ups to overlap.
 pub const LOOKUP_WAVES: usize = 4;
 

@@ -1,15 +1,13 @@
 //! Adds many rows at once, overlapping the cache misses of those that are already there.
 
-use std::ops::Range;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use super::EGraph;
 use crate::closure::{Lookup, NewRow};
 use crate::dense::NONE;
 use crate::error::{poll, refuse};
-use crate::memory::prefetch;
-use crate::readback::lesser_cost;
 use crate::short_list::ShortList;
-use crate::tuning::{BATCH, LOOKUP_WAVES, ROWS_PER_POLL};
+use crate::tuning::{BATCH, LOOKUP_GRAIN, LOOKUP_WAVES, ROWS_PER_POLL};
 use crate::workers::pieces;
 use crate::{Result, Stop, memory, validate};
 
@@ -42,119 +40,166 @@ impl EGraph {
     /// Adds rows as [`add`](Self::add) does, and returns their classes. Bad input adds none.
     /// An interrupt leaves some added, and adding the batch again completes it.
     pub fn add_many(&mut self, batch: Batch, stop: Stop) -> Result<Vec<u32>> {
-        self.check(batch)?;
+        self.check_columns(batch)?;
         self.rebuild(stop)?;
-        // The leader of each row's class, once it is known.
-        let mut added = memory::filled(batch.ops.len(), NONE)?;
-        let mut scratch = Scratch::default();
-        for rows in pieces(batch.ops.len(), BATCH) {
-            if rows.end % ROWS_PER_POLL == 0 {
-                poll(stop)?;
-            }
-            self.find_old_rows(batch, rows.clone(), &mut added, &mut scratch);
-            for row in rows {
-                if added[row] == NONE {
-                    self.make_room(batch.children_of(row).len())?;
-                    for &child in batch.children_of(row) {
-                        self.leaders.push(self.leader(child, &added));
-                    }
-                    added[row] = self.insert(batch.ops[row], batch.cost(row));
-                }
-            }
+        let mut classes = memory::filled(batch.ops.len(), NONE)?;
+        // Most of a saturation's rows are old. Finding them changes nothing, so threads share it.
+        let search = Search { graph: self, batch, classes: memory::as_atomic(&mut classes) };
+        search.find_all(stop)?;
+        let mut rest = Vec::new();
+        for (row, _) in classes.iter().enumerate().filter(|&(_, &class)| class == NONE) {
+            self.check_children(batch, row)?;
+            memory::push(&mut rest, row as u32)?;
         }
-        added.iter_mut().for_each(|leader| *leader = self.least[*leader as usize]);
-        Ok(added)
+        self.add_in_order(batch, &rest, memory::as_atomic(&mut classes), stop)?;
+        Ok(classes)
     }
 
-    #[inline(always)]
-    fn leader(&self, child: i64, added: &[u32]) -> u32 {
-        match u32::try_from(child) {
-            Ok(id) => self.closure.find(self.ids.row(id).unwrap_or_default()),
-            Err(_) => added[!child as usize],
-        }
-    }
-
-    /// Finds most of the rows that the graph already has, in waves: each takes the rows whose
-    /// children are known. It adds nothing, so new rows still get their ids in order.
-    fn find_old_rows(
+    fn add_in_order(
         &mut self,
         batch: Batch,
-        rows: Range<usize>,
-        added: &mut [u32],
-        scratch: &mut Scratch,
-    ) {
-        let Scratch { waiting, later, lookups, candidates } = scratch;
-        let (mut waiting, mut later) = (waiting, later);
-        waiting.take();
-        later.take();
-        rows.for_each(|row| waiting.push(row));
-        for _ in 0..LOOKUP_WAVES {
-            for &row in waiting.take() {
-                let op = batch.ops[row];
-                let commutative = self.operators.is_commutative(op);
-                let mut start = |children: &[u32]| match children.contains(&NONE) {
-                    true => later.push(row),
-                    false => lookups.push((
-                        row,
-                        self.closure.start_lookup(NewRow { op, commutative, children }),
-                    )),
-                };
-                match *batch.children_of(row) {
-                    [] => start(&[]),
-                    [a] => start(&[self.leader(a, added)]),
-                    [a, b] => start(&[self.leader(a, added), self.leader(b, added)]),
-                    _ => {}
+        rows: &[u32],
+        classes: &[AtomicU32],
+        stop: Stop,
+    ) -> Result<()> {
+        let mut scratch = Scratch::default();
+        for (index, rows) in rows.chunks(BATCH).enumerate() {
+            if (index + 1) * BATCH % ROWS_PER_POLL == 0 {
+                poll(stop)?;
+            }
+            // This finds the repeats within the batch, and fetches the table slots of the others.
+            Search { graph: self, batch, classes }.find(rows.iter().copied(), &mut scratch);
+            for row in rows.iter().map(|&row| row as usize) {
+                if classes[row].load(Relaxed) == NONE {
+                    self.make_room(batch.children_of(row).len())?;
+                    for &child in batch.children_of(row) {
+                        let leader = Search { graph: self, batch, classes }.leader(child, row);
+                        self.leaders.push(leader);
+                    }
+                    classes[row].store(self.insert(batch.ops[row], batch.cost(row)), Relaxed);
                 }
             }
-            for &(row, lookup) in lookups.take() {
-                if let Some(candidate) = self.closure.first_candidate(lookup) {
-                    prefetch(&self.costs, candidate);
-                    candidates.push((row, lookup, candidate));
-                }
-            }
-            for &(row, lookup, candidate) in candidates.take() {
-                if self.closure.is_narrow_match(lookup, candidate) {
-                    let cost = &mut self.costs[candidate as usize];
-                    *cost = lesser_cost(*cost, batch.cost(row));
-                    added[row] = self.closure.find(candidate);
-                }
-            }
-            std::mem::swap(&mut waiting, &mut later);
         }
+        Ok(())
     }
 
-    /// Checks a batch before any of it is added.
-    fn check(&self, batch: Batch) -> Result<()> {
+    fn check_columns(&self, batch: Batch) -> Result<()> {
         let Batch { ops, child_offsets, children, costs } = batch;
+        validate::size(ops.len(), children.len())?;
         validate::offsets(child_offsets, ops.len(), children.len(), &self.workers)?;
         validate::length("costs", costs.map(<[f64]>::len), ops.len())?;
         validate::no_nan(costs.unwrap_or_default(), &self.workers)?;
-        validate::ids("ops", ops, &self.workers)?;
-        for (row, bounds) in child_offsets.windows(2).enumerate() {
-            let slots = bounds[0] as usize..bounds[1] as usize;
-            for (slot, &child) in slots.clone().zip(&children[slots]) {
-                if child < 0 && !child >= row as i64 {
-                    refuse!(
-                        "children[{slot}], in row {row}, is ~{}, which isn't an earlier row",
-                        !child
-                    );
-                }
-                if child >= 0 && u32::try_from(child).ok().and_then(|id| self.ids.row(id)).is_none()
-                {
-                    refuse!(
-                        "children[{slot}], in row {row}, names class {child}, which has no row"
-                    );
-                }
+        validate::ids("ops", ops, &self.workers)
+    }
+
+    /// A row that was found needs no check: each of its children led to a class.
+    fn check_children(&self, batch: Batch, row: usize) -> Result<()> {
+        for (slot, &child) in (batch.child_offsets[row]..).zip(batch.children_of(row)) {
+            if child < 0 && !child >= row as i64 {
+                let named = !child;
+                refuse!("children[{slot}], in row {row}, is ~{named}, which isn't an earlier row");
+            }
+            if child >= 0 && u32::try_from(child).ok().and_then(|id| self.ids.row(id)).is_none() {
+                refuse!("children[{slot}], in row {row}, names class {child}, which has no row");
             }
         }
         Ok(())
     }
 }
 
+/// Looks for a batch's rows in the graph. It may miss one, but never finds a wrong one.
+#[derive(Clone, Copy)]
+struct Search<'a> {
+    graph: &'a EGraph,
+    batch: Batch<'a>,
+    /// The class of each row of the batch, or NONE while that isn't known.
+    classes: &'a [AtomicU32],
+}
+
 #[derive(Default)]
 struct Scratch {
-    waiting: ShortList<usize, BATCH>,
-    later: ShortList<usize, BATCH>,
-    lookups: ShortList<(usize, Lookup), BATCH>,
-    candidates: ShortList<(usize, Lookup, u32), BATCH>,
+    waiting: ShortList<u32, BATCH>,
+    lookups: ShortList<(u32, Lookup), BATCH>,
+    candidates: ShortList<(u32, Lookup, u32), BATCH>,
+}
+
+impl Search<'_> {
+    fn find_all(self, stop: Stop) -> Result<()> {
+        let workers = &self.graph.workers;
+        let grain = workers.scaled(LOOKUP_GRAIN);
+        for block in pieces(self.classes.len(), workers.threads() * ROWS_PER_POLL) {
+            if block.start > 0 {
+                poll(stop)?;
+            }
+            workers.each(pieces(block.len(), grain), |piece| {
+                let (start, mut scratch) = (block.start + piece.start, Scratch::default());
+                for rows in pieces(piece.len(), BATCH) {
+                    self.find((start + rows.start) as u32..(start + rows.end) as u32, &mut scratch);
+                }
+            });
+        }
+        Ok(())
+    }
+
+    /// Looks for up to a batch of rows, in waves: each takes the rows whose children are known.
+    #[inline(always)]
+    fn find(self, rows: impl Iterator<Item = u32>, scratch: &mut Scratch) {
+        let mut found = self.wave(rows, scratch);
+        for _ in 1..LOOKUP_WAVES {
+            if !found || scratch.waiting.len() == 0 {
+                break;
+            }
+            let mut waiting = std::mem::take(&mut scratch.waiting);
+            found = self.wave(waiting.take().iter().copied(), scratch);
+        }
+        scratch.waiting.take();
+    }
+
+    /// Returns whether it found any row.
+    #[inline(always)]
+    fn wave(self, rows: impl Iterator<Item = u32>, scratch: &mut Scratch) -> bool {
+        let Self { graph, batch, classes } = self;
+        let Scratch { waiting, lookups, candidates } = scratch;
+        for row in rows {
+            let op = batch.ops[row as usize];
+            let commutative = graph.operators.is_commutative(op);
+            let mut start = |children: &[u32]| match children.contains(&NONE) {
+                true => waiting.push(row),
+                false => lookups
+                    .push((row, graph.closure.start_lookup(NewRow { op, commutative, children }))),
+            };
+            let leader = |child| self.leader(child, row as usize);
+            match *batch.children_of(row as usize) {
+                [] => start(&[]),
+                [a] => start(&[leader(a)]),
+                [a, b] => start(&[leader(a), leader(b)]),
+                _ => {}
+            }
+        }
+        for &(row, lookup) in lookups.take() {
+            if let Some(candidate) = graph.closure.first_candidate(lookup) {
+                candidates.push((row, lookup, candidate));
+            }
+        }
+        let mut found = false;
+        for &(row, lookup, candidate) in candidates.take() {
+            if graph.closure.is_narrow_match(lookup, candidate)
+                && !graph.costs.is_lowered_by(candidate, batch.cost(row as usize))
+            {
+                classes[row as usize].store(graph.class_of(candidate), Relaxed);
+                found = true;
+            }
+        }
+        found
+    }
+
+    /// The leader of a child of `row`, or NONE if the child is bad or its class isn't known yet.
+    #[inline(always)]
+    fn leader(self, child: i64, row: usize) -> u32 {
+        let id = u32::try_from(child).unwrap_or_else(|_| {
+            let earlier = usize::try_from(!child).ok().and_then(|i| self.classes[..row].get(i));
+            earlier.map_or(NONE, |class| class.load(Relaxed))
+        });
+        self.graph.ids.row(id).map_or(NONE, |row| self.graph.closure.find(row))
+    }
 }

@@ -2,13 +2,14 @@
 
 mod batch;
 mod class_ids;
+mod costs;
 
 pub use self::batch::Batch;
 use self::class_ids::ClassIds;
+use self::costs::Costs;
 use crate::closure::{Closure, NewRow};
 use crate::error::{poll, refuse};
 use crate::hash::Hasher;
-use crate::readback::{least_costs, lesser_cost};
 use crate::tuning::ROWS_PER_POLL;
 use crate::{Columns, Image, MAX_ID, Result, Stop, Workers, memory, validate};
 
@@ -28,7 +29,7 @@ pub struct EGraph {
     ids: ClassIds,
     /// For each leader, the least id in its class.
     least: Vec<u32>,
-    costs: Vec<f64>,
+    costs: Costs,
     /// The image that the graph started from, without its rows: it knows what commutes.
     operators: Image,
     classes_made: usize,
@@ -53,9 +54,7 @@ impl EGraph {
             closure,
             ids: ClassIds::of(image)?,
             least: memory::copied(image.eclasses())?,
-            costs: image
-                .costs()
-                .map_or_else(|| memory::filled(image.num_rows(), 1.0), memory::copied)?,
+            costs: Costs::of(image)?,
             operators: without_rows(image.commutative(), &workers)?,
             classes_made: image.num_classes(),
             merges: 0,
@@ -107,8 +106,7 @@ impl EGraph {
         self.make_room(children.len())?;
         let leader = |&child: &u32| self.closure.find(self.ids.row(child).unwrap_or_default());
         self.leaders.extend(children.iter().map(leader));
-        let leader = self.insert(op, cost);
-        Ok(self.least[leader as usize])
+        Ok(self.insert(op, cost))
     }
 
     /// Makes room for one more row.
@@ -119,24 +117,25 @@ impl EGraph {
         self.closure.reserve(1, slots, &self.workers)?;
         self.ids.reserve(1)?;
         memory::reserve(&mut self.least, 1)?;
-        memory::reserve(&mut self.costs, 1)?;
+        self.costs.reserve(1)?;
         memory::reserve(&mut self.leaders, slots)
     }
 
-    /// Finds or adds the row whose children are in `self.leaders`, and returns its class's leader.
+    /// Finds or adds the row whose children are in `self.leaders`, and returns its class.
     #[inline]
     fn insert(&mut self, op: u32, cost: f64) -> u32 {
         let commutative = self.operators.is_commutative(op);
         let row = self.closure.find_or_add(NewRow { op, commutative, children: &self.leaders });
-        if let Some(old) = self.costs.get_mut(row as usize) {
-            *old = lesser_cost(*old, cost);
-            return self.closure.find(row);
+        if (row as usize) < self.least.len() {
+            self.costs.lower(row, cost);
+            return self.class_of(row);
         }
-        self.least.push(self.ids.issue(row));
+        let id = self.ids.issue(row);
+        self.least.push(id);
         self.costs.push(cost);
         self.classes_made += 1;
         self.slots_made += self.leaders.len();
-        row
+        id
     }
 
     /// Makes two classes one, and says whether they were two. What follows waits for a rebuild.
@@ -221,9 +220,7 @@ impl EGraph {
         }
         columns.eclasses = Some(eclasses);
         columns.commutative = memory::copied(self.operators.commutative())?;
-        if self.costs.iter().any(|&cost| cost != 1.0) {
-            columns.costs = Some(least_costs(&self.costs, &row_map, rows)?);
-        }
+        columns.costs = self.costs.column(&row_map, rows)?;
         Ok((Image::trusted(columns, self.num_classes()), row_map))
     }
 }

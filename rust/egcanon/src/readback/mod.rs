@@ -175,6 +175,6 @@ pub(crate) fn least_costs(costs: &[f64], row_map: &[u32], rows: usize) -> Result
 }
 
 /// The total order puts -0.0 below 0.0, so the bits don't depend on which came first.
-pub(crate) fn lesser_cost(a: f64, b: f64) -> f64 {
+fn lesser_cost(a: f64, b: f64) -> f64 {
     std::cmp::min_by(a, b, f64::total_cmp)
 }
