@@ -63,3 +63,19 @@ def test_wide_rows_over_the_end_of_a_long_chain_of_unions(schedule):
     ops = np.concatenate([leaves + 1, np.zeros(SIZE, int)])
     result = run(ops, [0] * SIZE + [3] * SIZE, np.full(3 * SIZE, SIZE - 1), unions, schedule)
     assert result.image.num_classes == 2
+
+
+@pytest.mark.parametrize("rows", [2_000, SIZE])
+def test_a_late_merge_costs_only_the_rows_that_it_reaches(rows):
+    # Two chains over two leaves, and a last row that repeats the first leaf in the second's class.
+    work = family("chain", rows)
+    tail = 100
+    ops = np.append(work.ops, work.ops[0])
+    arities = np.append(np.diff(work.child_offsets), 0)
+    unions = [(rows // 2 - tail, rows - tail)]
+    eclasses = np.append(np.arange(rows), rows // 2)
+    late = run(ops, arities, work.children, unions, "fastest", eclasses=eclasses)
+    exact = run(ops, arities, work.children, unions, "synchronous", eclasses=eclasses)
+    assert late.image == exact.image and late.image.num_classes == rows // 2
+    assert np.array_equal(late.row_map, exact.row_map)
+    assert len(late.rounds) == 1 and late.rounds[0].rows_examined <= 2 * rows

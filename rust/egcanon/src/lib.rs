@@ -44,6 +44,7 @@ mod sweep;
 #[cfg(test)]
 mod tests;
 mod tuning;
+mod union_find;
 mod validate;
 mod workers;
 

@@ -55,10 +55,13 @@ pub const MAX_SAMPLES_OUT_OF_ORDER: usize = 4;
 /// An image up to this size is in cache, and is swept in any order: it is probably almost closed.
 pub const UNORDERED_SWEEP_ROWS: usize = 1 << 17;
 
-/// The sweeps that such an image gets. Setting up the rounds costs about this many.
-pub const UNORDERED_SWEEPS: usize = 3;
+/// The scans that may repair a sweep. Setting up the rounds costs about this many.
+pub const MAX_REPAIRS: usize = 16;
 
-/// Sweeping again is given up after more than one late merge for this many rows.
+/// Repairs are given up once they have looked up this many times the rows.
+pub const MAX_REPAIRED_PER_ROW: usize = 2;
+
+/// The sweep of a large image is given up after more than one late merge for this many rows.
 pub const ROWS_PER_LATE_MERGE: usize = 32;
 
 /// Blocks of at least this size go on huge pages.

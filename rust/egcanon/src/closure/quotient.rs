@@ -10,7 +10,7 @@ use crate::memory::prefetch;
 use crate::short_list::ShortList;
 use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD};
 use crate::workers::pieces;
-use crate::{Result, Workers};
+use crate::{Result, Workers, union_find};
 
 impl Closure {
     /// For each dense id, the least one in its class. `unions` are those that were loaded.
@@ -91,15 +91,12 @@ impl Sets<'_> {
     }
 
     #[inline(always)]
-    fn root(self, mut member: u32, shorten: impl Fn(&Word, u32)) -> u32 {
-        loop {
-            let parent = self.0[member as usize].get();
-            let grandparent = self.0[parent as usize].get();
-            if parent == grandparent {
-                return parent;
-            }
-            shorten(&self.0[member as usize], grandparent);
-            member = grandparent;
-        }
+    fn root(self, member: u32, shorten: impl Fn(&Word, u32)) -> u32 {
+        let link = |member: u32| &self.0[member as usize];
+        union_find::root(
+            member,
+            |member| link(member).get(),
+            |member, to| shorten(link(member), to),
+        )
     }
 }

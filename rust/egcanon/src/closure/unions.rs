@@ -6,22 +6,15 @@ use super::Closure;
 use crate::memory::prefetch;
 use crate::short_list::ShortList;
 use crate::tuning::BATCH;
+use crate::union_find;
 
 impl Closure {
     /// The leader of `row`'s class.
     #[inline(always)]
-    pub fn find(&self, mut row: u32) -> u32 {
-        loop {
-            // A leader is its own parent, so leaders and their children take the same branch.
-            let parent = self.node(row).parent.get();
-            let grandparent = self.node(parent).parent.get();
-            if parent == grandparent {
-                return parent;
-            }
-            // Racing writers are harmless: whichever wins, the link still leads to an ancestor.
-            self.node(row).parent.set(grandparent);
-            row = grandparent;
-        }
+    pub fn find(&self, row: u32) -> u32 {
+        // Racing writers are harmless: whichever wins, the link still leads to an ancestor.
+        let link = |row| &self.node(row).parent;
+        union_find::root(row, |row| link(row).get(), |row, to| link(row).set(to))
     }
 
     /// Joins two rows' classes, and returns the leader that was absorbed and the one that wasn't.

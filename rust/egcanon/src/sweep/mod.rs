@@ -1,10 +1,11 @@
 //! The fast route: a pass in row order that merges as it goes.
 //!
 //! One pass reaches the fixed point unless a merge comes *late*: it absorbs a class that a row may
-//! already have used as a child. None does where rows and ids are in dependency order. A small
-//! image with a few late merges is swept again. Otherwise the sweep gives up, and the rounds run.
+//! already have used as a child. None does where rows and ids are in dependency order. A few
+//! scans [`repair`] what late merges left. If those don't do, the sweep gives up and the rounds run.
 
 mod pass;
+mod repair;
 
 use std::cell::Cell;
 
@@ -17,7 +18,7 @@ use crate::image::identity;
 use crate::readback::{Quotient, Tally};
 use crate::tuning::{
     MAX_SAMPLES_OUT_OF_ORDER, ORDER_SAMPLES, PREFETCH_MIN_ROWS, ROWS_PER_LATE_MERGE, ROWS_PER_POLL,
-    UNORDERED_SWEEP_ROWS, UNORDERED_SWEEPS,
+    UNORDERED_SWEEP_ROWS,
 };
 use crate::workers::pieces;
 use crate::{Image, Result, Workers, memory};
@@ -39,7 +40,7 @@ fn looks_ordered(image: &Image, dense: &Dense) -> bool {
 /// The fixed point that a sweep reached.
 pub(crate) struct Swept {
     pub tally: Tally,
-    /// All the passes, as one round.
+    /// The pass and its repairs, as one round.
     pub counts: Counts,
     parent: Vec<u32>,
     first: Vec<u32>,
@@ -77,6 +78,7 @@ pub(crate) fn sweep(
         image,
         by_child,
         has_commutative: !image.commutative().is_empty(),
+        is_repair: false,
         ops: image.ops(),
         offsets: image.child_offsets(),
         children: dense.children,
@@ -87,31 +89,23 @@ pub(crate) fn sweep(
         row_mask: image.num_rows().next_power_of_two() as u32 - 1,
     };
     let given = unions.iter().filter(|&&[a, b]| sweep.unite(a, b).is_some()).count();
-    let most_late = if is_small { 1 + rows / ROWS_PER_LATE_MERGE } else { 0 };
-    let mut merged_classes = given;
-    for passes in 1..=UNORDERED_SWEEPS {
-        let tally = Tally { merged_classes, ..Tally::default() };
-        let mut near: Vec<Bucket> = memory::zeroed(if by_child { dense.bound } else { rows })?;
-        let mut seen = Seen { near: &mut near, far: Far::new(), largest_child: 0, late: 0, tally };
-        for piece in pieces(rows, ROWS_PER_POLL) {
-            if piece.start > 0 {
-                poll(stop)?;
-            }
-            sweep.run(piece, &mut seen, most_late)?;
-            if seen.late > most_late {
-                return Ok(None);
-            }
+    let most_late = if is_small { usize::MAX } else { rows / ROWS_PER_LATE_MERGE };
+    let tally = Tally { merged_classes: given, ..Tally::default() };
+    let mut near: Vec<Bucket> = memory::zeroed(if by_child { dense.bound } else { rows })?;
+    let mut seen = Seen { near: &mut near, far: Far::new(), largest_child: 0, late: 0, tally };
+    for piece in pieces(rows, ROWS_PER_POLL) {
+        if piece.start > 0 {
+            poll(stop)?;
         }
-        let tally = seen.tally;
-        merged_classes = tally.merged_classes;
-        if seen.late == 0 {
-            let counts = Counts {
-                pairs: tally.dropped_rows,
-                merges: merged_classes - given,
-                examined: passes * rows,
-            };
-            return Ok(Some(Swept { tally, counts, parent, first }));
+        sweep.run(piece, &mut seen, most_late)?;
+        if seen.late > most_late {
+            return Ok(None);
         }
     }
-    Ok(None)
+    let repaired = if seen.late == 0 { Some(0) } else { sweep.repair(&mut seen, workers, stop)? };
+    let (tally, merges) = (seen.tally, seen.tally.merged_classes - given);
+    Ok(repaired.map(|repaired| {
+        let counts = Counts { pairs: tally.dropped_rows, merges, examined: rows + repaired };
+        Swept { tally, counts, parent, first }
+    }))
 }

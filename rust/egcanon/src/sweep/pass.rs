@@ -11,7 +11,7 @@ use crate::hash::{Hasher, pack};
 use crate::memory::prefetch;
 use crate::readback::Tally;
 use crate::tuning::LOOKAHEAD;
-use crate::{Error, Image, Result};
+use crate::{Error, Image, Result, union_find};
 
 const WAYS: usize = 4;
 /// Set in every tag, so that no entry looks empty.
@@ -52,6 +52,8 @@ pub(super) struct Sweep<'a> {
     /// that child, and in dependency order it was made recently, so its bucket is often in cache.
     pub by_child: bool,
     pub has_commutative: bool,
+    /// Whether rows are being looked up again, so that the buckets hold them and dropped ones.
+    pub is_repair: bool,
     pub ops: &'a [u32],
     pub offsets: &'a [u32],
     pub children: &'a [u32],
@@ -69,11 +71,12 @@ impl Sweep<'_> {
     #[inline(never)]
     pub fn run(&self, rows: Range<usize>, seen: &mut Seen, most_late: usize) -> Result<()> {
         // Constant flags let the compiler make a loop for each kind of image.
-        let plain = |by_child| Self { by_child, has_commutative: false, ..*self };
+        let any = Self { is_repair: false, ..*self };
+        let plain = |by_child| Self { by_child, has_commutative: false, ..any };
         match (self.by_child, self.has_commutative) {
             (true, false) => plain(true).pass(rows, seen, most_late),
             (false, false) => plain(false).pass(rows, seen, most_late),
-            _ => self.pass(rows, seen, most_late),
+            _ => any.pass(rows, seen, most_late),
         }
     }
 
@@ -90,14 +93,10 @@ impl Sweep<'_> {
                 let earlier = self.find_or_insert(row, guess, seen)?;
                 self.first[row].set(earlier as u32);
                 guess = (earlier != row).then_some(earlier + 1);
-                if earlier == row {
-                    continue;
-                }
-                tally.dropped_rows += 1;
-                tally.dropped_slots += (self.offsets[row + 1] - self.offsets[row]) as usize;
-                if let Some(loser) = self.unite(self.eclasses[earlier], self.eclasses[row]) {
+                if earlier != row
+                    && let Some(loser) = self.drop_row(row, earlier, &mut tally)
+                {
                     late += usize::from(loser <= seen.largest_child);
-                    tally.merged_classes += 1;
                 }
             }
             if late > most_late {
@@ -106,6 +105,16 @@ impl Sweep<'_> {
         }
         (seen.tally, seen.late) = (tally, late);
         Ok(())
+    }
+
+    /// Counts `row` out and joins its class to its equal's. Returns the class that was absorbed.
+    #[inline(always)]
+    pub fn drop_row(&self, row: usize, equal: usize, tally: &mut Tally) -> Option<u32> {
+        tally.dropped_rows += 1;
+        tally.dropped_slots += (self.offsets[row + 1] - self.offsets[row]) as usize;
+        let loser = self.unite(self.eclasses[equal], self.eclasses[row])?;
+        tally.merged_classes += 1;
+        Some(loser)
     }
 
     /// Starts the cache misses of the next few batches, each one step further along.
@@ -180,17 +189,8 @@ impl Sweep<'_> {
     }
 
     #[inline(always)]
-    fn find(&self, mut id: u32) -> u32 {
-        loop {
-            // A root is its own parent, so roots and their children take the same branch.
-            let parent = self.parent[id as usize].get();
-            let grandparent = self.parent[parent as usize].get();
-            if parent == grandparent {
-                return parent;
-            }
-            self.parent[id as usize].set(grandparent);
-            id = grandparent;
-        }
+    fn find(&self, id: u32) -> u32 {
+        root(self.parent, id)
     }
 
     /// Joins two classes, and returns the one that stops being a representative.
@@ -212,9 +212,14 @@ impl Sweep<'_> {
         if commutes { pack(a.min(b), a.max(b)) } else { pack(a, b) }
     }
 
-    /// The first row that equals `row`, which may be itself.
+    /// A live row that equals `row`, or else `row` itself, which is then filed.
     #[inline(always)]
-    fn find_or_insert(&self, row: usize, guess: Option<usize>, seen: &mut Seen) -> Result<usize> {
+    pub fn find_or_insert(
+        &self,
+        row: usize,
+        guess: Option<usize>,
+        seen: &mut Seen,
+    ) -> Result<usize> {
         let op = self.ops[row];
         let key = |arity, children| Key { row, guess, op, arity, children };
         // Each arm gets its own copy of `probe`, compiled for that arity.
@@ -247,6 +252,9 @@ impl Sweep<'_> {
 
     #[inline(always)]
     fn equals(&self, key: Key, other: usize) -> bool {
+        if self.is_repair && (other == key.row || self.first[other].get() as usize != other) {
+            return false;
+        }
         let children = self.children_of(other);
         if self.ops[other] != key.op || children.len() != key.arity {
             return false;
@@ -306,6 +314,11 @@ impl Sweep<'_> {
         let is_equal = |other: &(u32, u32)| other.0 == hash && self.equals(key, other.1 as usize);
         Ok(far.entry(widen(&entry), is_equal, widen).or_insert(entry).get().1 as usize)
     }
+}
+
+#[inline(always)]
+pub(super) fn root(parents: &[Cell<u32>], id: u32) -> u32 {
+    union_find::root(id, |id| parents[id as usize].get(), |id, to| parents[id as usize].set(to))
 }
 
 /// A bit for each entry that has the tag, and a bit for each that is occupied.
