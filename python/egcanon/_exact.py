@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import dataclasses
+import functools
 import struct
 from collections.abc import Hashable
 from decimal import Decimal
@@ -63,11 +65,23 @@ def _dissect(item: Any) -> tuple[Any, tuple[Any, ...]]:
     if isinstance(item, (range, slice)):
         return None, (item.start, item.stop, item.step)
     kind: Any = type(item)
-    fields = getattr(kind, "__dataclass_fields__", None)
-    if fields and kind.__eq__ is not object.__eq__:
-        values = (getattr(item, name, None) for name, field in fields.items() if field.compare)
-        return item, tuple(value for value in values if isinstance(value, Hashable))
+    if hasattr(kind, "__dataclass_fields__") and kind.__eq__ is not object.__eq__:
+        names, compares_only_them = _compared_fields(kind)
+        values = (getattr(item, name, None) for name in names)
+        parts = tuple(value for value in values if isinstance(value, Hashable))
+        # The item's own `==` fails on a NaN, so it is left out where the parts say everything.
+        return (None if compares_only_them and len(parts) == len(names) else item), parts
     return item, ()
+
+
+@functools.lru_cache(256)
+def _compared_fields(kind: Any) -> tuple[list[str], bool]:
+    """A dataclass's compared fields, and whether its `==` is the one generated from them."""
+    names = [field.name for field in dataclasses.fields(kind) if field.compare]
+    generated = dataclasses.make_dataclass("Twin", names).__eq__.__code__
+    own = getattr(kind.__eq__, "__code__", None)
+    parts = ("co_code", "co_names", "co_consts")
+    return names, all(getattr(own, part, None) == getattr(generated, part) for part in parts)
 
 
 def _own_equality(item: Any, base: type) -> Any:

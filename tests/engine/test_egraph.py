@@ -4,7 +4,7 @@ import pickle
 import random
 import threading
 from collections import namedtuple
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 import numpy as np
@@ -104,6 +104,19 @@ class Literal:
     value: object
 
 
+@dataclass(frozen=True)
+class Tagged(Literal):
+    tag: str = field(compare=False)
+
+    def __eq__(self, other):
+        return (self.value, self.tag) == (other.value, other.tag)
+
+
+@dataclass(frozen=True)
+class Listed(Literal):
+    items: list = field(hash=False)
+
+
 def awkward_values():
     atoms = [1, 1.0, True, "1", b"1", 0, 0.0, -0.0, False, None, float("nan"), 1 + 0j]
     atoms += [complex(1, -0.0), np.float32(1), np.float64(1), np.int64(1), np.float32("nan")]
@@ -113,9 +126,11 @@ def awkward_values():
         lambda x: (x, "pad"),
         lambda x: ("pad", (x,)),
         lambda x: Point(x, "pad"),
+        lambda x: frozenset([x]),
+        Literal,
     ]
-    wrapped = [wrap(atom) for wrap in [*wrappers, lambda x: frozenset([x])] for atom in atoms]
-    return wrapped + [Literal(value) for value in (1, 1.0, True, 0.0, -0.0, math.nan)]
+    wrapped = [wrap(atom) for wrap in wrappers for atom in atoms]
+    return [*wrapped, Tagged(1, "a"), Tagged(1, "b"), Listed(1, [2]), Listed(1, [3])]
 
 
 def test_operators_compare_exactly():
