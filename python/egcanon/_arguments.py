@@ -22,11 +22,16 @@ def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
         raise InputError(f"{name} is {value!r}, but must be one of {', '.join(map(repr, choices))}")
 
 
+def is_integer(value: object) -> bool:
+    """Whether `value` is any kind of integer but a bool."""
+    return hasattr(value, "__index__") and not isinstance(value, (bool, np.bool_))
+
+
 def checked_count(name: str, value: Any, least: int) -> int | None:
     """An optional count as a plain int."""
     if value is None:
         return None
-    if isinstance(value, bool) or not hasattr(value, "__index__") or value < least:
+    if not is_integer(value) or value < least:
         raise InputError(f"{name} is {value!r}, but must be None or an integer of at least {least}")
     return operator.index(value)
 

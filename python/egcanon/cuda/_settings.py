@@ -10,6 +10,7 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
+from .._arguments import is_integer
 from .._errors import InputError
 
 _WARP = 32
@@ -48,7 +49,7 @@ class Settings:
 
     def _check_count(self, name: str, least: int, most: int) -> None:
         value = getattr(self, name)
-        if isinstance(value, bool) or not hasattr(value, "__index__"):
+        if not is_integer(value):
             raise TypeError(f"{name} must be an integer, not {value!r}")
         if not least <= value <= most:
             raise InputError(f"{name} must be from {least} to {most}, not {value}")

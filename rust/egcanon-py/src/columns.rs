@@ -53,7 +53,7 @@ impl<'a> Spec<'a> {
     #[inline]
     pub fn integer(&self, index: usize, item: &Bound<'_, PyAny>) -> PyResult<i64> {
         match item.extract::<i64>() {
-            Ok(value) if self.admits(value) && !item.is_instance_of::<PyBool>() => Ok(value),
+            Ok(value) if self.admits(value) && (value > 1 || !is_bool(item)) => Ok(value),
             other => Err(self.explain(index, item, other.is_ok())),
         }
     }
@@ -61,12 +61,20 @@ impl<'a> Spec<'a> {
     #[cold]
     fn explain(&self, index: usize, item: &Bound<'_, PyAny>, is_integer: bool) -> PyErr {
         let is_integer = is_integer || item.is_instance_of::<PyInt>();
-        if is_integer && !item.is_instance_of::<PyBool>() {
+        if is_integer && !is_bool(item) {
             return self.refuse(index, item, &format!("must be from {} to {MAX_ID}", self.least));
         }
         let kind = item.get_type().name().map_or_else(|_| "?".into(), |name| name.to_string());
         self.refuse(index, item, &format!("must be an integer, not a {kind}"))
     }
+}
+
+/// Before version 2, NumPy's bools convert to integers too.
+#[inline]
+fn is_bool(item: &Bound<'_, PyAny>) -> bool {
+    !item.is_exact_instance_of::<PyInt>()
+        && (item.is_instance_of::<PyBool>()
+            || item.get_type().is(numpy::dtype::<bool>(item.py()).typeobj()))
 }
 
 /// What a checked integer is stored as.
