@@ -95,7 +95,8 @@ class EGraph:
             if ops.ndim != 1:
                 raise InputError(f"ops has shape {list(ops.shape)}, but must have one dimension")
             fits = ops.dtype.kind == "i" or (ops.dtype.kind == "u" and ops.dtype.itemsize < 8)
-            ops = np.require(ops, np.int64, "A") if fits else ops.tolist()
+            native = ops.dtype if ops.dtype == np.uint32 else np.int64
+            ops = np.require(ops, native, "CA") if fits else ops.tolist()
         elif isinstance(ops, (str, bytes)):
             raise TypeError("ops must have an operator for each row, not be one string")
         return self._core.add_many(ops, child_offsets, children, costs)

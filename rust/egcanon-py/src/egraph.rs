@@ -3,7 +3,7 @@
 use std::sync::{Mutex, MutexGuard};
 
 use egcanon::{Batch, Workers, memory};
-use numpy::{PyArray1, PyArrayMethods};
+use numpy::{Element, PyArray1, PyArrayMethods};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyString, PyTuple};
 
@@ -14,6 +14,7 @@ use crate::signals::{interruptible, interruptible_if_large};
 
 /// Integer operators below this are looked up in a table.
 const SMALL_OPS: usize = 1 << 12;
+const UNKNOWN: u32 = u32::MAX;
 
 #[pyclass(frozen, module = "egcanon._native")]
 pub struct EGraph {
@@ -27,7 +28,7 @@ pub struct EGraph {
 struct State {
     graph: egcanon::EGraph,
     children: Vec<u32>,
-    small_ops: Vec<Option<u32>>,
+    small_ops: Vec<u32>,
 }
 
 impl EGraph {
@@ -43,25 +44,39 @@ impl EGraph {
         known.map_or_else(|| self.intern.bind(op.py()).call1((op,)), Ok)?.extract()
     }
 
-    fn op_ids(&self, ops: &Bound<'_, PyAny>, small: &mut Vec<Option<u32>>) -> PyResult<Vec<u32>> {
-        let Ok(array) = ops.cast::<PyArray1<i64>>() else {
-            let mut ids = Vec::new();
-            for op in ops.try_iter()? {
-                memory::push(&mut ids, self.op_id(&op?)?).or_raise()?;
+    fn op_ids(&self, ops: &Bound<'_, PyAny>, small: &mut Vec<u32>) -> PyResult<Vec<u32>> {
+        if let Ok(array) = ops.cast::<PyArray1<u32>>() {
+            return self.integer_op_ids(array, small);
+        } else if let Ok(array) = ops.cast::<PyArray1<i64>>() {
+            return self.integer_op_ids(array, small);
+        }
+        let mut ids = Vec::new();
+        for op in ops.try_iter()? {
+            memory::push(&mut ids, self.op_id(&op?)?).or_raise()?;
+        }
+        Ok(ids)
+    }
+
+    fn integer_op_ids<T: Element + Copy + Into<i64>>(
+        &self,
+        ops: &Bound<'_, PyArray1<T>>,
+        small: &mut Vec<u32>,
+    ) -> PyResult<Vec<u32>> {
+        small.resize(SMALL_OPS, UNKNOWN);
+        // A copy, because interning runs Python code, which could change the array.
+        let values = memory::copied(ops.try_readonly()?.as_slice()?).or_raise()?;
+        let place = |value: T| usize::try_from(value.into()).unwrap_or(SMALL_OPS);
+        let known = values.iter().map(|&value| *small.get(place(value)).unwrap_or(&UNKNOWN));
+        let mut ids = memory::collected(known).or_raise()?;
+        if ids.contains(&UNKNOWN) {
+            for (id, value) in ids.iter_mut().zip(values) {
+                let look_up = || self.op_id(value.into().into_pyobject(ops.py())?.as_any());
+                *id = match small.get_mut(place(value)) {
+                    Some(entry) if *entry == UNKNOWN => look_up().inspect(|&id| *entry = id)?,
+                    Some(entry) => *entry,
+                    None => look_up()?,
+                };
             }
-            return Ok(ids);
-        };
-        small.resize(SMALL_OPS, None);
-        let values =
-            memory::collected(array.try_readonly()?.as_array().iter().copied()).or_raise()?;
-        let mut ids = memory::with_capacity(values.len()).or_raise()?;
-        for value in values {
-            let look_up = || self.op_id(value.into_pyobject(ops.py())?.as_any());
-            ids.push(match usize::try_from(value).ok().and_then(|index| small.get_mut(index)) {
-                Some(Some(id)) => *id,
-                Some(unknown) => *unknown.insert(look_up()?),
-                None => look_up()?,
-            });
         }
         Ok(ids)
     }

@@ -46,6 +46,7 @@ mod tests;
 mod tuning;
 mod union_find;
 mod validate;
+mod word;
 mod workers;
 
 pub use canonicalize::{Options, Schedule, canonicalize, canonicalize_until};

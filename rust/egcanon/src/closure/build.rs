@@ -6,7 +6,7 @@ use bytemuck::Zeroable;
 
 use super::Closure;
 use super::list::List;
-use super::node::{DIRTY, WIDE, WIDE_USE, Word, add_halves, shape};
+use super::node::{DIRTY, WIDE, WIDE_USE, add_halves, shape};
 use super::table::Table;
 use crate::dense::{Dense, NONE};
 use crate::error::{Stop, poll};
@@ -14,6 +14,7 @@ use crate::memory::prefetch;
 use crate::readback::Tally;
 use crate::short_list::ShortList;
 use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD, MAX_LINKERS};
+use crate::word::Word;
 use crate::workers::pieces;
 use crate::{Image, Result, Workers};
 

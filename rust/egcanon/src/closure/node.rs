@@ -1,73 +1,11 @@
 //! A row as the rounds see it: everything about it in half a cache line.
 
-use std::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicU8, AtomicU16, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
 
 use crate::hash::{Hasher, pack};
-
-/// A word that threads share. The steps of a round are separated by joins, and within a step no
-/// word's value vouches for another's, so relaxed ordering is enough.
-///
-/// `SHARED` says whether other threads are in the step. A locked instruction costs about twice a
-/// prefetched cache miss, so a lone thread goes without.
-#[derive(Debug, Zeroable)]
-#[repr(transparent)]
-pub(super) struct Word(AtomicU32);
-
-impl Word {
-    #[inline(always)]
-    pub fn get(&self) -> u32 {
-        self.0.load(Relaxed)
-    }
-
-    #[inline(always)]
-    pub fn set(&self, value: u32) {
-        self.0.store(value, Relaxed);
-    }
-
-    #[inline(always)]
-    pub fn swap<const SHARED: bool>(&self, value: u32) -> u32 {
-        if SHARED {
-            return self.0.swap(value, Relaxed);
-        }
-        let old = self.get();
-        self.set(value);
-        old
-    }
-
-    /// Replaces the value `seen`, unless another thread has changed it since.
-    #[inline(always)]
-    pub fn claim<const SHARED: bool>(&self, seen: u32, value: u32) -> bool {
-        if SHARED {
-            return self.0.compare_exchange(seen, value, Relaxed, Relaxed).is_ok();
-        }
-        self.set(value);
-        true
-    }
-
-    #[inline(always)]
-    pub fn add<const SHARED: bool>(&self, amount: u32) {
-        if SHARED {
-            self.0.fetch_add(amount, Relaxed);
-        } else {
-            self.set(self.get().wrapping_add(amount));
-        }
-    }
-
-    pub fn lower_to(&self, value: u32) {
-        if value < self.get() {
-            self.0.fetch_min(value, Relaxed);
-        }
-    }
-
-    /// Lets several threads write to one column.
-    pub fn view(column: &mut [u32]) -> &[Self] {
-        let atomic = crate::memory::as_atomic(column);
-        // SAFETY: a `Word` is a transparent wrapper.
-        unsafe { &*(std::ptr::from_ref(atomic) as *const [Self]) }
-    }
-}
+use crate::word::Word;
 
 // A node's flags: its shape, which never changes, and its state.
 const ARITY: u8 = 0b11;

@@ -3,12 +3,12 @@
 use std::ops::Range;
 
 use super::Closure;
-use super::node::Word;
 use crate::dense::Dense;
 use crate::image::identity;
 use crate::memory::prefetch;
 use crate::short_list::ShortList;
 use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD};
+use crate::word::Word;
 use crate::workers::pieces;
 use crate::{Result, Workers, union_find};
 

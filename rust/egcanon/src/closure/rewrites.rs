@@ -1,12 +1,13 @@
 //! Canonical rewrites: every use of an absorbed class is pointed at its new leader.
 
 use super::Closure;
-use super::node::{CLEAN, DIRTY, WIDE_USE, Word, halves};
+use super::node::{CLEAN, DIRTY, WIDE_USE, halves};
 use crate::Workers;
 use crate::dense::NONE;
 use crate::memory::prefetch;
 use crate::short_list::ShortList;
 use crate::tuning::{BATCH, THIN_STEP};
+use crate::word::Word;
 
 /// A walk along one loser's use list.
 #[derive(Clone, Copy, Default)]

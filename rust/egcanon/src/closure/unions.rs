@@ -17,6 +17,12 @@ impl Closure {
         union_find::root(row, |row| link(row).get(), |row, to| link(row).set(to))
     }
 
+    /// The next row on the way to `row`'s leader, which is usually that leader.
+    #[inline(always)]
+    pub fn parent(&self, row: u32) -> u32 {
+        self.node(row).parent.get()
+    }
+
     /// Joins two rows' classes, and returns the leader that was absorbed and the one that wasn't.
     ///
     /// Ranks stand still until the rewrites, so links follow one total order and form no cycle.

@@ -1,13 +1,12 @@
 //! Adds many rows at once, overlapping the cache misses of those that are already there.
 
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-
 use super::EGraph;
 use crate::closure::{Lookup, NewRow};
 use crate::dense::NONE;
 use crate::error::{poll, refuse};
 use crate::short_list::ShortList;
 use crate::tuning::{BATCH, LOOKUP_GRAIN, LOOKUP_WAVES, ROWS_PER_POLL};
+use crate::word::Word;
 use crate::workers::pieces;
 use crate::{Result, Stop, memory, validate};
 
@@ -44,14 +43,14 @@ impl EGraph {
         self.rebuild(stop)?;
         let mut classes = memory::filled(batch.ops.len(), NONE)?;
         // Most of a saturation's rows are old. Finding them changes nothing, so threads share it.
-        let search = Search { graph: self, batch, classes: memory::as_atomic(&mut classes) };
+        let search = Search { graph: self, batch, classes: Word::view(&mut classes) };
         search.find_all(stop)?;
         let mut rest = Vec::new();
         for (row, _) in classes.iter().enumerate().filter(|&(_, &class)| class == NONE) {
             self.check_children(batch, row)?;
             memory::push(&mut rest, row as u32)?;
         }
-        self.add_in_order(batch, &rest, memory::as_atomic(&mut classes), stop)?;
+        self.add_in_order(batch, &rest, Word::view(&mut classes), stop)?;
         Ok(classes)
     }
 
@@ -59,7 +58,7 @@ impl EGraph {
         &mut self,
         batch: Batch,
         rows: &[u32],
-        classes: &[AtomicU32],
+        classes: &[Word],
         stop: Stop,
     ) -> Result<()> {
         let mut scratch = Scratch::default();
@@ -70,13 +69,13 @@ impl EGraph {
             // This finds the repeats within the batch, and fetches the table slots of the others.
             Search { graph: self, batch, classes }.find(rows.iter().copied(), &mut scratch);
             for row in rows.iter().map(|&row| row as usize) {
-                if classes[row].load(Relaxed) == NONE {
+                if classes[row].get() == NONE {
                     self.make_room(batch.children_of(row).len())?;
                     for &child in batch.children_of(row) {
                         let leader = Search { graph: self, batch, classes }.leader(child, row);
                         self.leaders.push(leader);
                     }
-                    classes[row].store(self.insert(batch.ops[row], batch.cost(row)), Relaxed);
+                    classes[row].set(self.insert(batch.ops[row], batch.cost(row)));
                 }
             }
         }
@@ -113,7 +112,7 @@ struct Search<'a> {
     graph: &'a EGraph,
     batch: Batch<'a>,
     /// The class of each row of the batch, or NONE while that isn't known.
-    classes: &'a [AtomicU32],
+    classes: &'a [Word],
 }
 
 #[derive(Default)]
@@ -161,19 +160,17 @@ impl Search<'_> {
         let Self { graph, batch, classes } = self;
         let Scratch { waiting, lookups, candidates } = scratch;
         for row in rows {
-            let op = batch.ops[row as usize];
-            let commutative = graph.operators.is_commutative(op);
-            let mut start = |children: &[u32]| match children.contains(&NONE) {
-                true => waiting.push(row),
-                false => lookups
-                    .push((row, graph.closure.start_lookup(NewRow { op, commutative, children }))),
+            let at = row as usize;
+            // Each arm gets its own copy of `start`, compiled for that arity.
+            let lookup = match *batch.children_of(at) {
+                [] => self.start(at, []),
+                [a] => self.start(at, [self.leader(a, at)]),
+                [a, b] => self.start(at, [self.leader(a, at), self.leader(b, at)]),
+                _ => continue,
             };
-            let leader = |child| self.leader(child, row as usize);
-            match *batch.children_of(row as usize) {
-                [] => start(&[]),
-                [a] => start(&[leader(a)]),
-                [a, b] => start(&[leader(a), leader(b)]),
-                _ => {}
+            match lookup {
+                Some(lookup) => lookups.push((row, lookup)),
+                None => waiting.push(row),
             }
         }
         for &(row, lookup) in lookups.take() {
@@ -186,11 +183,21 @@ impl Search<'_> {
             if graph.closure.is_narrow_match(lookup, candidate)
                 && !graph.costs.is_lowered_by(candidate, batch.cost(row as usize))
             {
-                classes[row as usize].store(graph.class_of(candidate), Relaxed);
+                classes[row as usize].set(graph.class_of(candidate));
                 found = true;
             }
         }
         found
+    }
+
+    #[inline(always)]
+    fn start<const ARITY: usize>(self, row: usize, leaders: [u32; ARITY]) -> Option<Lookup> {
+        if leaders.iter().any(|&leader| leader == NONE) {
+            return None;
+        }
+        let op = self.batch.ops[row];
+        let commutative = self.graph.operators.is_commutative(op);
+        Some(self.graph.closure.start_lookup(NewRow { op, commutative, children: &leaders }))
     }
 
     /// The leader of a child of `row`, or NONE if the child is bad or its class isn't known yet.
@@ -198,8 +205,8 @@ impl Search<'_> {
     fn leader(self, child: i64, row: usize) -> u32 {
         let id = u32::try_from(child).unwrap_or_else(|_| {
             let earlier = usize::try_from(!child).ok().and_then(|i| self.classes[..row].get(i));
-            earlier.map_or(NONE, |class| class.load(Relaxed))
+            earlier.map_or(NONE, Word::get)
         });
-        self.graph.ids.row(id).map_or(NONE, |row| self.graph.closure.find(row))
+        self.graph.leader(id).unwrap_or(NONE)
     }
 }

@@ -3,13 +3,14 @@
 use hashbrown::HashMap;
 
 use crate::dense::NONE;
+use crate::word::Word;
 use crate::{Error, Image, MAX_ID, Result, memory};
 
 pub(crate) enum ClassIds {
     /// A row for each id, or NONE. New ids go on the end.
-    Direct(Vec<u32>),
+    Direct(Vec<Word>),
     /// New ids count up from the largest, and wrap around past those in use.
-    Sparse { rows: HashMap<u32, u32>, next: u32 },
+    Sparse { rows: HashMap<u32, Word>, next: u32 },
 }
 
 impl ClassIds {
@@ -17,21 +18,22 @@ impl ClassIds {
         let dense = image.dense()?;
         let classes = image.eclasses().iter().copied().zip(0..);
         if dense.ids.is_none() {
-            let mut rows = memory::filled(dense.bound, NONE)?;
-            classes.for_each(|(id, row)| rows[id as usize] = row);
+            let rows = memory::collected((0..dense.bound).map(|_| Word::new(NONE)))?;
+            classes.for_each(|(id, row)| rows[id as usize].set(row));
             return Ok(Self::Direct(rows));
         }
         let mut rows = HashMap::new();
         rows.try_reserve(image.num_classes()).map_err(|_| Error::OutOfMemory)?;
-        classes.for_each(|(id, row)| _ = rows.entry(id).or_insert(row));
+        classes.for_each(|(id, row)| _ = rows.entry(id).or_insert(Word::new(row)));
         Ok(Self::Sparse { rows, next: dense.to_public(dense.bound as u32 - 1) })
     }
 
-    #[inline]
-    pub fn row(&self, id: u32) -> Option<u32> {
+    /// The row that stands for `id`. Any other row of its class may be put in its place.
+    #[inline(always)]
+    pub fn row(&self, id: u32) -> Option<&Word> {
         match self {
-            Self::Direct(rows) => rows.get(id as usize).copied().filter(|&row| row != NONE),
-            Self::Sparse { rows, .. } => rows.get(&id).copied(),
+            Self::Direct(rows) => rows.get(id as usize).filter(|row| row.get() != NONE),
+            Self::Sparse { rows, .. } => rows.get(&id),
         }
     }
 
@@ -48,14 +50,14 @@ impl ClassIds {
     pub fn issue(&mut self, row: u32) -> u32 {
         match self {
             Self::Direct(rows) => {
-                rows.push(row);
+                rows.push(Word::new(row));
                 rows.len() as u32 - 1
             }
             Self::Sparse { rows, next } => {
                 while *next > MAX_ID || rows.contains_key(next) {
                     *next = next.wrapping_add(1);
                 }
-                rows.insert(*next, row);
+                rows.insert(*next, Word::new(row));
                 *next
             }
         }

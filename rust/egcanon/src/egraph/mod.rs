@@ -8,6 +8,7 @@ pub use self::batch::Batch;
 use self::class_ids::ClassIds;
 use self::costs::Costs;
 use crate::closure::{Closure, NewRow};
+use crate::dense::NONE;
 use crate::error::{poll, refuse};
 use crate::hash::Hasher;
 use crate::tuning::ROWS_PER_POLL;
@@ -27,7 +28,8 @@ use crate::{Columns, Image, MAX_ID, Result, Stop, Workers, memory, validate};
 pub struct EGraph {
     closure: Closure,
     ids: ClassIds,
-    /// For each leader, the least id in its class.
+    /// For each leader, the least id in its class, and NONE for any other row. It is an eighth
+    /// the size of the nodes, so asking it whether a row still leads seldom misses the cache.
     least: Vec<u32>,
     costs: Costs,
     /// The image that the graph started from, without its rows: it knows what commutes.
@@ -50,10 +52,14 @@ impl EGraph {
     pub fn from_image(image: &Image, workers: Workers) -> Result<Self> {
         let mut closure = Closure::new(Hasher::random());
         closure.load(image, &[], &workers, &mut || false)?;
+        let leads = |row: usize| closure.parent(row as u32) as usize == row;
+        let classes = image.eclasses().iter().enumerate();
+        let least =
+            memory::collected(classes.map(|(row, &id)| if leads(row) { id } else { NONE }))?;
         Ok(Self {
             closure,
             ids: ClassIds::of(image)?,
-            least: memory::copied(image.eclasses())?,
+            least,
             costs: Costs::of(image)?,
             operators: without_rows(image.commutative(), &workers)?,
             classes_made: image.num_classes(),
@@ -82,12 +88,26 @@ impl EGraph {
     /// The least id known to equal `id`, or None if `id` names no class.
     #[inline]
     pub fn find(&self, id: u32) -> Option<u32> {
-        self.ids.row(id).map(|row| self.class_of(row))
+        self.leader(id).map(|leader| self.least[leader as usize])
     }
 
-    #[inline]
+    #[inline(always)]
+    fn leader(&self, id: u32) -> Option<u32> {
+        let entry = self.ids.row(id)?;
+        let mut row = entry.get();
+        if self.least[row as usize] == NONE {
+            row = self.closure.find(row);
+            entry.set(row);
+        }
+        Some(row)
+    }
+
+    #[inline(always)]
     fn class_of(&self, row: u32) -> u32 {
-        self.least[self.closure.find(row) as usize]
+        match self.least[self.closure.parent(row) as usize] {
+            NONE => self.least[self.closure.find(row) as usize],
+            id => id,
+        }
     }
 
     /// The class of the row with this operator and children, which is added if it is new.
@@ -104,8 +124,9 @@ impl EGraph {
         }
         self.rebuild(&mut || false)?;
         self.make_room(children.len())?;
-        let leader = |&child: &u32| self.closure.find(self.ids.row(child).unwrap_or_default());
-        self.leaders.extend(children.iter().map(leader));
+        for &child in children {
+            self.leaders.push(self.leader(child).unwrap_or_default());
+        }
         Ok(self.insert(op, cost))
     }
 
@@ -151,8 +172,10 @@ impl EGraph {
         }
         let before = self.merges;
         for pair in unions {
-            let [a, b] = pair.map(|id| self.ids.row(id).unwrap_or_default());
-            if let Some((loser, winner)) = self.closure.unite_and_prefetch(a, b) {
+            let [a, b] = [0, 1].map(|side| self.leader(pair[side]).unwrap_or_default());
+            if a != b
+                && let Some((loser, winner)) = self.closure.unite_and_prefetch(a, b)
+            {
                 pass_on_least(&mut self.least, loser, winner);
                 self.merges += 1;
             }
@@ -232,5 +255,6 @@ fn without_rows(commutative: &[u32], workers: &Workers) -> Result<Image> {
 
 #[inline]
 fn pass_on_least(least: &mut [u32], loser: u32, leader: u32) {
-    least[leader as usize] = least[leader as usize].min(least[loser as usize]);
+    let id = std::mem::replace(&mut least[loser as usize], NONE);
+    least[leader as usize] = least[leader as usize].min(id);
 }
