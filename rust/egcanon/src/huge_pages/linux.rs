@@ -2,17 +2,36 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ptr::{null_mut, with_exposed_provenance_mut};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::spare::{self, Block};
 use crate::tuning::HUGE_PAGE_MIN_BYTES;
 
 const HUGE_PAGE: usize = 2 << 20;
 const SMALL_PAGE: usize = 4096;
+const CACHE_LINE: usize = 64;
 
 /// The length of the mapping for a block, if it gets one of its own.
 fn mapping_len(layout: Layout) -> Option<usize> {
-    (layout.size() >= HUGE_PAGE_MIN_BYTES && layout.align() <= SMALL_PAGE)
-        .then(|| layout.size().next_multiple_of(HUGE_PAGE))
+    (layout.size() >= HUGE_PAGE_MIN_BYTES && layout.align() <= CACHE_LINE)
+        .then(|| (layout.size() + SMALL_PAGE).next_multiple_of(HUGE_PAGE))
+}
+
+/// Where in its first page the next block starts. Columns are read side by side, and if all began
+/// on a page boundary, one row's entries would compete for one set of the cache.
+fn next_indent() -> usize {
+    static BLOCKS: AtomicUsize = AtomicUsize::new(0);
+    BLOCKS.fetch_add(1, Relaxed).wrapping_mul(25 * CACHE_LINE) % SMALL_PAGE
+}
+
+fn indented(mapping: *mut u8, indent: usize) -> *mut u8 {
+    if mapping.is_null() { mapping } else { mapping.wrapping_add(indent) }
+}
+
+/// The mapping that holds a block, and the block's place in it.
+fn mapping_of(start: *mut u8, len: usize) -> (Block, usize) {
+    let indent = start.addr() % SMALL_PAGE;
+    (Block { address: start.expose_provenance() - indent, len }, indent)
 }
 
 /// Makes a mapping. If memory is short, it gives up the spare blocks and tries once more.
@@ -81,20 +100,21 @@ fn map(len: usize, zeroed: bool) -> *mut u8 {
     }
 }
 
-// SAFETY: a block's layout alone decides who made it, so it goes back to the same place. Mappings
-// are page-aligned and at least as long as asked, and a spare one is handed out only once.
+// SAFETY: a block's layout alone decides who made it, so it goes back to the same place. A block
+// starts on a cache line in its mapping's first page and ends within it, and a spare one is handed out only once.
 unsafe impl GlobalAlloc for super::HugePages {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract is the system allocator's.
-        mapping_len(layout).map_or_else(|| unsafe { System.alloc(layout) }, |len| map(len, false))
+        let small = || unsafe { System.alloc(layout) };
+        mapping_len(layout).map_or_else(small, |len| indented(map(len, false), next_indent()))
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract is the system allocator's.
         let small = || unsafe { System.alloc_zeroed(layout) };
-        mapping_len(layout).map_or_else(small, |len| map(len, true))
+        mapping_len(layout).map_or_else(small, |len| indented(map(len, true), next_indent()))
     }
 
     #[inline]
@@ -102,8 +122,9 @@ unsafe impl GlobalAlloc for super::HugePages {
         // SAFETY: the caller owns the block, made with `layout`, and is done with its contents.
         unsafe {
             let Some(len) = mapping_len(layout) else { return System.dealloc(start, layout) };
-            let block = Block { address: start.expose_provenance(), len };
-            let offer_to_kernel = || _ = libc::madvise(start.cast(), len, libc::MADV_FREE);
+            let (block, indent) = mapping_of(start, len);
+            let mapping = start.sub(indent).cast();
+            let offer_to_kernel = || _ = libc::madvise(mapping, len, libc::MADV_FREE);
             if address_space_is_capped() || !spare::keep(block, offer_to_kernel) {
                 unmap(block);
             }
@@ -117,7 +138,8 @@ unsafe impl GlobalAlloc for super::HugePages {
             match (mapping_len(layout), mapping_len(new_layout)) {
                 (None, None) => System.realloc(start, layout, new_size),
                 (Some(len), Some(new_len)) => {
-                    resize(Block { address: start.expose_provenance(), len }, new_len)
+                    let (block, indent) = mapping_of(start, len);
+                    indented(resize(block, new_len), indent)
                 }
                 _ => {
                     let moved = self.alloc(new_layout);
