@@ -63,7 +63,7 @@ impl EGraph {
     ) -> Result<()> {
         let mut scratch = Scratch::default();
         for (index, rows) in rows.chunks(BATCH).enumerate() {
-            if (index + 1) * BATCH % ROWS_PER_POLL == 0 {
+            if ((index + 1) * BATCH).is_multiple_of(ROWS_PER_POLL) {
                 poll(stop)?;
             }
             // This finds the repeats within the batch, and fetches the table slots of the others.
@@ -192,7 +192,7 @@ impl Search<'_> {
 
     #[inline(always)]
     fn start<const ARITY: usize>(self, row: usize, leaders: [u32; ARITY]) -> Option<Lookup> {
-        if leaders.iter().any(|&leader| leader == NONE) {
+        if leaders.contains(&NONE) {
             return None;
         }
         let op = self.batch.ops[row];
