@@ -40,8 +40,11 @@ pub const ROWS_PER_TICK: usize = 256;
 /// Rows that the sweep handles between checks for an interrupt.
 pub const ROWS_PER_POLL: usize = 1 << 16;
 
-/// A smaller image fits in cache, so the sweep and the readback don't prefetch, and nothing scouts.
+/// A smaller image fits in cache, so the sweep doesn't prefetch, and nothing scouts.
 pub const PREFETCH_MIN_ROWS: usize = 1 << 15;
+
+/// Rows that the readback takes through its loops together. They fit in the nearest cache.
+pub const READBACK_ROWS: usize = 1 << 9;
 
 /// Class ids index arrays directly while the largest is below this many times the rows.
 pub const DIRECT_IDS_PER_ROW: usize = 4;

@@ -7,7 +7,7 @@ use super::{cut, measure_pieces};
 use crate::dense::Dense;
 use crate::hash::signature;
 use crate::memory::prefetch;
-use crate::tuning::{BATCH, LOOKAHEAD, PREFETCH_MIN_ROWS};
+use crate::tuning::{LOOKAHEAD, READBACK_ROWS};
 use crate::workers::pieces;
 use crate::{Columns, Image, Result, Workers, memory};
 
@@ -72,98 +72,118 @@ impl Source<'_> {
         Ok(Columns { ops, child_offsets, children, eclasses: Some(eclasses), ..Columns::default() })
     }
 
+    /// Works a column at a time: in a loop that does nothing else, many cache misses overlap.
     fn fill(&self, piece: Piece) {
         let Piece { input_start, row_map, signatures, row_start, slot_start, .. } = piece;
         let Piece { ops, eclasses, ends, children, .. } = piece;
-        if ops.is_empty() {
-            return;
-        }
-        let (source_ops, offsets) = (self.image.ops(), self.image.child_offsets());
-        // `ends` holds each survivor's place in the piece until its end is known.
-        let mut len = 0;
-        for (place, &first) in row_map.iter().enumerate() {
-            let Some(end) = ends.get_mut(len) else { break };
-            *end = place as u32;
-            len += usize::from(first as usize == input_start + place);
-        }
-        let Dense { eclasses: source_classes, children: source_children, .. } = self.dense;
-        let representative = self.representative;
-        let is_cached = representative.len() < PREFETCH_MIN_ROWS
-            || self.reads_nearby(input_start + ends[0] as usize);
-        let mut slot = 0;
-        for batch in pieces(ops.len(), BATCH) {
-            // The first loop starts the cache misses that the second waits for.
-            for &place in if is_cached { &[] } else { &ends[batch.clone()] } {
-                let row = input_start + place as usize;
-                prefetch(representative, source_classes[row]);
-                // The first and last slots, or in a leaf their neighbours, which is harmless.
-                for slot in [offsets[row], offsets[row + 1].saturating_sub(1)] {
-                    prefetch(
-                        representative,
-                        source_children.get(slot as usize).copied().unwrap_or(0),
-                    );
-                }
+        let mut places = [0u32; READBACK_ROWS];
+        let (mut new, mut slot) = (0, 0);
+        for batch in pieces(row_map.len(), READBACK_ROWS) {
+            let mut len = 0;
+            for (place, &first) in (batch.start as u32..).zip(&row_map[batch]) {
+                places[len % READBACK_ROWS] = place;
+                len += usize::from(first == input_start as u32 + place);
             }
-            for new in batch {
-                let place = ends[new] as usize;
-                let row = input_start + place;
-                let source = &source_children[offsets[row] as usize..offsets[row + 1] as usize];
-                let output = &mut children[slot..slot + source.len()];
-                slot += source.len();
-                ops[new] = source_ops[row];
-                eclasses[new] = representative[source_classes[row] as usize];
-                signatures[place] = self.rewrite(source_ops[row], source, output);
-                row_map[place] = (row_start + new) as u32 | PLACED;
-                ends[new] = (slot_start + slot) as u32;
+            let (places, rows) = (&places[..len], new..new + len);
+            let (ops, eclasses) = (&mut ops[rows.clone()], &mut eclasses[rows.clone()]);
+            let ends = &mut ends[rows];
+            let slots = self.copy(input_start, places, ops, eclasses, ends, &mut children[slot..]);
+            let children = &mut children[slot..slot + slots];
+            for column in [eclasses, &mut *children] {
+                column.iter_mut().for_each(|id| *id = self.representative[*id as usize]);
             }
+            let mut start = 0;
+            for (((&place, &op), end), row) in
+                places.iter().zip(&*ops).zip(ends).zip(row_start + new..)
+            {
+                signatures[place as usize] =
+                    self.sort_and_sign(op, &mut children[start..*end as usize]);
+                row_map[place as usize] = row as u32 | PLACED;
+                start = *end as usize;
+                *end += (slot_start + slot) as u32;
+            }
+            (new, slot) = (new + len, slot + slots);
         }
     }
 
-    /// Whether classes run in order from this row, so that its look-ups stay close together.
-    fn reads_nearby(&self, row: usize) -> bool {
-        let classes = &self.dense.eclasses[row..];
-        classes.get(1).is_some_and(|next| next.abs_diff(classes[0]) <= 1)
-    }
-
-    /// Writes a row's canonical children, and returns its signature.
+    /// Copies rows as they are, with `ends` counted from the first. Returns their child slots.
     #[inline(always)]
-    fn rewrite(&self, op: u32, source: &[u32], output: &mut [u32]) -> u32 {
-        let find = |child: u32| self.representative[child as usize];
-        match (source, output) {
-            ([], _) => signature(op, []),
-            (&[a], [x]) => {
-                *x = find(a);
-                signature(op, [*x])
+    fn copy(
+        &self,
+        input_start: usize,
+        places: &[u32],
+        ops: &mut [u32],
+        eclasses: &mut [u32],
+        ends: &mut [u32],
+        children: &mut [u32],
+    ) -> usize {
+        let (Some(&first), Some(&last)) = (places.first(), places.last()) else { return 0 };
+        let source_ops = &self.image.ops()[input_start..];
+        let source_classes = &self.dense.eclasses[input_start..];
+        let offsets = &self.image.child_offsets()[input_start..];
+        let rows = first as usize..last as usize + 1;
+        if rows.len() == places.len() {
+            let (start, end) = (offsets[rows.start], offsets[rows.end]);
+            ops.copy_from_slice(&source_ops[rows.clone()]);
+            eclasses.copy_from_slice(&source_classes[rows.clone()]);
+            ends.iter_mut()
+                .zip(&offsets[rows.start + 1..])
+                .for_each(|(new, old)| *new = old - start);
+            let source = &self.dense.children[start as usize..end as usize];
+            children[..source.len()].copy_from_slice(source);
+            return source.len();
+        }
+        let mut slot = 0;
+        for (((&place, op), class), end) in places.iter().zip(ops).zip(eclasses).zip(ends) {
+            let row = place as usize;
+            let source = &self.dense.children[offsets[row] as usize..];
+            let arity = (offsets[row + 1] - offsets[row]) as usize;
+            // Copying too much takes no branch on the arity, and the next row writes over it.
+            match (children[slot..].first_chunk_mut::<4>(), source.first_chunk()) {
+                (Some(output), Some(source)) if arity <= 4 => *output = *source,
+                _ => children[slot..slot + arity].copy_from_slice(&source[..arity]),
             }
-            (&[a, b], [x, y]) => {
-                let (a, b) = (find(a), find(b));
-                (*x, *y) =
-                    if self.image.is_commutative(op) { (a.min(b), a.max(b)) } else { (a, b) };
-                signature(op, [*x, *y])
-            }
-            (_, output) => {
-                output.iter_mut().zip(source).for_each(|(new, &old)| *new = find(old));
+            slot += arity;
+            (*op, *class, *end) = (source_ops[row], source_classes[row], slot as u32);
+        }
+        slot
+    }
+
+    #[inline(always)]
+    fn sort_and_sign(&self, op: u32, children: &mut [u32]) -> u32 {
+        match children {
+            [] => signature(op, []),
+            &mut [a] => signature(op, [a]),
+            [a, b] => {
                 if self.image.is_commutative(op) {
-                    output.sort_unstable();
+                    (*a, *b) = (u32::min(*a, *b), u32::max(*a, *b));
                 }
-                signature(op, output.iter().copied())
+                signature(op, [*a, *b])
+            }
+            _ => {
+                if self.image.is_commutative(op) {
+                    children.sort_unstable();
+                }
+                signature(op, children.iter().copied())
             }
         }
     }
 
     /// Signs the rows from `start` on.
     pub fn sign(&self, start: usize, signatures: &mut [u32]) -> Result<()> {
-        let children = self.dense.children;
-        let mut canonical = Vec::new();
-        for (row, signature) in (start..).zip(signatures) {
-            let slots = self.image.slots_of(row);
-            let ahead = children.get(slots.start + LOOKAHEAD..slots.start + LOOKAHEAD + 2);
-            ahead.into_iter().flatten().for_each(|&child| prefetch(self.representative, child));
-            if slots.len() > canonical.len() {
-                canonical = memory::zeroed(slots.len())?;
+        let (ops, offsets) = (&self.image.ops()[start..], &self.image.child_offsets()[start..]);
+        let mut children = Vec::new();
+        for rows in pieces(signatures.len(), READBACK_ROWS) {
+            let first_slot = offsets[rows.start] as usize;
+            let source = &self.dense.children[first_slot..offsets[rows.end] as usize];
+            children.clear();
+            memory::reserve(&mut children, source.len())?;
+            children.extend(source.iter().map(|&id| self.representative[id as usize]));
+            for row in rows {
+                let slots =
+                    offsets[row] as usize - first_slot..offsets[row + 1] as usize - first_slot;
+                signatures[row] = self.sort_and_sign(ops[row], &mut children[slots]);
             }
-            let output = &mut canonical[..slots.len()];
-            *signature = self.rewrite(self.image.ops()[row], &children[slots], output);
         }
         Ok(())
     }
