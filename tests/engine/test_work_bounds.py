@@ -79,3 +79,25 @@ def test_a_late_merge_costs_only_the_rows_that_it_reaches(rows):
     assert late.image == exact.image and late.image.num_classes == rows // 2
     assert np.array_equal(late.row_map, exact.row_map)
     assert len(late.rounds) == 1 and late.rounds[0].rows_examined <= 2 * rows
+
+
+@pytest.mark.parametrize("with_unions", [True, False])
+def test_a_large_unordered_image_with_wide_commutative_rows_and_sparse_ids(with_unions):
+    # Two copies of six layers. Without unions, the copies' leaves are equal rows.
+    rng, width, layers = np.random.default_rng(0), 15_000, 6
+    half = width * layers
+    arities = np.where(np.arange(half) < width, 0, rng.integers(1, 6, half))
+    below = np.repeat((np.arange(half) // width - 1) * width, arities)
+    children = below + rng.integers(width, size=len(below))
+    ops = np.where(arities, rng.integers(3, size=half), 3 + np.arange(half))
+    ops = np.concatenate([ops, ops + (arities == 0) * width * with_unions])
+    ids = rng.permutation(2 * half) * 20_000
+    columns = ops, np.tile(arities, 2), ids[np.concatenate([children, children + half])]
+    unions = np.stack([ids[:width], ids[half : half + width]], axis=1) if with_unions else None
+    fastest, synchronous = (
+        run(*columns, unions, s, eclasses=ids, commutative=[1]) for s in SCHEDULES
+    )
+    assert fastest.image == synchronous.image
+    assert np.array_equal(fastest.find(ids[:half]), fastest.find(ids[half:]))
+    for part in ("row_map", "rewrites", "signatures", "total_pairs", "total_merges", "readback"):
+        assert np.array_equal(getattr(fastest, part), getattr(synchronous, part)), part

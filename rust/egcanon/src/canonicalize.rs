@@ -3,7 +3,7 @@
 use std::time::Instant;
 
 use crate::hash::Hasher;
-use crate::{Image, Outcome, Readback, Resident, Result, Round, Stop, Workers, sweep};
+use crate::{Image, Outcome, Readback, Resident, Result, Round, Stop, Workers, scans, sweep};
 
 /// The route to the fixed point.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -62,6 +62,13 @@ pub(crate) fn with_hasher(
             round.absorb(swept.counts);
             let outcome = Outcome::new(image, vec![round], true, swept.tally);
             return outcome.read(image, readback, || Ok(swept.quotient()), &workers);
+        }
+    }
+    if is_free && scans::may_pay(image, &unions, &workers) {
+        let mut rounds = Vec::new();
+        if let Some(scanned) = scans::scan(image, &unions, hasher, &workers, &mut rounds, stop)? {
+            let outcome = Outcome::new(image, rounds, true, scanned.tally);
+            return outcome.read(image, readback, || scanned.quotient(&workers), &workers);
         }
     }
     let limit = match schedule {

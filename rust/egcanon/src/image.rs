@@ -146,6 +146,15 @@ impl Image {
         &self.children()[self.slots_of(row)]
     }
 
+    /// The child slots of the rows that have more than two.
+    pub(crate) fn wide_slots(&self, workers: &Workers) -> usize {
+        let offsets = self.child_offsets();
+        workers.sum(self.num_rows(), |rows| {
+            let arities = offsets[rows.start + 1..].iter().zip(&offsets[rows]).map(|(e, s)| e - s);
+            arities.map(|arity| if arity > 2 { arity } else { 0 }).sum::<u32>() as usize
+        })
+    }
+
     /// Whether the order of `op`'s children means nothing.
     #[inline]
     pub fn is_commutative(&self, op: u32) -> bool {

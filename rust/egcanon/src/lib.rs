@@ -39,6 +39,7 @@ mod outcome;
 mod readback;
 mod resident;
 mod rounds;
+mod scans;
 mod short_list;
 mod sweep;
 #[cfg(test)]

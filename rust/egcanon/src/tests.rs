@@ -7,7 +7,7 @@ use fastrand::Rng;
 use crate::canonicalize::with_hasher;
 use crate::closure::Closure;
 use crate::hash::Hasher;
-use crate::{Batch, Columns, EGraph, Image, Options, Readback, Schedule, Workers};
+use crate::{Batch, Columns, EGraph, Image, Options, Readback, Schedule, Workers, scans};
 
 struct Case {
     image: Image,
@@ -140,6 +140,22 @@ fn larger_graphs_match_the_naive_closure() {
 #[test]
 fn no_merge_rests_on_a_hash() {
     check(0..200, 150, Hasher::constant);
+}
+
+#[test]
+fn the_scans_finish_most_random_graphs_and_give_up_on_a_chain() {
+    let finishes = |image: &Image, unions: &[[u32; 2]]| {
+        let (hasher, workers) = (Hasher::random(), Workers::eager(2));
+        let scanned = scans::scan(image, unions, hasher, &workers, &mut vec![], &mut || false);
+        scanned.unwrap().is_some()
+    };
+    let cases = (0..20).map(|seed| random_case(seed, 4000));
+    assert!(cases.filter(|case| finishes(&case.image, &case.unions)).count() > 10);
+
+    let child_offsets = [0].into_iter().chain(0..1000).collect();
+    let (ops, children) = (vec![0; 1000], (0..999).collect());
+    let chain = Columns { ops, child_offsets, children, ..Columns::default() };
+    assert!(!finishes(&Image::new(chain, &Workers::new(1)).unwrap(), &[[0, 1]]));
 }
 
 #[test]

@@ -67,6 +67,30 @@ pub const MAX_REPAIRED_PER_ROW: usize = 2;
 /// The sweep of a large image is given up after more than one late merge for this many rows.
 pub const ROWS_PER_LATE_MERGE: usize = 32;
 
+/// Rows that a thread scans at a time. They stay in cache while it deals out those that it picks.
+pub const SCAN_GRAIN: usize = 1 << 14;
+
+/// Rows in a part of a scan's round, so that they and their table fit in cache.
+pub const PART_ROWS: usize = 1 << 13;
+
+/// More parts would each get too few rows from a piece of the scan.
+pub const MAX_PARTS: usize = 256;
+
+/// Table slots for each row of a part. An almost empty table spares mispredicted branches.
+pub const PART_SLOTS_PER_ROW: usize = 4;
+
+/// With some unions, but fewer than one for this many rows, the closure is the safer route.
+pub const ROWS_PER_UNION_TO_SCAN: usize = 256;
+
+/// Scans that may find next to nothing before the closure takes over.
+pub const FREE_SCANS: usize = 6;
+
+/// Examining a row that a scan picked costs about as much as scanning this many.
+pub const EXAMINE_COST: usize = 8;
+
+/// A pair costs the closure about as much as scanning this many rows.
+pub const PAIR_WORTH: usize = 96;
+
 /// Blocks of at least this size go on huge pages.
 #[cfg(target_os = "linux")]
 pub const HUGE_PAGE_MIN_BYTES: usize = 1 << 20;

@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use bytemuck::Zeroable;
 use rayon::{ThreadPool, ThreadPoolBuilder};
@@ -86,6 +86,21 @@ impl Workers {
             (0..helpers).for_each(|_| scope.spawn(|_| drain()));
             drain();
         });
+    }
+
+    /// What `work` gives for each task, in order, or else the first error.
+    pub(crate) fn try_map<T: Send, U: Default + Send>(
+        &self,
+        tasks: impl ExactSizeIterator<Item = T> + Send,
+        work: impl Fn(T) -> Result<U> + Sync,
+    ) -> Result<Vec<U>> {
+        let mut results = memory::collected((0..tasks.len()).map(|_| U::default()))?;
+        let failed = OnceLock::new();
+        self.each(tasks.zip(&mut results), |(task, result)| match work(task) {
+            Ok(value) => *result = value,
+            Err(error) => _ = failed.set(error),
+        });
+        failed.into_inner().map_or(Ok(results), Err)
     }
 
     /// Calls `work` on ranges that cover `0..len`.

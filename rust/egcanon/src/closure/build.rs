@@ -42,11 +42,7 @@ impl Closure {
         stop: Stop,
     ) -> Result<bool> {
         let dense = image.dense()?;
-        let (rows, offsets) = (image.num_rows(), image.child_offsets());
-        let wide_len = workers.sum(rows, |rows| {
-            let arities = offsets[rows.start + 1..].iter().zip(&offsets[rows]).map(|(e, s)| e - s);
-            arities.map(|arity| if arity >= WIDE.into() { arity } else { 0 }).sum::<u32>() as usize
-        });
+        let (rows, wide_len) = (image.num_rows(), image.wide_slots(workers));
         let classes: Vec<Class> = workers.zeroed(dense.bound)?;
         let fitted = rows <= self.nodes.len() && wide_len <= self.wide.len() && self.has_table();
         if !fitted {
