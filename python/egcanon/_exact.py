@@ -23,6 +23,8 @@ def exact_key(value: Any) -> Hashable:
     """
     if type(value) in _SELF_KEYED:
         return value  # type: ignore[no-any-return]
+    if type(value) is tuple and _SELF_KEYED.issuperset(map(type, value)):
+        return value  # It can't be taken for the tokens below, which start with a type.
     # A flat prefix code, so that neither building nor comparing it recurses on nested tuples.
     tokens: list[Any] = []
     pending = [value]

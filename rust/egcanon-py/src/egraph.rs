@@ -19,7 +19,8 @@ const UNKNOWN: u32 = u32::MAX;
 #[pyclass(frozen, module = "egcanon._native")]
 pub struct EGraph {
     state: Mutex<State>,
-    /// Operator ids by exact key. A `str` or an `int` is its own key, so a hit needs no Python.
+    /// Operator ids by exact key. A `str`, an `int` or a tuple of those is its own key, so a hit
+    /// needs no Python.
     known: Py<PyDict>,
     /// Gives any operator's id, and records it in `known`.
     intern: Py<PyAny>,
@@ -38,8 +39,11 @@ impl EGraph {
     }
 
     fn op_id(&self, op: &Bound<'_, PyAny>) -> PyResult<u32> {
-        let is_own_key =
-            op.is_exact_instance_of::<PyString>() || op.is_exact_instance_of::<PyInt>();
+        let is_plain = |item: &Bound<'_, PyAny>| {
+            item.is_exact_instance_of::<PyString>() || item.is_exact_instance_of::<PyInt>()
+        };
+        let all_plain = |items: &Bound<'_, PyTuple>| items.iter_borrowed().all(|i| is_plain(&i));
+        let is_own_key = is_plain(op) || op.cast_exact().is_ok_and(all_plain);
         let known = if is_own_key { self.known.bind(op.py()).get_item(op)? } else { None };
         known.map_or_else(|| self.intern.bind(op.py()).call1((op,)), Ok)?.extract()
     }
