@@ -96,7 +96,7 @@ class EGraph:
                 raise InputError(f"ops has shape {list(ops.shape)}, but must have one dimension")
             fits = ops.dtype.kind == "i" or (ops.dtype.kind == "u" and ops.dtype.itemsize < 8)
             native = ops.dtype if ops.dtype == np.uint32 else np.int64
-            ops = np.require(ops, native, "CA") if fits else ops.tolist()
+            ops = np.require(ops, native, ["C", "A"]) if fits else ops.tolist()
         elif isinstance(ops, (str, bytes)):
             raise TypeError("ops must have an operator for each row, not be one string")
         return self._core.add_many(ops, child_offsets, children, costs)

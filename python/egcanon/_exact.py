@@ -50,9 +50,9 @@ def _dissect(item: Any) -> tuple[Any, tuple[Any, ...]]:
     if isinstance(item, (np.floating, np.complexfloating)):
         # A long double's bytes include padding, which its repr leaves out.
         padded = isinstance(item, (np.longdouble, np.clongdouble))
-        return (repr(item) if padded else item.tobytes()), ()
+        return _own_equality(item, item.dtype.type), (repr(item) if padded else item.tobytes(),)
     if isinstance(item, (np.datetime64, np.timedelta64)):
-        return (item.dtype.str, item.tobytes()), ()
+        return _own_equality(item, item.dtype.type), (item.dtype.str, item.tobytes())
     if isinstance(item, tuple):
         return _own_equality(item, tuple), tuple(item)
     if isinstance(item, float):
@@ -63,7 +63,7 @@ def _dissect(item: Any) -> tuple[Any, tuple[Any, ...]]:
         members = frozenset(map(exact_key, item))
         return (_own_equality(item, frozenset), len(item), members), ()
     if isinstance(item, Decimal):
-        return item.as_tuple(), ()
+        return (_own_equality(item, Decimal), item.as_tuple()), ()
     if isinstance(item, (range, slice)):
         return None, (item.start, item.stop, item.step)
     kind: Any = type(item)
@@ -80,7 +80,7 @@ def _dissect(item: Any) -> tuple[Any, tuple[Any, ...]]:
 def _compared_fields(kind: Any) -> tuple[list[str], bool]:
     """A dataclass's compared fields, and whether its `==` is the one generated from them."""
     names = [field.name for field in dataclasses.fields(kind) if field.compare]
-    generated = dataclasses.make_dataclass("Twin", names).__eq__.__code__
+    generated = dataclasses.make_dataclass("Twin", names, init=False).__eq__.__code__
     own = getattr(kind.__eq__, "__code__", None)
     parts = ("co_code", "co_names", "co_consts")
     return names, all(getattr(own, part, None) == getattr(generated, part) for part in parts)

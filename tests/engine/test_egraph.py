@@ -4,7 +4,7 @@ import pickle
 import random
 import threading
 from collections import namedtuple
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, make_dataclass
 from decimal import Decimal
 
 import numpy as np
@@ -131,6 +131,44 @@ def awkward_values():
     ]
     wrapped = [wrap(atom) for wrap in wrappers for atom in atoms]
     return [*wrapped, Tagged(1, "a"), Tagged(1, "b"), Listed(1, [2]), Listed(1, [3])]
+
+
+@pytest.mark.parametrize("base", [Decimal, float, complex, np.float32, np.float64, np.complex64])
+def test_a_subclass_of_a_number_keeps_its_own_equality(base):
+    class Amount(base):
+        __hash__ = base.__hash__
+
+        def __eq__(self, other):
+            return self.unit == other.unit
+
+    def amount(unit):
+        value = Amount(1)
+        value.unit = unit
+        return value
+
+    graph = EGraph()
+    assert [graph.add(amount(unit)) for unit in "aba"] == [0, 1, 0]
+    assert [graph.add(Literal(amount(unit))) for unit in "aba"] == [2, 3, 2]
+
+
+def test_a_dataclass_operator_may_have_any_field_names():
+    Odd = make_dataclass("Odd", [("mro", tuple, ()), ("name", str, "")], frozen=True)
+    graph = EGraph()
+    assert [graph.add(Odd(name=name)) for name in "aba"] == [0, 1, 0]
+
+
+def test_a_batch_lowers_a_cost_of_zero_to_minus_zero():
+    graph = EGraph()
+    graph.add("x", cost=0.0)
+    graph.add_many(["x"], [0, 0], [], costs=[-0.0])
+    assert np.signbit(graph.to_image().costs).tolist() == [True]
+
+
+def test_a_batch_of_old_rows_may_not_refer_forwards():
+    graph = EGraph()
+    graph.add("f", graph.add("x"))
+    with pytest.raises(InputError, match="in row 0, is ~1"):
+        graph.add_many(["f", "x"], [0, 1, 1], [~1])
 
 
 def test_operators_compare_exactly():
