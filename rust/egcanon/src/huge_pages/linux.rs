@@ -14,14 +14,15 @@ const CACHE_LINE: usize = 64;
 /// The length of the mapping for a block, if it gets one of its own.
 fn mapping_len(layout: Layout) -> Option<usize> {
     (layout.size() >= HUGE_PAGE_MIN_BYTES && layout.align() <= CACHE_LINE)
-        .then(|| (layout.size() + SMALL_PAGE).next_multiple_of(HUGE_PAGE))
+        .then(|| layout.size().next_multiple_of(HUGE_PAGE))
 }
 
 /// Where in its first page the next block starts. Columns are read side by side, and if all began
 /// on a page boundary, one row's entries would compete for one set of the cache.
-fn next_indent() -> usize {
+fn next_indent(room: usize) -> usize {
     static BLOCKS: AtomicUsize = AtomicUsize::new(0);
-    BLOCKS.fetch_add(1, Relaxed).wrapping_mul(25 * CACHE_LINE) % SMALL_PAGE
+    let indent = BLOCKS.fetch_add(1, Relaxed).wrapping_mul(25 * CACHE_LINE) % SMALL_PAGE;
+    if indent <= room { indent } else { 0 }
 }
 
 fn indented(mapping: *mut u8, indent: usize) -> *mut u8 {
@@ -101,20 +102,23 @@ fn map(len: usize, zeroed: bool) -> *mut u8 {
 }
 
 // SAFETY: a block's layout alone decides who made it, so it goes back to the same place. A block
-// starts on a cache line in its mapping's first page and ends within it, and a spare one is handed out only once.
+// lies within its mapping and starts on a cache line of the first page, and a spare mapping
+// is handed out only once.
 unsafe impl GlobalAlloc for super::HugePages {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract is the system allocator's.
         let small = || unsafe { System.alloc(layout) };
-        mapping_len(layout).map_or_else(small, |len| indented(map(len, false), next_indent()))
+        mapping_len(layout)
+            .map_or_else(small, |len| indented(map(len, false), next_indent(len - layout.size())))
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract is the system allocator's.
         let small = || unsafe { System.alloc_zeroed(layout) };
-        mapping_len(layout).map_or_else(small, |len| indented(map(len, true), next_indent()))
+        mapping_len(layout)
+            .map_or_else(small, |len| indented(map(len, true), next_indent(len - layout.size())))
     }
 
     #[inline]
@@ -137,7 +141,7 @@ unsafe impl GlobalAlloc for super::HugePages {
             let new_layout = Layout::from_size_align_unchecked(new_size, layout.align());
             match (mapping_len(layout), mapping_len(new_layout)) {
                 (None, None) => System.realloc(start, layout, new_size),
-                (Some(len), Some(new_len)) => {
+                (Some(len), Some(new_len)) if start.addr() % SMALL_PAGE + new_size <= new_len => {
                     let (block, indent) = mapping_of(start, len);
                     indented(resize(block, new_len), indent)
                 }
@@ -149,6 +153,37 @@ unsafe impl GlobalAlloc for super::HugePages {
                     }
                     moved
                 }
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::HugePages;
+
+    #[test]
+    fn a_block_keeps_its_bytes_and_fits_its_mapping_through_every_resize() {
+        let sizes = [1 << 20, HUGE_PAGE - 64, HUGE_PAGE, HUGE_PAGE + 1, 2 * HUGE_PAGE, 100];
+        for (old, new) in sizes.into_iter().flat_map(|old| sizes.map(|new| (old, new))) {
+            let [old, new] = [old, new].map(|size| Layout::from_size_align(size, 32).unwrap());
+            let fits = |start: *mut u8, layout: Layout| {
+                mapping_len(layout)
+                    .is_none_or(|len| mapping_of(start, len).1 + layout.size() <= len)
+            };
+            // SAFETY: each block is used within its layout, and freed once with it.
+            unsafe {
+                let start = HugePages.alloc_zeroed(old);
+                assert!(fits(start, old) && start.addr().is_multiple_of(32));
+                let bytes = std::slice::from_raw_parts_mut(start, old.size());
+                assert!(bytes.iter().all(|&byte| byte == 0));
+                bytes.fill(7);
+                let start = HugePages.realloc(start, old, new.size());
+                assert!(fits(start, new));
+                let kept = std::slice::from_raw_parts(start, old.size().min(new.size()));
+                assert!(kept.iter().all(|&byte| byte == 7));
+                HugePages.dealloc(start, new);
             }
         }
     }
