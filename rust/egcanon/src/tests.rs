@@ -24,11 +24,17 @@ fn random_case(seed: u64, most_classes: u32) -> Case {
     for class in leaves..classes {
         for _ in 0..1 + u32::from(cyclic && rng.bool()) {
             let bound = if cyclic { classes } else { class };
-            let children = (0..rng.u32(1..=widest)).map(|_| rng.u32(..bound)).collect();
+            let mut children = (0..rng.u32(1..=widest)).map(|_| rng.u32(..bound)).collect();
+            // Some rows differ from the last in their operator alone.
+            if class > leaves && rng.u8(..8) == 0 {
+                children = base[base.len() - 1].1.clone();
+            }
             base.push((rng.u32(..3), children, class));
         }
     }
-    let mut ids: Vec<u32> = (0..classes * copies).collect();
+    // Ids with gaps are used as they are, and ids that are far apart are ranked.
+    let stride = [1, 1, 3, 1000][rng.usize(..4)];
+    let mut ids: Vec<u32> = (0..classes * copies).map(|id| id * stride).collect();
     let mut rows: Vec<_> =
         (0..copies).flat_map(|copy| base.iter().map(move |row| (copy, row))).collect();
     if rng.bool() {
@@ -98,6 +104,10 @@ fn naive(Case { image, unions }: &Case) -> Closed {
     }
 }
 
+fn totals(rounds: &[(u32, u32)]) -> (u32, u32) {
+    rounds.iter().fold((0, 0), |sum, round| (sum.0 + round.0, sum.1 + round.1))
+}
+
 fn check(seeds: std::ops::Range<u64>, most_classes: u32, hasher: fn() -> Hasher) {
     for seed in seeds {
         let case = random_case(seed, most_classes);
@@ -113,9 +123,13 @@ fn check(seeds: std::ops::Range<u64>, most_classes: u32, hasher: fn() -> Hasher)
                         .unwrap();
                 assert_eq!(outcome.bytes_read(), outcome.bytes_full);
                 let canonical = outcome.canonical.unwrap();
+                let found: Vec<_> = outcome.rounds.iter().map(|r| (r.pairs, r.merges)).collect();
                 let rounds = match schedule {
-                    Schedule::Fastest => expected.rounds.clone(),
-                    _ => outcome.rounds.iter().map(|round| (round.pairs, round.merges)).collect(),
+                    Schedule::Fastest => {
+                        assert_eq!(totals(&found), totals(&expected.rounds), "seed {seed}");
+                        expected.rounds.clone()
+                    }
+                    _ => found,
                 };
                 let closed =
                     Closed { rounds, rewrites: canonical.rewrites, row_map: canonical.row_map };
@@ -146,7 +160,8 @@ fn no_merge_rests_on_a_hash() {
 fn the_scans_finish_most_random_graphs_and_give_up_on_a_chain() {
     let finishes = |image: &Image, unions: &[[u32; 2]]| {
         let (hasher, workers) = (Hasher::random(), Workers::eager(2));
-        let scanned = scans::scan(image, unions, hasher, &workers, &mut vec![], &mut || false);
+        let unions = image.dense_unions(unions).unwrap();
+        let scanned = scans::scan(image, &unions, hasher, &workers, &mut vec![], &mut || false);
         scanned.unwrap().is_some()
     };
     let cases = (0..20).map(|seed| random_case(seed, 4000));

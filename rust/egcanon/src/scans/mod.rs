@@ -3,8 +3,8 @@
 //! Rows can become equal only if each has a child whose class took part in a merge. A scan picks
 //! those out and deals them into parts by hash ([`rewrites`]), and each part finds its equal rows
 //! in a table that fits in cache ([`buckets`]). One round takes the rows that no other has, some of
-//! which may have been equal from the start. This streams through memory where use lists would jump, but each round
-//! costs the size of the image, so a deep cascade is left to the closure.
+//! which may have been equal from the start. This streams through memory where use lists would
+//! jump, but each round costs the size of the image, so a deep cascade is left to the closure.
 
 mod buckets;
 mod marks;
@@ -134,8 +134,9 @@ pub(crate) fn scan(
     let bound = dense.bound as u32;
     let sentinels = Sentinels { missing: bound, wide: bound + 1, dropped: bound + 2 };
     let mut parent = identity(dense.bound, workers)?;
+    let wide_slots = image.wide_slots(workers);
     let mut wide_children =
-        if image.wide_slots(workers) > 0 { memory::copied(dense.children)? } else { Vec::new() };
+        if wide_slots > 0 { memory::copied(dense.children)? } else { Vec::new() };
     let (classes, wide_children) = (Sets::over(&mut parent), Word::view(&mut wide_children));
     let shared = Shared { image, hasher, sentinels, classes, wide_children, workers };
     let mut rows = shared.rows(&dense)?;
@@ -145,7 +146,8 @@ pub(crate) fn scan(
         Tally { merged_classes: marks.replace(&shared.unite_given(unions)?), ..Tally::default() };
 
     // Work is counted in rows scanned. The pairs that a round finds earn the next ones their keep.
-    let mut credit = FREE_SCANS * rows.len();
+    let scan_cost = rows.len() + wide_slots;
+    let mut credit = FREE_SCANS * scan_cost;
     let (mut merges, mut has_taken_rest) = (tally.merged_classes, false);
     while merges > 0 || !has_taken_rest {
         poll(stop)?;
@@ -168,7 +170,7 @@ pub(crate) fn scan(
         recorder.record(Counts { pairs, merges, examined }, false);
         recorder.tick();
 
-        let cost = if takes_rest { 0 } else { rows.len() + EXAMINE_COST * examined };
+        let cost = if takes_rest { 0 } else { scan_cost + EXAMINE_COST * examined };
         credit = (credit + PAIR_WORTH * pairs).saturating_sub(cost);
         if credit == 0 && merges > 0 {
             return Ok(None);
