@@ -67,6 +67,7 @@ pub(crate) fn with_hasher(
     if is_free && scans::may_pay(image, &unions, &workers) {
         let mut rounds = Vec::new();
         if let Some(scanned) = scans::scan(image, &unions, hasher, &workers, &mut rounds, stop)? {
+            drop(unions);
             let outcome = Outcome::new(image, rounds, true, scanned.tally);
             return outcome.read(image, readback, || scanned.quotient(&workers), &workers);
         }

@@ -1,7 +1,6 @@
 //! Allocation that fails with [`Error::OutOfMemory`] where the standard library would abort.
 
 use std::alloc::{GlobalAlloc, Layout, System};
-use std::sync::atomic::AtomicU32;
 
 use bytemuck::Zeroable;
 
@@ -67,13 +66,6 @@ pub fn has_room_for_threads(threads: usize) -> bool {
         }
         !block.is_null()
     }
-}
-
-/// Lets several threads write to one column.
-pub(crate) fn as_atomic(words: &mut [u32]) -> &[AtomicU32] {
-    const { assert!(align_of::<AtomicU32>() == align_of::<u32>()) };
-    // SAFETY: the two types have one layout, and the exclusive borrow rules out plain access.
-    unsafe { &*(std::ptr::from_mut(words) as *const [AtomicU32]) }
 }
 
 /// Hints that `items[index]` is needed soon. An index out of range is harmless.

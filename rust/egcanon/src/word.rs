@@ -65,8 +65,8 @@ impl Word {
 
     /// Lets several threads write to one column.
     pub fn view(column: &mut [u32]) -> &[Self] {
-        let atomic = crate::memory::as_atomic(column);
-        // SAFETY: a `Word` is a transparent wrapper.
-        unsafe { &*(std::ptr::from_ref(atomic) as *const [Self]) }
+        const { assert!(align_of::<Self>() == align_of::<u32>()) };
+        // SAFETY: the two types have one layout, and the exclusive borrow rules out plain access.
+        unsafe { &*(std::ptr::from_mut(column) as *const [Self]) }
     }
 }

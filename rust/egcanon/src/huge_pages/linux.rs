@@ -101,6 +101,13 @@ fn map(len: usize, zeroed: bool) -> *mut u8 {
     }
 }
 
+/// A block in a mapping of its own, or None if `layout` is the system allocator's to serve.
+#[inline]
+fn large_block(layout: Layout, zeroed: bool) -> Option<*mut u8> {
+    let len = mapping_len(layout)?;
+    Some(indented(map(len, zeroed), next_indent(len - layout.size())))
+}
+
 // SAFETY: a block's layout alone decides who made it, so it goes back to the same place. A block
 // lies within its mapping and starts on a cache line of the first page, and a spare mapping
 // is handed out only once.
@@ -108,17 +115,13 @@ unsafe impl GlobalAlloc for super::HugePages {
     #[inline]
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract is the system allocator's.
-        let small = || unsafe { System.alloc(layout) };
-        mapping_len(layout)
-            .map_or_else(small, |len| indented(map(len, false), next_indent(len - layout.size())))
+        large_block(layout, false).unwrap_or_else(|| unsafe { System.alloc(layout) })
     }
 
     #[inline]
     unsafe fn alloc_zeroed(&self, layout: Layout) -> *mut u8 {
         // SAFETY: the caller's contract is the system allocator's.
-        let small = || unsafe { System.alloc_zeroed(layout) };
-        mapping_len(layout)
-            .map_or_else(small, |len| indented(map(len, true), next_indent(len - layout.size())))
+        large_block(layout, true).unwrap_or_else(|| unsafe { System.alloc_zeroed(layout) })
     }
 
     #[inline]

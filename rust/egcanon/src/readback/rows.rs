@@ -1,13 +1,13 @@
 //! Rewrites rows over representatives: the surviving columns, the row map and the signatures.
 
 use std::hint::select_unpredictable;
-use std::sync::atomic::Ordering::Relaxed;
 
 use super::{cut, measure_pieces};
 use crate::dense::Dense;
 use crate::hash::signature;
 use crate::memory::prefetch;
 use crate::tuning::{LOOKAHEAD, READBACK_ROWS};
+use crate::word::Word;
 use crate::workers::pieces;
 use crate::{Columns, Image, Result, Workers, memory};
 
@@ -191,17 +191,17 @@ impl Source<'_> {
 
 /// Gives each dropped row the place and signature of its survivor.
 pub(super) fn follow_survivors(row_map: &mut [u32], signatures: &mut [u32], workers: &Workers) {
-    let (row_map, signatures) = (memory::as_atomic(row_map), memory::as_atomic(signatures));
+    let (row_map, signatures) = (Word::view(row_map), Word::view(signatures));
     workers.ranges(row_map.len(), move |rows| {
         for row in rows {
-            let ahead = row_map[(row + LOOKAHEAD).min(row_map.len() - 1)].load(Relaxed);
+            let ahead = row_map[(row + LOOKAHEAD).min(row_map.len() - 1)].get();
             let ahead = select_unpredictable(ahead & PLACED == 0, ahead, row as u32);
             prefetch(row_map, ahead);
             prefetch(signatures, ahead);
-            let entry = row_map[row].load(Relaxed);
+            let entry = row_map[row].get();
             let survivor = select_unpredictable(entry & PLACED == 0, entry as usize, row);
-            row_map[row].store(row_map[survivor].load(Relaxed) & !PLACED, Relaxed);
-            signatures[row].store(signatures[survivor].load(Relaxed), Relaxed);
+            row_map[row].set(row_map[survivor].get() & !PLACED);
+            signatures[row].set(signatures[survivor].get());
         }
     });
 }

@@ -2,7 +2,7 @@
 //!
 //! One pass reaches the fixed point unless a merge comes *late*: it absorbs a class that a row may
 //! already have used as a child. None does where rows and ids are in dependency order. A few
-//! scans [`repair`] what late merges left. If those don't do, the sweep gives up and the rounds run.
+//! scans [`repair`] what late merges left. If those don't do, the image is left to another route.
 
 mod pass;
 mod repair;
