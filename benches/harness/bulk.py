@@ -6,7 +6,7 @@ from functools import partial
 from statistics import geometric_mean
 
 from egcanon import cost
-from egcanon._text import duration
+from egcanon._support.text import duration
 from egcanon.bench import Workload, family
 
 from . import peer_egglog

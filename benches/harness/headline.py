@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from egcanon._text import duration
+from egcanon._support.text import duration
 from egcanon.bench import _plot
 
 from .findings import Row, column

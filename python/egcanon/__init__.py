@@ -3,10 +3,18 @@
 Build an `Image` from columns or `read` one from a file, and `canonicalize` it.
 """
 
-from . import _lazy, census, cost
-from ._canonicalize import canonicalize
-from ._egraph import EGraph
-from ._errors import (
+from . import census, cost
+from ._bulk.canonicalize import canonicalize
+from ._bulk.resident import Resident, resident
+from ._bulk.result import Readback, Result
+from ._bulk.rounds import Round, Rounds
+from ._egraph.graph import EGraph
+from ._extract import Extraction, extract
+from ._image.image import Image
+from ._image.reading import read
+from ._native import __version__
+from ._support import lazy
+from ._support.errors import (
     BackendError,
     CollisionWarning,
     Error,
@@ -15,13 +23,6 @@ from ._errors import (
     ReadbackError,
     StateError,
 )
-from ._extract import Extraction, extract
-from ._files.reading import read
-from ._image import Image
-from ._native import __version__
-from ._resident import Resident, resident
-from ._result import Readback, Result
-from ._rounds import Round, Rounds
 
 __all__ = [
     "BackendError",
@@ -48,4 +49,4 @@ __all__ = [
     "resident",
 ]
 
-__getattr__ = _lazy.submodules(__name__, "bench", "coupling", "cuda", "passes")
+__getattr__ = lazy.submodules(__name__, "bench", "coupling", "cuda", "passes")

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ._errors import Error, InputError
+from ._support.errors import Error, InputError
 
 __all__ = ["CensusError", "Record", "assert_unchanged", "take", "torch_roles"]
 

@@ -13,7 +13,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from ._errors import Error, InputError
+from ._support.errors import Error, InputError
 
 __all__ = ["CouplingError", "check"]
 

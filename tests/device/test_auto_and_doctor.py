@@ -5,7 +5,8 @@ import pytest
 
 import egcanon
 from device.harness import parity
-from egcanon import _backend, _cli, _native
+from egcanon import _cli, _native
+from egcanon._bulk import backend as _backend
 from egcanon.cost import ImageCounts
 from egcanon.cuda import _auto
 

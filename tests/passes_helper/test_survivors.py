@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import egcanon
-from egcanon._interrupts import uninterrupted
+from egcanon._support.interrupts import uninterrupted
 from egcanon.passes import Report, survivors
 
 

@@ -12,10 +12,10 @@ import json
 import os
 from pathlib import Path
 
-from .._arguments import MODES, SCHEDULES
-from .._errors import InputError
 from .._files import atomic
-from .._files.reading import read
+from .._image.reading import read
+from .._support.arguments import MODES, SCHEDULES
+from .._support.errors import InputError
 from ..bench import FAMILIES, Workload, _plot, family, measure
 from ..bench._measure import BACKENDS
 from ..bench._workload import random_unions

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import argparse
 
-from .._image import Image
-from .._result import Result
-from .._text import printable
+from .._bulk.result import Result
+from .._image.image import Image
+from .._support.text import printable
 from . import errors, job
 from .output import Progress, print_json
 

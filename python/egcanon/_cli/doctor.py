@@ -14,7 +14,7 @@ import platform
 import numpy as np
 
 from .. import Image, __version__, canonicalize
-from .._errors import BackendError, Error
+from .._support.errors import BackendError, Error
 from . import errors, output
 
 _EXTRAS = {

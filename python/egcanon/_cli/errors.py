@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import sys
 
-from .._errors import BackendError, Error
-from .._text import printable
+from .._support.errors import BackendError, Error
+from .._support.text import printable
 
 OK = 0
 BAD_INPUT = 1

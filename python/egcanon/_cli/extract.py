@@ -11,10 +11,10 @@ import math
 import sys
 import time
 
-from .._errors import InputError
 from .._extract import extract
-from .._files.reading import read
-from .._text import counted, duration
+from .._image.reading import read
+from .._support.errors import InputError
+from .._support.text import counted, duration
 from . import errors
 from .output import Progress, print_json
 from .run import class_id

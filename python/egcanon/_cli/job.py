@@ -7,12 +7,12 @@ import sys
 import time
 from typing import Any
 
-from .._canonicalize import canonicalize
+from .._bulk.canonicalize import canonicalize
+from .._bulk.result import Result
+from .._bulk.rounds import Round
 from .._files.writing import check_suffix
-from .._image import Image
-from .._result import Result
-from .._rounds import Round
-from .._text import counted, duration, table
+from .._image.image import Image
+from .._support.text import counted, duration, table
 from .errors import UsageError
 from .output import Progress
 

@@ -10,7 +10,7 @@ import argparse
 import dataclasses
 import os
 
-from .._text import printable
+from .._support.text import printable
 from . import errors, output
 
 

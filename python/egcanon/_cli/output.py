@@ -9,7 +9,7 @@ import sys
 import threading
 import time
 
-from .._text import printable
+from .._support.text import printable
 
 _PROGRESS_DELAY = 0.5
 _PROGRESS_INTERVAL = 0.2

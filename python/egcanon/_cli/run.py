@@ -12,15 +12,15 @@ import sys
 import warnings
 from dataclasses import dataclass, field
 
-from .._errors import BackendError, InputError
+from .._bulk.result import Result
 from .._files import json_format
-from .._files.reading import read
 from .._files.writing import SUFFIXES
-from .._image import Image
-from .._labels import has_class
-from .._names import has_name
-from .._result import Result
-from .._text import counted, printable, table
+from .._image.image import Image
+from .._image.reading import read
+from .._labels.labels import has_class
+from .._labels.names import has_name
+from .._support.errors import BackendError, InputError
+from .._support.text import counted, printable, table
 from . import errors, job
 from .output import Progress, print_json
 

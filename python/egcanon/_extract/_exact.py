@@ -5,8 +5,8 @@ from __future__ import annotations
 import time
 
 from .. import _native
-from .._errors import BackendError
-from .._session import Ids
+from .._support.errors import BackendError
+from .._support.types import Ids
 from . import _highs, _model
 
 

@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from .._image import Image
-from .._names import text_of
-from .._session import Ids
+from .._image.image import Image
+from .._labels.names import text_of
+from .._support.types import Ids
 from ._term import Node, atom, format_terms
 
 

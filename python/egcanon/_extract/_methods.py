@@ -12,11 +12,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._arguments import check_choice
-from .._errors import InputError
-from .._image import Image, require_image
-from .._names import has_name, text_of
-from .._session import Ids
+from .._image.image import Image, require_image
+from .._labels.names import has_name, text_of
+from .._support.arguments import check_choice
+from .._support.errors import InputError
+from .._support.types import Ids
 from . import _exact
 from ._extraction import Extraction
 

@@ -1,1 +1,1 @@
-"""Reading and writing images: JSON, npz and DOT."""
+"""The file formats, between bytes and an image's columns and labels: JSON, npz and DOT."""

@@ -6,9 +6,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from .. import _native
-from .._labels import Labels
-from .._session import Ids
-from .._text import printable
+from .._labels.labels import Labels
+from .._support.text import printable
+from .._support.types import Ids
 
 _MAX_LABEL = 80
 _MERGED_NAMES_SHOWN = 4

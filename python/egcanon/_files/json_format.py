@@ -10,10 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from .._class_data import NO_ENTRY, ClassData
-from .._labels import Labels
-from .._names import Names, PackedNames, has_name, text_of
-from .._session import Ids
+from .._labels.class_data import NO_ENTRY, ClassData
+from .._labels.labels import Labels
+from .._labels.names import Names, PackedNames, has_name, text_of
+from .._support.types import Ids
 
 
 class _Writable(Protocol):

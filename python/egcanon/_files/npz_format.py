@@ -12,10 +12,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from .._class_data import NO_ENTRY, ClassData, spell
-from .._errors import InputError
-from .._labels import Labels
-from .._names import PackedNames, items
+from .._labels.class_data import NO_ENTRY, ClassData, spell
+from .._labels.labels import Labels
+from .._labels.names import PackedNames, items
+from .._support.errors import InputError
 from . import npz_names, source
 from .npz_names import Arrays
 

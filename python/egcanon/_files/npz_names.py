@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from .._errors import InputError
-from .._names import Names, PackedNames
+from .._labels.names import Names, PackedNames
+from .._support.errors import InputError
 
 Arrays = dict[str, NDArray[Any]]
 

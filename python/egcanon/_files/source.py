@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
-from .._errors import InputError
+from .._support.errors import InputError
 
 Chunks = Iterator[bytes]
 

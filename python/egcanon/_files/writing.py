@@ -6,9 +6,9 @@ import gzip
 import os
 
 from .. import _native
-from .._errors import InputError, OutOfMemoryError
-from .._labels import Labels
-from .._session import Ids
+from .._labels.labels import Labels
+from .._support.errors import InputError, OutOfMemoryError
+from .._support.types import Ids
 from . import atomic, dot_format, json_format, npz_format
 
 SUFFIXES = (".json", ".json.gz", ".npz", ".dot")

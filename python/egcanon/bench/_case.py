@@ -7,9 +7,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .._rounds import Rounds
-from .._session import ROUND_DTYPE
-from .._text import counted
+from .._backends.session import ROUND_DTYPE
+from .._bulk.rounds import Rounds
+from .._support.text import counted
 from ._timing import Timing
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import InputError
+from .._support.errors import InputError
 from ._workload import Workload
 
 _Column = NDArray[np.uint32]

@@ -13,13 +13,13 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .. import cost, cuda
-from .._arguments import MODES, SCHEDULES
-from .._canonicalize import canonicalize
-from .._errors import BackendError, Error, InputError
-from .._image import Image
-from .._resident import resident
-from .._result import Result
-from .._session import Mode
+from .._bulk.canonicalize import canonicalize
+from .._bulk.resident import resident
+from .._bulk.result import Result
+from .._image.image import Image
+from .._support.arguments import MODES, SCHEDULES
+from .._support.errors import BackendError, Error, InputError
+from .._support.types import Mode
 from ..cuda import _device
 from . import _machine, _timing
 from ._case import Case, Phases, Run, Variant

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._errors import BackendError, InputError
 from .._files import atomic
-from .._text import duration, printable
+from .._support.errors import BackendError, InputError
+from .._support.text import duration, printable
 from ._case import Case, Run, columns, readback_runs, routes
 
 # Okabe and Ito's, which stay distinct under colour blindness.

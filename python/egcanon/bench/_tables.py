@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from .._text import counted, duration, printable, table
+from .._support.text import counted, duration, printable, table
 from ._case import Case, Run, columns, readback_runs, routes, runs_by_variant
 
 _SINGLE_ROUNDS = 10

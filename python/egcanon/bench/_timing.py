@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._text import duration
+from .._support.text import duration
 
 
 @dataclass(frozen=True)

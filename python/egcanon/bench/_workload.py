@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .._image import Image
-from .._session import Ids
+from .._image.image import Image
+from .._support.types import Ids
 
 
 @dataclass(frozen=True, eq=False)

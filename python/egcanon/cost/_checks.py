@@ -7,7 +7,7 @@ import numbers
 from fractions import Fraction
 from typing import TypeVar
 
-from .._errors import InputError
+from .._support.errors import InputError
 
 MAX_COUNT = 2**63 - 1
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from .._errors import InputError
+from .._support.errors import InputError
 from . import _checks as check
 from ._envelope import HardwareEnvelope
 

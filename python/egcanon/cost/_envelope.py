@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 from dataclasses import dataclass
 
-from .._errors import InputError
+from .._support.errors import InputError
 from . import _checks as check
 from ._tensor import accumulator_name, dtype_name
 

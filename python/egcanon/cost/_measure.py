@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._errors import OutOfMemoryError
+from .._support.errors import OutOfMemoryError
 from . import _checks as check
 from ._envelope import HardwareEnvelope
 

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 
-from .._errors import InputError
+from .._support.errors import InputError
 from . import _checks as check
 from ._envelope import MAIN_MEMORY, MATMUL, HardwareEnvelope
 from ._tensor import TensorSpec, accumulator_name, dtype_name

@@ -12,8 +12,8 @@ import warnings
 from typing import TYPE_CHECKING
 
 from .. import cost
-from .._errors import BackendError, Error
-from .._session import Mode
+from .._support.errors import BackendError, Error
+from .._support.types import Mode
 from . import _selfcheck
 from ._device import compiled_on, current_device
 

@@ -8,7 +8,7 @@ import threading
 import weakref
 from typing import Any
 
-from .._errors import InputError, OutOfMemoryError
+from .._support.errors import InputError, OutOfMemoryError
 from ._device import compile_kernels, translated
 from ._workspace import Key, Workspace
 

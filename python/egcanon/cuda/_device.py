@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from .. import _native
-from .._errors import BackendError, Error, OutOfMemoryError
+from .._support.errors import BackendError, Error, OutOfMemoryError
 
 _INSTALL = 'in a clone of egcanon, run `pip install ".[cuda13]"` (".[cuda12]" for a CUDA 12 driver)'
 _OTHERWISE = 'or pass backend="cpu"'

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from .._session import Ids
+from .._support.types import Ids
 
 if TYPE_CHECKING:
     from .. import _native

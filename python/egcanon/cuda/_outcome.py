@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from .._session import Ids, Outcome
+from .._backends.session import Outcome
+from .._support.types import Ids
 
 if TYPE_CHECKING:
     from .. import _native

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .._session import Ids
+from .._support.types import Ids
 from ._layout import CONTROL, Survey, table_size
 from ._workspace import Workspace
 

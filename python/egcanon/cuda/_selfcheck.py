@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._cpu import CpuSession
-from .._errors import BackendError
-from .._session import Outcome, Session
+from .._backends.cpu import CpuSession
+from .._backends.session import Outcome, Session
+from .._support.errors import BackendError
 from ._cache import Cache
 from ._session import NO_UNIONS, CudaSession
 from ._settings import override

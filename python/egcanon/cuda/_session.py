@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 
 from .. import _native
-from .._cpu import CpuSession
-from .._errors import BackendError
-from .._interrupts import uninterrupted
-from .._session import ROUND_DTYPE, Ids, Mode, Session
+from .._backends.cpu import CpuSession
+from .._backends.session import ROUND_DTYPE, Session
+from .._support.errors import BackendError
+from .._support.interrupts import uninterrupted
+from .._support.types import Ids, Mode
 from . import _compaction, _rounds
 from ._cache import Cache, cache
 from ._device import current_device

@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from .._arguments import is_integer
-from .._errors import InputError
+from .._support.arguments import is_integer
+from .._support.errors import InputError
 
 _WARP = 32
 

@@ -4,10 +4,10 @@
 it. Each needs an extra, so each is imported on first use.
 """
 
-from .. import _lazy
+from .._support import lazy
 from ._report import Report
 from ._survivors import survivors
 
 __all__ = ["Report", "survivors"]
 
-__getattr__ = _lazy.submodules(__name__, "fx", "onnx")
+__getattr__ = lazy.submodules(__name__, "fx", "onnx")

@@ -5,10 +5,10 @@ from itertools import accumulate, chain
 
 import numpy as np
 
-from .._canonicalize import canonicalize
-from .._errors import InputError
-from .._exact import exact_key
-from .._image import Image
+from .._bulk.canonicalize import canonicalize
+from .._image.image import Image
+from .._support.errors import InputError
+from .._support.exact import exact_key
 
 # Among these types `==` is already exact, so their keys need no Python step each.
 _PLAIN_TYPES = frozenset({int, str, bytes, type(None)})

@@ -3,9 +3,9 @@
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
-pyo3::import_exception!(egcanon._errors, InputError);
-pyo3::import_exception!(egcanon._errors, OutOfMemoryError);
-pyo3::import_exception!(egcanon._errors, StateError);
+pyo3::import_exception!(egcanon, InputError);
+pyo3::import_exception!(egcanon, OutOfMemoryError);
+pyo3::import_exception!(egcanon, StateError);
 
 pub fn to_python(error: egcanon::Error) -> PyErr {
     match error {

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..._errors import BackendError
+from ..._support.errors import BackendError
 
 __all__ = ["CSEPass", "cse"]
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from onnx import AttributeProto, TensorProto
 
-from ..._errors import InputError
+from ..._support.errors import InputError
 from ._constants import Constants, field_bytes
 from ._graph import Attribute, Call, Op, canonical_domain
 

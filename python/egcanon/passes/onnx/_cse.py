@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from onnx import ModelProto
 
-from ..._errors import InputError
-from ..._interrupts import uninterrupted
+from ..._support.errors import InputError
+from ..._support.interrupts import uninterrupted
 from .._report import Report
 from .._survivors import survivors
 from . import _types

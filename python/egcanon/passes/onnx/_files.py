@@ -8,8 +8,8 @@ from typing import Any, BinaryIO
 import onnx
 from google.protobuf.message import DecodeError, Message
 
-from ..._errors import InputError
 from ..._files.atomic import replacing
+from ..._support.errors import InputError
 from ._constants import external_bytes
 
 # Runtimes map a large tensor into memory if it starts on a page, which is 64 KiB on Windows.

@@ -10,7 +10,7 @@ import numpy as np
 import onnx_ir as ir
 from onnx import TensorProto, TypeProto
 
-from ..._errors import InputError
+from ..._support.errors import InputError
 from . import _attributes
 from ._attributes import GRAPH_TYPES, Kind, Ops
 from ._constants import SMALL, Constants, Data

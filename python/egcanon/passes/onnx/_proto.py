@@ -5,7 +5,7 @@ from typing import Any
 
 from onnx import FunctionProto, ModelProto, OperatorSetIdProto, TypeProto
 
-from ..._errors import InputError
+from ..._support.errors import InputError
 from . import _attributes
 from ._attributes import GRAPH_TYPES, Kind, Ops
 from ._constants import Constants

@@ -12,7 +12,7 @@ from typing import Any
 
 from onnx import AttributeProto, TensorProto, TypeProto, helper
 
-from ..._errors import InputError
+from ..._support.errors import InputError
 from . import _types
 from ._constants import Constants
 from ._graph import Call, Graph, Model, Op, Program, Ref

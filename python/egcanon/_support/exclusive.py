@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
-from ._errors import StateError
+from .errors import StateError
 
 
 class _Guarded(Protocol):

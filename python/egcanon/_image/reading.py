@@ -14,13 +14,13 @@ from typing import IO, Any, Literal
 import numpy as np
 
 from .. import _native
-from .._arguments import check_choice
-from .._errors import CollisionWarning, InputError, OutOfMemoryError
-from .._image import Image, core_columns
-from .._labels import Labels
-from .._names import items
-from .._text import counted
-from . import json_format, npz_format, source
+from .._files import json_format, npz_format, source
+from .._labels.labels import Labels
+from .._labels.names import items
+from .._support.arguments import check_choice
+from .._support.errors import CollisionWarning, InputError, OutOfMemoryError
+from .._support.text import counted
+from .image import Image, core_columns
 
 _POLICIES = ("warn", "merge", "separate")
 _MAX_NAME = 100

@@ -10,11 +10,12 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from . import _html, _native
-from ._errors import InputError
-from ._files import dot_format, writing
-from ._labels import Labels, Names, has_class
-from ._session import Ids
+from .. import _native
+from .._files import dot_format, writing
+from .._labels.labels import Labels, Names, has_class
+from .._support.errors import InputError
+from .._support.types import Ids
+from . import html
 
 
 class _HasRewrites(Protocol):
@@ -153,7 +154,7 @@ class Image:
         return "".join(dot_format.lines(self._core, self._labels or Labels(), rewrites))
 
     def _repr_html_(self) -> str:
-        return _html.image_summary(self._core, self._labels or Labels())
+        return html.image_summary(self._core, self._labels or Labels())
 
     def _checked_unions(self, unions: ArrayLike | None) -> Ids:
         """A k x 2 copy of `unions`, each of which joins two classes that may be joined."""

@@ -8,16 +8,24 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from . import census
-from ._arguments import BACKENDS, MODES, check_callback, check_choice, checked_count, native_count
-from ._backend import open_session
-from ._errors import StateError
-from ._exclusive import exclusive
-from ._image import Image, require_image
-from ._interrupts import uninterrupted
-from ._result import Result
-from ._rounds import Round
-from ._session import Mode, Session
+from .. import census
+from .._backends.session import Session
+from .._image.image import Image, require_image
+from .._support.arguments import (
+    BACKENDS,
+    MODES,
+    check_callback,
+    check_choice,
+    checked_count,
+    native_count,
+)
+from .._support.errors import StateError
+from .._support.exclusive import exclusive
+from .._support.interrupts import uninterrupted
+from .._support.types import Mode
+from .backend import open_session
+from .result import Result
+from .rounds import Round
 
 
 def resident(

@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _native
-from ._class_data import ClassData
-from ._errors import InputError
-from ._exact import exact_key
-from ._names import Names, PackedNames, items, text_of
-from ._session import Ids
+from .. import _native
+from .._support.errors import InputError
+from .._support.exact import exact_key
+from .._support.types import Ids
+from .class_data import ClassData
+from .names import Names, PackedNames, items, text_of
 
 __all__ = ["Labels", "Names", "has_class"]
 

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ._class_data import ClassData
-from ._session import Ids
+from .._labels.class_data import ClassData
+from .._support.types import Ids
 
 
 class ClassTypes:

@@ -5,8 +5,9 @@ from __future__ import annotations
 from types import SimpleNamespace
 from typing import Any
 
-from . import _native
-from ._session import Ids, Mode, Outcome
+from .. import _native
+from .._support.types import Ids, Mode
+from .session import Outcome
 
 
 class CpuSession:

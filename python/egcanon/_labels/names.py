@@ -6,7 +6,7 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
-from . import _native
+from .. import _native
 
 Names = Sequence[Any] | Mapping[int, Any]
 

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-if TYPE_CHECKING:
-    from . import _native
+from .._support.types import Ids, Mode
 
-Ids = NDArray[np.uint32]
-Mode = Literal["none", "signatures", "full"]
+if TYPE_CHECKING:
+    from .. import _native
 
 ROUND_DTYPE = np.dtype(
     [("pairs", "u4"), ("merges", "u4"), ("rows_examined", "u4"), ("seconds", "f4")]

@@ -10,16 +10,18 @@ from typing import Any, TypeVar, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _html, _native
-from ._arguments import map_ids
-from ._errors import ReadbackError
-from ._files import writing
-from ._finder import Finder
-from ._image import Image, core_columns
-from ._labels import Labels
-from ._rounds import Rounds
-from ._session import ROUND_DTYPE, Ids, Mode, Outcome
-from ._text import counted
+from .. import _native
+from .._backends.session import ROUND_DTYPE, Outcome
+from .._files import writing
+from .._image.image import Image, core_columns
+from .._labels.labels import Labels
+from .._support.arguments import map_ids
+from .._support.errors import ReadbackError
+from .._support.text import counted
+from .._support.types import Ids, Mode
+from . import html
+from .finder import Finder
+from .rounds import Rounds
 
 _Part = TypeVar("_Part")
 
@@ -135,11 +137,11 @@ class Result:
             counted(self.total_merges, "merge"),
         ]
         if (core := self._outcome.image) is None:
-            return _html.result_summary([*facts, f"readback {self._mode}"], self.rounds, "")
+            return html.result_summary([*facts, f"readback {self._mode}"], self.rounds, "")
         classes = counted(core.num_classes, "class", "classes")
         facts.append(f"leaving {counted(core.num_rows, 'row')} in {classes}")
-        merges = _html.merges_table(self.rewrites, self._labels or Labels())
-        return _html.result_summary(facts, self.rounds, merges)
+        merges = html.merges_table(self.rewrites, self._labels or Labels())
+        return html.result_summary(facts, self.rounds, merges)
 
     @cached_property
     def _image(self) -> Image:

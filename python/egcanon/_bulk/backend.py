@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import sys
 
-from . import _native
-from ._cpu import CpuSession
-from ._errors import BackendError
-from ._session import Ids, Mode, Session
+from .. import _native
+from .._backends.cpu import CpuSession
+from .._backends.session import Session
+from .._support.errors import BackendError
+from .._support.types import Ids, Mode
 
 # Below these "auto" doesn't even import the GPU's estimate, which set-up alone would decide. The
 # second applies while CuPy has yet to be imported.
@@ -22,7 +23,7 @@ def choose(backend: str, image: _native.Image, threads: int | None, readback: Mo
     rows = image.num_rows
     if rows < _FEWEST_ROWS or (rows < _FEWEST_ROWS_COLD and "cupy" not in sys.modules):
         return "cpu"
-    from .cuda._auto import takes_gpu
+    from ..cuda._auto import takes_gpu
 
     return "cuda" if takes_gpu(image, readback, threads) else "cpu"
 
@@ -32,7 +33,7 @@ def open_session(
 ) -> Session:
     """Loads the image on the backend that `backend` names or, for "auto", suits it."""
     if choose(backend, image, threads, readback) == "cuda":
-        from .cuda._session import CudaSession
+        from ..cuda._session import CudaSession
 
         try:
             return CudaSession(image, unions, threads)

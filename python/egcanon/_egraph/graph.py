@@ -9,14 +9,14 @@ from typing import Any, NoReturn, overload
 import numpy as np
 from numpy.typing import ArrayLike
 
-from . import _native
-from ._arguments import map_ids
-from ._class_types import ClassTypes
-from ._errors import InputError, StateError
-from ._image import Image, require_image
-from ._labels import Labels
-from ._operators import Operators
-from ._session import Ids
+from .. import _native
+from .._image.image import Image, require_image
+from .._labels.labels import Labels
+from .._support.arguments import map_ids
+from .._support.errors import InputError, StateError
+from .._support.types import Ids
+from .class_types import ClassTypes
+from .operators import Operators
 
 
 class EGraph:

@@ -9,9 +9,9 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from ._errors import InputError
-from ._names import PackedNames
-from ._session import Ids
+from .._support.errors import InputError
+from .._support.types import Ids
+from .names import PackedNames
 
 Entry = dict[str, str | None]
 

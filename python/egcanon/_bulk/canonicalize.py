@@ -7,8 +7,9 @@ from typing import Literal
 
 from numpy.typing import ArrayLike
 
-from . import _native
-from ._arguments import (
+from .. import _native
+from .._image.image import Image, require_image
+from .._support.arguments import (
     BACKENDS,
     MODES,
     SCHEDULES,
@@ -17,12 +18,11 @@ from ._arguments import (
     checked_count,
     native_count,
 )
-from ._backend import choose, open_session
-from ._image import Image, require_image
-from ._resident import Resident
-from ._result import Result
-from ._rounds import Round
-from ._session import Mode
+from .._support.types import Mode
+from .backend import choose, open_session
+from .resident import Resident
+from .result import Result
+from .rounds import Round
 
 
 def canonicalize(

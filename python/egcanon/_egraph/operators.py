@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import InputError
-from ._exact import exact_key
-from ._image import Image
-from ._names import Names, items
+from .._image.image import Image
+from .._labels.names import Names, items
+from .._support.errors import InputError
+from .._support.exact import exact_key
 
 _MAX_ID = 2**32 - 2
 

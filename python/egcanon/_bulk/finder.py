@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ._errors import InputError
-from ._session import Ids
+from .._support.errors import InputError
+from .._support.types import Ids
 
 _UNKNOWN = np.uint32(2**32 - 1)
 # A table indexed by id is used while it is at most this many times the number of ids.

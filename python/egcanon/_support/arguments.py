@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from . import _native
-from ._errors import InputError
-from ._session import Ids, Mode
+from .. import _native
+from .errors import InputError
+from .types import Ids, Mode
 
 BACKENDS = ("auto", "cpu", "cuda")
 SCHEDULES = ("fastest", "synchronous")

@@ -1,0 +1,1 @@
+"""Canonicalizing a whole image: `canonicalize`, `Result` and `Resident`."""

@@ -1,0 +1,1 @@
+"""`EGraph`, an e-graph that grows."""

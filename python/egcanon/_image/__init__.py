@@ -1,0 +1,1 @@
+"""`Image`, and `read`, which makes one from a file."""

@@ -1,0 +1,1 @@
+"""What an image holds beside its columns: names, types and `subsumed`."""

@@ -1,0 +1,1 @@
+"""Errors, argument checks and text: what every other part uses."""

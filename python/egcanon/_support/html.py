@@ -1,0 +1,33 @@
+"""Escaped summaries and tables for notebooks."""
+
+from __future__ import annotations
+
+import html
+from collections.abc import Iterable, Sequence
+
+from .text import printable
+
+LINES_SHOWN = 10
+_MAX_LABEL = 60
+
+
+def summary(kind: str, facts: Sequence[str], tables: str) -> str:
+    # The classes keep MathJax from reading a label between dollar signs as a formula.
+    return (
+        '<div class="tex2jax_ignore mathjax_ignore">'
+        f"<p><b>egcanon.{kind}</b>: {html.escape(', '.join(facts))}</p>{tables}</div>"
+    )
+
+
+def table(header: Sequence[str], lines: Iterable[Sequence[object]], total: int) -> str:
+    if total == 0:
+        return ""
+    body = "".join(_line("td", cells) for cells in lines)
+    if total > LINES_SHOWN:
+        body += f'<tr><td colspan="{len(header)}">and {total - LINES_SHOWN:,} more</td></tr>'
+    return f"<table><thead>{_line('th', header)}</thead><tbody>{body}</tbody></table>"
+
+
+def _line(tag: str, cells: Sequence[object]) -> str:
+    texts = (html.escape(printable(cell, _MAX_LABEL)) for cell in cells)
+    return "<tr>" + "".join(f"<{tag}>{text}</{tag}>" for text in texts) + "</tr>"
