@@ -24,42 +24,29 @@
 //! # Ok::<(), egcanon::Error>(())
 //! ```
 
-mod canonicalize;
-mod closure;
-mod compare;
-mod dense;
+mod bulk;
+mod congruence;
 mod egraph;
 mod error;
 pub mod extract;
-mod hash;
-mod huge_pages;
 mod image;
-pub mod memory;
-mod outcome;
-mod readback;
-mod resident;
-mod rounds;
-mod scans;
-mod short_list;
-mod sweep;
+mod support;
 #[cfg(test)]
 mod tests;
 mod tuning;
-mod union_find;
-mod validate;
-mod word;
-mod workers;
 
-pub use canonicalize::{Options, Schedule, canonicalize, canonicalize_until};
-pub use closure::Buffer;
-pub use dense::Dense;
+pub use bulk::canonicalize::{Options, Schedule, canonicalize, canonicalize_until};
+pub use bulk::outcome::Outcome;
+pub use bulk::readback::{Canonical, Readback};
+pub use bulk::resident::Resident;
+pub use bulk::round_log::Round;
 pub use egraph::{Batch, EGraph};
 pub use error::{Error, Result, Stop};
-pub use hash::signature;
-pub use huge_pages::HugePages;
 pub use image::{Columns, Image, MAX_CHILD_SLOTS, MAX_ID, MAX_ROWS};
-pub use outcome::Outcome;
-pub use readback::{Canonical, Readback};
-pub use resident::Resident;
-pub use rounds::Round;
-pub use workers::Workers;
+pub use support::hash::signature;
+pub use support::workers::Workers;
+// Internals that the bindings and the JSON crate share.
+#[doc(hidden)]
+pub use {
+    congruence::Buffer, image::dense::Dense, support::huge_pages::HugePages, support::memory,
+};

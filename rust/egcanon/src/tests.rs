@@ -4,10 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use fastrand::Rng;
 
-use crate::canonicalize::with_hasher;
-use crate::closure::Closure;
-use crate::hash::Hasher;
-use crate::{Batch, Columns, EGraph, Image, Options, Readback, Schedule, Workers, scans};
+use crate::bulk::canonicalize::with_hasher;
+use crate::bulk::scans;
+use crate::congruence::Closure;
+use crate::support::hash::Hasher;
+use crate::{Batch, Columns, EGraph, Image, Options, Readback, Schedule, Workers};
 
 struct Case {
     image: Image,

@@ -1,14 +1,15 @@
 //! Adds many rows at once, overlapping the cache misses of those that are already there.
 
 use super::EGraph;
-use crate::closure::{Lookup, NewRow};
-use crate::dense::NONE;
+use crate::congruence::{Lookup, NewRow};
 use crate::error::{poll, refuse};
-use crate::short_list::ShortList;
+use crate::image::dense::NONE;
+use crate::image::validate;
+use crate::support::short_list::ShortList;
+use crate::support::word::Word;
+use crate::support::workers::pieces;
 use crate::tuning::{BATCH, LOOKUP_GRAIN, LOOKUP_WAVES, ROWS_PER_POLL};
-use crate::word::Word;
-use crate::workers::pieces;
-use crate::{Result, Stop, memory, validate};
+use crate::{Result, Stop, memory};
 
 /// Rows to add together, laid out as in an [`Image`].
 #[derive(Clone, Copy, Debug)]

@@ -2,8 +2,8 @@
 
 use hashbrown::HashMap;
 
-use crate::dense::NONE;
-use crate::word::Word;
+use crate::image::dense::NONE;
+use crate::support::word::Word;
 use crate::{Error, Image, MAX_ID, Result, memory};
 
 pub(crate) enum ClassIds {

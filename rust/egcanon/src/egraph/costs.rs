@@ -1,6 +1,6 @@
 //! The costs of a growing e-graph's rows.
 
-use crate::readback::least_costs;
+use crate::bulk::readback::least_costs;
 use crate::{Image, Result, memory};
 
 pub(super) struct Costs {

@@ -7,12 +7,13 @@ mod costs;
 pub use self::batch::Batch;
 use self::class_ids::ClassIds;
 use self::costs::Costs;
-use crate::closure::{Closure, NewRow};
-use crate::dense::NONE;
+use crate::congruence::{Closure, NewRow};
 use crate::error::{poll, refuse};
-use crate::hash::Hasher;
+use crate::image::dense::NONE;
+use crate::image::validate;
+use crate::support::hash::Hasher;
 use crate::tuning::ROWS_PER_POLL;
-use crate::{Columns, Image, MAX_ID, Result, Stop, Workers, memory, validate};
+use crate::{Columns, Image, MAX_ID, Result, Stop, Workers, memory};
 
 /// A hash-consed e-graph that takes rows and unions in any order. A rebuild costs what changed.
 ///

@@ -5,8 +5,8 @@ mod rows;
 use std::ops::Range;
 
 use self::rows::{Source, follow_survivors};
-use crate::dense::Dense;
-use crate::workers::pieces;
+use crate::image::dense::Dense;
+use crate::support::workers::pieces;
 use crate::{Image, Result, Workers, memory};
 
 /// How much of a result is copied out.

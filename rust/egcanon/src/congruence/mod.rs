@@ -10,6 +10,7 @@
 
 mod buckets;
 mod build;
+pub(crate) mod compare;
 mod grow;
 mod list;
 mod node;
@@ -24,8 +25,8 @@ use self::list::List;
 use self::node::{Node, WideSlot};
 use self::table::Table;
 use crate::Workers;
-use crate::hash::Hasher;
-use crate::readback::Tally;
+use crate::bulk::readback::Tally;
+use crate::support::hash::Hasher;
 use crate::tuning::{COLUMN_GRAIN, ROUND_GRAIN};
 
 /// What one round did.

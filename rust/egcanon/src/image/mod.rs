@@ -1,11 +1,14 @@
 //! An immutable, checked, columnar e-graph.
 
+pub(crate) mod dense;
+pub(crate) mod validate;
+
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use crate::dense::{ClassIndex, Dense};
+use self::dense::{ClassIndex, Dense};
 use crate::error::refuse;
-use crate::{Result, Workers, memory, validate};
+use crate::{Result, Workers, memory};
 
 /// The largest operator or class id.
 pub const MAX_ID: u32 = u32::MAX - 1;

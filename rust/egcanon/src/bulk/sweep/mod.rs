@@ -10,17 +10,17 @@ mod repair;
 use std::cell::Cell;
 
 use self::pass::{Bucket, Far, Seen, Sweep};
-use crate::closure::Counts;
-use crate::dense::Dense;
+use crate::bulk::readback::{Quotient, Tally};
+use crate::congruence::Counts;
 use crate::error::{Stop, poll};
-use crate::hash::{Hasher, signature};
+use crate::image::dense::Dense;
 use crate::image::identity;
-use crate::readback::{Quotient, Tally};
+use crate::support::hash::{Hasher, signature};
+use crate::support::workers::pieces;
 use crate::tuning::{
     MAX_SAMPLES_OUT_OF_ORDER, ORDER_SAMPLES, PREFETCH_MIN_ROWS, ROWS_PER_LATE_MERGE, ROWS_PER_POLL,
     UNORDERED_SWEEP_ROWS,
 };
-use crate::workers::pieces;
 use crate::{Image, Result, Workers, memory};
 
 /// Whether a sample of the rows is in dependency order.

@@ -4,8 +4,8 @@ use std::sync::atomic::{AtomicU8, AtomicU16, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
 
-use crate::hash::{Hasher, pack};
-use crate::word::Word;
+use crate::support::hash::{Hasher, pack};
+use crate::support::word::Word;
 
 // A node's flags: its shape, which never changes, and its state.
 const ARITY: u8 = 0b11;

@@ -2,8 +2,10 @@
 
 use std::time::Instant;
 
-use crate::hash::Hasher;
-use crate::{Image, Outcome, Readback, Resident, Result, Round, Stop, Workers, scans, sweep};
+use crate::bulk::scans;
+use crate::bulk::sweep;
+use crate::support::hash::Hasher;
+use crate::{Image, Outcome, Readback, Resident, Result, Round, Stop, Workers};
 
 /// The route to the fixed point.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -4,10 +4,10 @@ use std::ops::Range;
 
 use crate::Workers;
 use crate::memory::prefetch;
-use crate::short_list::ShortList;
+use crate::support::short_list::ShortList;
+use crate::support::word::Word;
+use crate::support::workers::pieces;
 use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD};
-use crate::word::Word;
-use crate::workers::pieces;
 
 /// The root of `member`'s tree. On the way, `shorten` points every other member at its grandparent.
 #[inline(always)]

@@ -3,11 +3,11 @@
 use super::Closure;
 use super::node::{CLEAN, DIRTY, WIDE_USE, halves};
 use crate::Workers;
-use crate::dense::NONE;
+use crate::image::dense::NONE;
 use crate::memory::prefetch;
-use crate::short_list::ShortList;
+use crate::support::short_list::ShortList;
+use crate::support::word::Word;
 use crate::tuning::{BATCH, THIN_STEP};
-use crate::word::Word;
 
 /// A walk along one loser's use list.
 #[derive(Clone, Copy, Default)]

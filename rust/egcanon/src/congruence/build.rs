@@ -8,14 +8,14 @@ use super::Closure;
 use super::list::List;
 use super::node::{DIRTY, WIDE, WIDE_USE, add_halves, shape};
 use super::table::Table;
-use crate::dense::{Dense, NONE};
+use crate::bulk::readback::Tally;
 use crate::error::{Stop, poll};
+use crate::image::dense::{Dense, NONE};
 use crate::memory::prefetch;
-use crate::readback::Tally;
-use crate::short_list::ShortList;
+use crate::support::short_list::ShortList;
+use crate::support::word::Word;
+use crate::support::workers::pieces;
 use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD, MAX_LINKERS};
-use crate::word::Word;
-use crate::workers::pieces;
 use crate::{Image, Result, Workers};
 
 /// What is gathered about a class before its leader's node takes it over. It is aligned so

@@ -7,12 +7,12 @@ use super::Closure;
 use super::node::{CLEAN, DEAD, DIRTY, Key, Node, WIDE_USE};
 use super::table::Probe;
 use crate::Workers;
-use crate::compare::same_children;
-use crate::dense::NONE;
+use crate::congruence::compare::same_children;
+use crate::image::dense::NONE;
 use crate::memory::prefetch;
-use crate::short_list::ShortList;
+use crate::support::short_list::ShortList;
+use crate::support::workers::pieces;
 use crate::tuning::{BATCH, LOOKAHEAD, THIN_STEP};
-use crate::workers::pieces;
 
 /// What some of the dirty rows came to.
 #[derive(Default)]

@@ -1,10 +1,10 @@
 //! An image that stays loaded while synchronous rounds advance it.
 
-use crate::closure::{Buffer, Closure};
+use crate::bulk::readback::Quotient;
+use crate::bulk::round_log::Recorder;
+use crate::congruence::{Buffer, Closure};
 use crate::error::{Stop, poll};
-use crate::hash::Hasher;
-use crate::readback::Quotient;
-use crate::rounds::Recorder;
+use crate::support::hash::Hasher;
 use crate::tuning::{PREFETCH_MIN_ROWS, ROWS_PER_ROUND_BEFORE_SCOUTING, ROWS_PER_TICK};
 use crate::{Image, Outcome, Readback, Result, Round, Workers, memory};
 

@@ -6,8 +6,8 @@ use std::ops::Range;
 use super::marks::{Bits, Marks};
 use super::{EXAMINED, Entry, Key, Row, Shared};
 use crate::memory::prefetch;
+use crate::support::workers::pieces;
 use crate::tuning::{BATCH, LOOKAHEAD, MAX_PARTS, SCAN_GRAIN};
-use crate::workers::pieces;
 use crate::{Result, memory};
 
 /// The rows that a scan picked out. Each piece of the rows has its entries in the same piece of

@@ -15,19 +15,19 @@ use std::hint::select_unpredictable;
 use bytemuck::{Pod, Zeroable};
 
 use self::marks::Marks;
-use crate::closure::Counts;
-use crate::dense::Dense;
+use crate::bulk::readback::{Quotient, Tally};
+use crate::bulk::round_log::Recorder;
+use crate::congruence::Counts;
 use crate::error::{Stop, poll};
-use crate::hash::{Hasher, pack};
+use crate::image::dense::Dense;
 use crate::image::identity;
-use crate::readback::{Quotient, Tally};
-use crate::rounds::Recorder;
+use crate::support::hash::{Hasher, pack};
+use crate::support::union_find::Sets;
+use crate::support::word::Word;
 use crate::tuning::{
     EXAMINE_COST, FREE_SCANS, MAX_PARTS, PAIR_WORTH, PART_ROWS, ROWS_PER_UNION_TO_SCAN, SCAN_GRAIN,
     UNORDERED_SWEEP_ROWS,
 };
-use crate::union_find::Sets;
-use crate::word::Word;
 use crate::{Image, Result, Round, Workers, memory};
 
 /// What equal rows share. A row of more than two children has their hash, with its operator's,

@@ -3,12 +3,12 @@
 use std::hint::select_unpredictable;
 
 use super::{cut, measure_pieces};
-use crate::dense::Dense;
-use crate::hash::signature;
+use crate::image::dense::Dense;
 use crate::memory::prefetch;
+use crate::support::hash::signature;
+use crate::support::word::Word;
+use crate::support::workers::pieces;
 use crate::tuning::{LOOKAHEAD, READBACK_ROWS};
-use crate::word::Word;
-use crate::workers::pieces;
 use crate::{Columns, Image, Result, Workers, memory};
 
 /// Marks the entries of the row map that already hold a row of the result.

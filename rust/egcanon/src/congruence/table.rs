@@ -4,8 +4,8 @@
 //! because every match is checked against the row as it is now. When stale entries crowd the
 //! table, it is emptied and refilled.
 
+use crate::support::word::Word;
 use crate::tuning::SLOTS_PER_ROW;
-use crate::word::Word;
 use crate::{Result, Workers, memory};
 
 const EMPTY: u32 = 0;

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::closure::Counts;
+use crate::congruence::Counts;
 use crate::tuning::ROWS_PER_TICK;
 use crate::{Result, memory};
 

@@ -6,9 +6,10 @@ use super::Closure;
 use super::list::List;
 use super::node::{CLEAN, Key, WIDE, WIDE_USE, add_halves, shape};
 use super::table::{Probe, Table};
-use crate::compare::same_children;
-use crate::dense::NONE;
-use crate::{MAX_CHILD_SLOTS, MAX_ROWS, Result, Workers, memory, validate};
+use crate::congruence::compare::same_children;
+use crate::image::dense::NONE;
+use crate::image::validate;
+use crate::{MAX_CHILD_SLOTS, MAX_ROWS, Result, Workers, memory};
 
 /// A row to look up or add. Its children are leaders.
 #[derive(Clone, Copy)]

@@ -2,11 +2,11 @@
 
 use super::rewrites::Dealt;
 use super::{Entry, Row, Shared};
-use crate::compare::same_children;
+use crate::congruence::compare::same_children;
 use crate::memory::prefetch;
-use crate::short_list::ShortList;
+use crate::support::short_list::ShortList;
+use crate::support::word::Word;
 use crate::tuning::{BATCH, PART_SLOTS_PER_ROW};
-use crate::word::Word;
 use crate::{Result, memory};
 
 /// What one part came to.

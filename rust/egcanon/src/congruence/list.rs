@@ -2,7 +2,7 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use crate::word::Word;
+use crate::support::word::Word;
 use crate::{Result, memory};
 
 #[derive(Default)]

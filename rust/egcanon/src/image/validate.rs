@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use crate::dense::ClassIndex;
 use crate::error::refuse;
+use crate::image::dense::ClassIndex;
 use crate::{Columns, MAX_CHILD_SLOTS, MAX_ID, MAX_ROWS, Result, Workers};
 
 /// Checks lengths, offsets and each value's range.

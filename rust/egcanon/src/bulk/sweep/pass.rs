@@ -6,12 +6,13 @@ use std::ops::Range;
 use hashbrown::HashTable;
 use wide::i32x4;
 
-use crate::compare::same_children;
-use crate::hash::{Hasher, pack};
+use crate::bulk::readback::Tally;
+use crate::congruence::compare::same_children;
 use crate::memory::prefetch;
-use crate::readback::Tally;
+use crate::support::hash::{Hasher, pack};
+use crate::support::union_find;
 use crate::tuning::LOOKAHEAD;
-use crate::{Error, Image, Result, union_find};
+use crate::{Error, Image, Result};
 
 const WAYS: usize = 4;
 /// Set in every tag, so that no entry looks empty.

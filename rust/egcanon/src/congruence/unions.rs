@@ -4,9 +4,9 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Closure;
 use crate::memory::prefetch;
-use crate::short_list::ShortList;
+use crate::support::short_list::ShortList;
+use crate::support::union_find;
 use crate::tuning::BATCH;
-use crate::union_find;
 
 impl Closure {
     /// The leader of `row`'s class.
@@ -33,8 +33,9 @@ impl Closure {
             if a == b {
                 return None;
             }
-            let priority =
-                |row: u32| crate::hash::pack(!row, self.node(row).rank.load(Relaxed).into());
+            let priority = |row: u32| {
+                crate::support::hash::pack(!row, self.node(row).rank.load(Relaxed).into())
+            };
             let (loser, winner) = if priority(a) < priority(b) { (a, b) } else { (b, a) };
             if self.node(loser).parent.claim::<SHARED>(loser, winner) {
                 return Some((loser, winner));

@@ -1,11 +1,11 @@
 //! From the pairs that the rounds found to what the public sees: least ids and first rows.
 
 use super::Closure;
-use crate::dense::Dense;
+use crate::image::dense::Dense;
 use crate::image::identity;
 use crate::memory::prefetch;
+use crate::support::union_find::Sets;
 use crate::tuning::LOOKAHEAD;
-use crate::union_find::Sets;
 use crate::{Result, Workers};
 
 impl Closure {
