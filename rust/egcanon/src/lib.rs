@@ -31,6 +31,7 @@ mod error;
 pub mod extract;
 mod image;
 mod support;
+pub mod syntax;
 #[cfg(test)]
 mod tests;
 mod tuning;
