@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec as _find_spec
 
-from egcanon import _errors
+from egcanon._support import errors as _errors
 
 if _find_spec("torch") is None:
     raise _errors.BackendError(

@@ -10,7 +10,7 @@ from torch.fx import Node
 from torch.fx.immutable_collections import immutable_list
 from torch.fx.node import map_arg
 
-from egcanon._exact import exact_key
+from egcanon._support.exact import exact_key
 
 # No value of one of these types equals a value of another.
 _PLAIN = frozenset(

@@ -7,7 +7,7 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.utils._mode_utils import no_dispatch
 
-from egcanon._errors import InputError
+from egcanon._support.errors import InputError
 
 # What the tracers call a tensor that they met in the middle of a function.
 _TRACED_CONSTANT, _EXPORTED_LITERAL = "_tensor_constant", "lifted_tensor_"

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch.fx import GraphModule, Node
 
-from egcanon._errors import InputError
+from egcanon._support.errors import InputError
 from egcanon.passes.fx._attributes import Attributes
 from egcanon.passes.fx._effect import UNKNOWN, Effect, gravest
 from egcanon.passes.fx._names import words

@@ -6,7 +6,7 @@ from typing import Any, TypeAlias
 import torch
 from torch.fx import Node
 
-from egcanon._errors import InputError
+from egcanon._support.errors import InputError
 from egcanon.passes.fx._attributes import Attributes
 from egcanon.passes.fx._table import Table
 

@@ -8,7 +8,7 @@ import torch
 from torch.fx import GraphModule, Node
 from torch.fx.graph import CodeGen
 
-from egcanon._errors import InputError
+from egcanon._support.errors import InputError
 from egcanon.passes.fx import _attributes, _bodies, _modules
 from egcanon.passes.fx._arguments import flatten
 from egcanon.passes.fx._bodies import Body, Place
