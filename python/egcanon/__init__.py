@@ -9,6 +9,7 @@ from ._bulk.resident import Resident, resident
 from ._bulk.result import Readback, Result
 from ._bulk.rounds import Round, Rounds
 from ._egraph.graph import EGraph
+from ._egraph.report import Iteration, RuleStats, Saturation
 from ._extract import Extraction, extract
 from ._image.image import Image
 from ._image.reading import read
@@ -32,6 +33,7 @@ __all__ = [
     "Extraction",
     "Image",
     "InputError",
+    "Iteration",
     "OutOfMemoryError",
     "Readback",
     "ReadbackError",
@@ -39,6 +41,8 @@ __all__ = [
     "Result",
     "Round",
     "Rounds",
+    "RuleStats",
+    "Saturation",
     "StateError",
     "__version__",
     "canonicalize",

@@ -12,15 +12,12 @@ from .._bulk.result import Result
 from .._bulk.rounds import Round
 from .._files.writing import check_suffix
 from .._image.image import Image
-from .._support.text import counted, duration, table
+from .._support.text import abridged, counted, duration, table
 from .errors import UsageError
 from .output import Progress
 
 Summary = dict[str, Any]
 Unions = list[tuple[int, int]]
-
-_FIRST_ROUNDS_SHOWN = 12
-_LAST_ROUNDS_SHOWN = 4
 
 
 def add_options(parser: argparse.ArgumentParser) -> None:
@@ -154,10 +151,5 @@ def _rounds_table(result: Result) -> str:
         r = result.rounds[index]
         return [index + 1, r.pairs, r.merges, r.rows_examined, duration(r.seconds)]
 
-    total = len(result.rounds)
-    if total <= _FIRST_ROUNDS_SHOWN + _LAST_ROUNDS_SHOWN + 1:
-        lines = [line(index) for index in range(total)]
-    else:
-        last = range(total - _LAST_ROUNDS_SHOWN, total)
-        lines = [*map(line, range(_FIRST_ROUNDS_SHOWN)), ["..."] * 5, *map(line, last)]
+    lines = abridged(len(result.rounds), line)
     return table(["round", "pairs", "merges", "rows examined", "time"], lines, left=0)

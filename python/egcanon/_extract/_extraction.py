@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from typing import Any, TypeVar
 
 import numpy as np
 
 from .._image.image import Image
-from .._labels.names import text_of
+from .._labels.names import name_of, text_of
 from .._support.types import Ids
 from ._term import Node, atom, format_terms
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +39,36 @@ class Extraction:
 
     def term(self) -> str:
         """S-expressions: a line `$k = ...` for each shared subterm, then a line for each root."""
-        image, rows = self._image, self.rows
-        ops = image.ops[rows].tolist()
-        labels = {op: atom(text_of(image.op_names, op)) for op in set(ops)}
-        children, offsets = image.children.data, image.child_offsets
-        columns = image.eclasses[rows].tolist(), offsets[rows].tolist(), offsets[1:][rows].tolist()
-        nodes = {
-            eclass: Node(labels[op], children[start:end].tolist())
-            for op, eclass, start, end in zip(ops, *columns, strict=True)
-        }
+        chosen = self._chosen(lambda op: atom(text_of(self._image.op_names, op)))
+        nodes = {eclass: Node(label, children) for eclass, label, children in chosen}
         return format_terms(nodes, self.roots.tolist())
 
     __str__ = term
+
+    @property
+    def terms(self) -> list[Any]:
+        """A term for each root, as nested tuples. A shared subterm is one object."""
+        return self.build(_term)
+
+    def build(self, function: Callable[..., T]) -> list[T]:
+        """Calls `function(op, *built_children)` once for each row, and gives the roots' values.
+
+        An operator with no name is its id.
+        """
+        built: dict[int, T] = {}
+        for eclass, op, children in self._chosen(lambda op: name_of(self._image.op_names, op)):
+            built[eclass] = function(op, *[built[child] for child in children])
+        return [built[root] for root in self.roots.tolist()]
+
+    def _chosen(self, label: Callable[[int], T]) -> Iterator[tuple[int, T, list[int]]]:
+        """Each row's class, operator and children. `label` is asked once for each operator."""
+        image, rows = self._image, self.rows
+        ops = image.ops[rows].tolist()
+        labels = {op: label(op) for op in set(ops)}
+        children, offsets = image.children.data, image.child_offsets
+        columns = image.eclasses[rows].tolist(), offsets[rows].tolist(), offsets[1:][rows].tolist()
+        for op, eclass, start, end in zip(ops, *columns, strict=True):
+            yield eclass, labels[op], children[start:end].tolist()
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Extraction):
@@ -54,3 +76,7 @@ class Extraction:
         fields = ("rows", "roots", "tree_cost", "dag_cost", "optimal")
         same = all(np.array_equal(getattr(self, name), getattr(other, name)) for name in fields)
         return same and self._image == other._image
+
+
+def _term(op: Any, *children: Any) -> Any:
+    return (op, *children) if children or isinstance(op, tuple) else op

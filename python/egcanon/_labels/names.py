@@ -20,9 +20,13 @@ def has_name(names: Names | None, id_: int) -> bool:
     return id_ in names if isinstance(names, Mapping) else id_ < len(names)
 
 
+def name_of(names: Names | None, id_: int) -> Any:
+    """An id's name. With no name, it is the id."""
+    return names[id_] if names is not None and has_name(names, id_) else id_
+
+
 def text_of(names: Names | None, id_: int) -> str:
-    """An id's name as text. With no name, it is the id."""
-    return str(names[id_] if names is not None and has_name(names, id_) else id_)
+    return str(name_of(names, id_))
 
 
 def items(names: Names | None) -> Iterable[tuple[int, Any]]:

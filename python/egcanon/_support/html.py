@@ -22,9 +22,10 @@ def summary(kind: str, facts: Sequence[str], tables: str) -> str:
 def table(header: Sequence[str], lines: Iterable[Sequence[object]], total: int) -> str:
     if total == 0:
         return ""
-    body = "".join(_line("td", cells) for cells in lines)
-    if total > LINES_SHOWN:
-        body += f'<tr><td colspan="{len(header)}">and {total - LINES_SHOWN:,} more</td></tr>'
+    shown = [_line("td", cells) for cells in lines]
+    body = "".join(shown)
+    if total > len(shown):
+        body += f'<tr><td colspan="{len(header)}">and {total - len(shown):,} more</td></tr>'
     return f"<table><thead>{_line('th', header)}</thead><tbody>{body}</tbody></table>"
 
 

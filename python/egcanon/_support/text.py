@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+
+_FIRST_LINES_SHOWN = 12
+_LAST_LINES_SHOWN = 4
 
 
 def printable(label: object, limit: int | None = None) -> str:
@@ -34,6 +37,14 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int 
         ).rstrip()
         for line in lines
     )
+
+
+def abridged(total: int, line: Callable[[int], list[object]]) -> list[list[object]]:
+    """A table's lines by index. If there are many, dots stand for those in the middle."""
+    if total <= _FIRST_LINES_SHOWN + _LAST_LINES_SHOWN + 1:
+        return [*map(line, range(total))]
+    first, last = range(_FIRST_LINES_SHOWN), range(total - _LAST_LINES_SHOWN, total)
+    return [*map(line, first), ["..."] * len(line(0)), *map(line, last)]
 
 
 def _cell(value: object) -> str:

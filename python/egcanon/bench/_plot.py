@@ -1,23 +1,18 @@
-"""Pictures of a report. matplotlib is imported only to draw, and never through pyplot."""
+"""Pictures of a report."""
 
 from __future__ import annotations
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from .._files import atomic
-from .._support.errors import BackendError, InputError
+from .._files import pictures
+from .._support.errors import InputError
 from .._support.text import duration, printable
 from ._case import Case, Run, columns, readback_runs, routes
 
-# Okabe and Ito's, which stay distinct under colour blindness.
-COLORS = ("#0072b2", "#e69f00", "#009e73")
-
-_SUFFIXES = (".png", ".svg", ".pdf")
 _MARKED_ROUNDS = 40
 _DRAWN_ROUNDS = 2_000
 _MAX_CASES = 100
@@ -25,36 +20,15 @@ _MAX_CASES = 100
 
 def check(path: str | os.PathLike[str], cases: int = 1) -> None:
     """Raises now whatever would keep a plot from being drawn after minutes of measuring."""
-    if Path(path).suffix.lower() not in _SUFFIXES:
-        raise InputError(f"{os.fspath(path)}: a plot's name must end in {', '.join(_SUFFIXES)}")
     if cases > _MAX_CASES:
         raise InputError(f"a plot holds at most {_MAX_CASES} workloads, not {cases}")
-    new_figure(1, 1)
-
-
-def new_figure(width: float, height: float) -> Any:
-    try:
-        from matplotlib.figure import Figure
-    except ImportError as error:
-        raise BackendError(
-            'plots need matplotlib: run `pip install ".[plot]"` in a clone of egcanon'
-        ) from error
-    return Figure(figsize=(width, height), layout="constrained")
-
-
-def tidy(axes: Any) -> None:
-    axes.spines[["top", "right"]].set_visible(False)
-
-
-def save(figure: Any, path: str | os.PathLike[str]) -> None:
-    with atomic.replacing(os.fspath(path)) as file:
-        figure.savefig(file, format=Path(path).suffix[1:], dpi=130, facecolor="white")
+    pictures.check(path)
 
 
 def draw_cases(cases: Sequence[Case], path: str | os.PathLike[str]) -> None:
     """A line of two panels for each case."""
     check(path, len(cases))
-    figure = new_figure(11, 0.4 + 2.7 * len(cases))
+    figure = pictures.new_figure(11, 0.4 + 2.7 * len(cases))
     panels = figure.subplots(len(cases), 2, squeeze=False)
     for case, (left, right) in zip(cases, panels, strict=True):
         # Synchronous rounds are the ones that mean the same everywhere.
@@ -63,7 +37,7 @@ def draw_cases(cases: Sequence[Case], path: str | os.PathLike[str]) -> None:
         _readbacks(right, readback_runs(case))
     handles = [handle for axes in panels[0] for handle in axes.get_legend_handles_labels()[0]]
     figure.legend(handles=handles, loc="outside lower center", ncols=len(handles), frameon=False)
-    save(figure, path)
+    pictures.save(figure, path)
 
 
 def _convergence(axes: Any, name: str, run: Run) -> None:
@@ -74,7 +48,7 @@ def _convergence(axes: Any, name: str, run: Run) -> None:
         numbers = np.unique(np.geomspace(1, count, _DRAWN_ROUNDS).round().astype(int))
     # Each line is thinner than the one under it, as pairs and merges often coincide.
     keys = "rows_examined", "pairs", "merges"
-    for key, color, width in zip(keys, COLORS, (5, 3, 1.2), strict=True):
+    for key, color, width in zip(keys, pictures.COLORS, (5, 3, 1.2), strict=True):
         marker = {"marker": "o", "markersize": width + 2} if few else {}
         label = key.replace("_", " ")
         axes.plot(numbers, rounds[key][numbers - 1], color=color, lw=width, label=label, **marker)
@@ -87,7 +61,7 @@ def _convergence(axes: Any, name: str, run: Run) -> None:
     axes.set_xlabel(f"round ({run.variant})")
     axes.set_ylabel("count")
     axes.set_title(printable(name, 48), loc="left", fontweight="bold", parse_math=False)
-    tidy(axes)
+    pictures.tidy(axes)
 
 
 def _readbacks(axes: Any, runs: Sequence[Run]) -> None:
@@ -106,7 +80,7 @@ def _readbacks(axes: Any, runs: Sequence[Run]) -> None:
     axes.invert_yaxis()
     axes.set_xlabel(f"milliseconds ({runs[0].variant})")
     axes.set_title("by readback mode", loc="left")
-    tidy(axes)
+    pictures.tidy(axes)
 
 
 def _size(count: int) -> str:
