@@ -3,7 +3,7 @@
 Build an `Image` from columns or `read` one from a file, and `canonicalize` it.
 """
 
-from . import census, cost
+from . import _pickles, census, cost
 from ._bulk.canonicalize import canonicalize
 from ._bulk.resident import Resident, resident
 from ._bulk.result import Readback, Result
@@ -14,7 +14,7 @@ from ._extract import Extraction, extract
 from ._image.image import Image
 from ._image.reading import read
 from ._native import __version__
-from ._support import lazy
+from ._support import lazy as _lazy
 from ._support.errors import (
     BackendError,
     CollisionWarning,
@@ -24,6 +24,7 @@ from ._support.errors import (
     ReadbackError,
     StateError,
 )
+from ._support.publish import publish as _publish
 
 __all__ = [
     "BackendError",
@@ -53,4 +54,7 @@ __all__ = [
     "resident",
 ]
 
-__getattr__ = lazy.submodules(__name__, "bench", "coupling", "cuda", "passes")
+__getattr__ = _lazy.submodules(__name__, "bench", "coupling", "cuda", "passes")
+
+_publish(__name__)
+_pickles.register(__name__)

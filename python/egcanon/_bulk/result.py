@@ -166,7 +166,7 @@ class Result:
         if parts["image"] is not None:
             parts["image"] = core_columns(parts["image"])
         labels = self._labels if self._mode == "full" else None
-        return _restore_result, (parts, labels, self._mode, self._max_rounds)
+        return restore_result, (parts, labels, self._mode, self._max_rounds)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "cut short"
@@ -192,10 +192,9 @@ class _Stored:
     row_map: Ids | None
 
 
-def _restore_result(
+def restore_result(
     parts: dict[str, Any], labels: Labels | None, mode: Mode, max_rounds: int | None
 ) -> Result:
-    # Pickles name this function, so it must stay here.
     image = None if parts["image"] is None else _native.Image(*parts["image"])
     return Result(_Stored(**{**parts, "image": image}), labels, mode, max_rounds)
 

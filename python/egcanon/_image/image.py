@@ -172,7 +172,7 @@ class Image:
         return hash(tuple(zlib.crc32(ids.data) for ids in (self.ops, self.children, self.eclasses)))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restore_image, (core_columns(self._core), self._labels)
+        return restore_image, (core_columns(self._core), self._labels)
 
     def __repr__(self) -> str:
         if not hasattr(self, "_core"):  # A traceback may show the image whose columns were refused.
@@ -189,8 +189,7 @@ def core_columns(core: _native.Image) -> tuple[Any, ...]:
     return (*ids, core.costs, core.roots)
 
 
-def _restore_image(columns: tuple[Any, ...], labels: Labels | None) -> Image:
-    # Pickles name this function, so it must stay here.
+def restore_image(columns: tuple[Any, ...], labels: Labels | None) -> Image:
     return Image._wrap(_native.Image(*columns), labels)
 
 

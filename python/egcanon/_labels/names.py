@@ -91,12 +91,12 @@ class PackedNames(Sequence[str]):
         return hash(tuple(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _unpickle, self._strings.parts()
+        return restore_names, self._strings.parts()
 
     def __repr__(self) -> str:
         more = [f"... {len(self) - _SHOWN:,} more"] * (len(self) > _SHOWN)
         return f"[{', '.join([*map(repr, self[:_SHOWN]), *more])}]"
 
 
-def _unpickle(text: Any, ends: Any) -> PackedNames:
+def restore_names(text: Any, ends: Any) -> PackedNames:
     return PackedNames(_native.Strings.from_parts(text, ends))

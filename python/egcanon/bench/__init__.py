@@ -1,5 +1,6 @@
 """Measures canonicalization on built-in families of workloads, or on your own images."""
 
+from .._support.publish import publish as _publish
 from ._case import Case, Phases, Run, Variant
 from ._families import FAMILIES, family
 from ._measure import measure
@@ -19,3 +20,5 @@ __all__ = [
     "family",
     "measure",
 ]
+
+_publish(__name__)

@@ -3,6 +3,7 @@
 Nothing here is a forecast: a real run can only be slower than its bound.
 """
 
+from .._support.publish import publish as _publish
 from ._engine import ImageCounts, floor_seconds, memory_bytes, readback_bytes, round_bytes
 from ._envelope import HardwareEnvelope
 from ._estimate import Bottleneck, MatmulEstimate, estimate_matmul, matmul
@@ -27,3 +28,5 @@ __all__ = [
     "readback_bytes",
     "round_bytes",
 ]
+
+_publish(__name__)

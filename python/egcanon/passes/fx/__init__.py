@@ -3,6 +3,7 @@
 from importlib.util import find_spec as _find_spec
 
 from egcanon._support import errors as _errors
+from egcanon._support.publish import publish as _publish
 
 if _find_spec("torch") is None:
     raise _errors.BackendError(
@@ -12,3 +13,5 @@ if _find_spec("torch") is None:
 from egcanon.passes.fx._pass import CSEPass, cse
 
 __all__ = ["CSEPass", "cse"]
+
+_publish(__name__)

@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 from ..._support.errors import BackendError
+from ..._support.publish import publish as _publish
 
 __all__ = ["CSEPass", "cse"]
 
@@ -26,3 +27,6 @@ def __getattr__(name: str) -> object:
     except ImportError as error:
         raise BackendError(f"CSEPass needs onnx-ir; {_INSTALL}") from error
     return CSEPass
+
+
+_publish(__name__)
