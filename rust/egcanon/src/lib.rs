@@ -29,6 +29,7 @@ mod congruence;
 mod egraph;
 mod error;
 pub mod extract;
+mod ids;
 mod image;
 mod support;
 pub mod syntax;

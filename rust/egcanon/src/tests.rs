@@ -7,6 +7,7 @@ use fastrand::Rng;
 use crate::bulk::canonicalize::with_hasher;
 use crate::bulk::scans;
 use crate::congruence::Closure;
+use crate::ids::{DenseId, Row};
 use crate::support::hash::Hasher;
 use crate::{Batch, Columns, EGraph, Image, Options, Readback, Schedule, Workers};
 
@@ -189,13 +190,14 @@ fn a_class_that_gathered_many_uses_outranks_one_with_a_few() {
     let child_offsets = [0; 1001].into_iter().chain(0..=1016).collect();
     let columns =
         Columns { ops: (0..2017).collect(), child_offsets, children, ..Columns::default() };
-    let (workers, unions) = (Workers::new(1), Vec::from_iter((1..1000).map(|leaf| [0, leaf])));
+    let (workers, unions) =
+        (Workers::new(1), Vec::from_iter((1..1000).map(|leaf| [0, leaf].map(DenseId))));
     let mut closure = Closure::new(Hasher::random());
     closure
         .load(&Image::new(columns, &workers).unwrap(), &unions, &workers, &mut || false)
         .unwrap();
     closure.round(&workers);
-    closure.unite_and_prefetch(0, 1000);
+    closure.unite_and_prefetch(Row(0), Row(1000));
     assert_eq!(closure.settle_once(&workers, |_, _| ()).examined, 16);
 }
 

@@ -13,34 +13,37 @@ pub const BATCH: usize = 128;
 /// How many items ahead a simple loop prefetches.
 pub const LOOKAHEAD: usize = 64;
 
-/// After one thin round for this many rows, a cascade is long enough to repay scouting ahead.
-pub const ROWS_PER_ROUND_BEFORE_SCOUTING: usize = 128;
+/// After one round for this many rows, a cascade is deep enough to repay predicting its path.
+pub const ROWS_PER_ROUND_BEFORE_PREDICTING: usize = 128;
 
-/// Scouting looks two to this power of rounds ahead, which covers one cache miss.
-pub const SCOUT_DOUBLINGS: usize = 3;
+/// The prediction looks two to this power of rounds ahead, which covers one cache miss.
+pub const CASCADE_DOUBLINGS: usize = 3;
 
 /// New rows that a thread takes at a time, to look for them in a growing e-graph.
 pub const LOOKUP_GRAIN: usize = 1 << 11;
 
 /// How deep the terms in a batch of new rows may be for their look-ups to overlap.
-pub const LOOKUP_WAVES: usize = 4;
+pub const LOOKUP_PASSES: usize = 4;
 
 /// A step with fewer items than this skips batching, whose set-up it couldn't repay.
-pub const THIN_STEP: usize = 8;
+pub const SMALL_STEP: usize = 8;
 
-/// Threads that share the linking of use lists. Each scans every row, so more don't help.
+/// Threads that share the linking of parent lists. Each scans every row, so more don't help.
 pub const MAX_LINKERS: usize = 8;
+
+/// A debug build checks the invariants of a closure this small at every fixed point.
+pub const ROWS_CHECKED_FREELY: usize = 64;
 
 /// Table slots for each row. Probes stay short at half load.
 pub const SLOTS_PER_ROW: usize = 2;
 
-/// Rows that are examined between readings of the clock, which costs as much as a thin round.
+/// Rows that are examined between readings of the clock, which costs as much as a small round.
 pub const ROWS_PER_TICK: usize = 256;
 
 /// Rows that the sweep handles between checks for an interrupt.
 pub const ROWS_PER_POLL: usize = 1 << 16;
 
-/// A smaller image fits in cache, so the sweep doesn't prefetch, and nothing scouts.
+/// A smaller image fits in cache, so the sweep doesn't prefetch, and no cascade is predicted.
 pub const PREFETCH_MIN_ROWS: usize = 1 << 15;
 
 /// Rows that the readback takes through its loops together. They fit in the nearest cache.

@@ -1,6 +1,7 @@
 //! What a run returns.
 
-use crate::bulk::readback::{self, Quotient, Tally};
+use crate::bulk::readback::{self, Quotient};
+use crate::congruence::Tally;
 use crate::{Canonical, Image, Readback, Result, Round, Workers};
 
 /// What a run did, and as much of its result as was read back.

@@ -1,11 +1,13 @@
 //! An image that stays loaded while synchronous rounds advance it.
 
+use bytemuck::{cast_slice, cast_vec};
+
 use crate::bulk::readback::Quotient;
 use crate::bulk::round_log::Recorder;
 use crate::congruence::{Buffer, Closure};
 use crate::error::{Stop, poll};
 use crate::support::hash::Hasher;
-use crate::tuning::{PREFETCH_MIN_ROWS, ROWS_PER_ROUND_BEFORE_SCOUTING, ROWS_PER_TICK};
+use crate::tuning::{PREFETCH_MIN_ROWS, ROWS_PER_ROUND_BEFORE_PREDICTING, ROWS_PER_TICK};
 use crate::{Image, Outcome, Readback, Result, Round, Workers, memory};
 
 /// An image that stays loaded, to be stepped, read, reset and replaced in the same buffers.
@@ -61,14 +63,15 @@ impl Resident {
         stop: Stop,
     ) -> Result<Self> {
         let mut closure = Closure::new(hasher);
-        closure.load(image, &dense_unions, &workers, stop)?;
+        closure.load(image, cast_slice(&dense_unions), &workers, stop)?;
         Ok(Self { image: image.clone(), dense_unions, closure, rounds: Vec::new(), workers })
     }
 
     /// Replaces the image, and says whether it fitted the same buffers. A failure changes nothing.
     pub fn load(&mut self, image: &Image, unions: &[[u32; 2]]) -> Result<bool> {
         let dense_unions = image.dense_unions(unions)?;
-        let fitted = self.closure.load(image, &dense_unions, &self.workers, &mut || false)?;
+        let fitted =
+            self.closure.load(image, cast_slice(&dense_unions), &self.workers, &mut || false)?;
         (self.image, self.dense_unions) = (image.clone(), dense_unions);
         self.rounds.clear();
         Ok(fitted)
@@ -76,7 +79,12 @@ impl Resident {
 
     /// Goes back to the start, with the unions applied, in the same buffers.
     pub fn reset(&mut self) -> Result<()> {
-        self.closure.load(&self.image, &self.dense_unions, &self.workers, &mut || false)?;
+        self.closure.load(
+            &self.image,
+            cast_slice(&self.dense_unions),
+            &self.workers,
+            &mut || false,
+        )?;
         self.rounds.clear();
         Ok(())
     }
@@ -95,12 +103,12 @@ impl Resident {
         let mut recorder = Recorder::new(&mut self.rounds);
         let mut last_was_thin = false;
         let rows = self.image.num_rows();
-        let scout_at = (rows >= self.workers.scaled(PREFETCH_MIN_ROWS))
-            .then_some(rows / ROWS_PER_ROUND_BEFORE_SCOUTING);
+        let predict_at = (rows >= self.workers.scaled(PREFETCH_MIN_ROWS))
+            .then_some(rows / ROWS_PER_ROUND_BEFORE_PREDICTING);
         for round in 0..limit {
-            if scout_at == Some(round as usize) {
+            if predict_at == Some(round as usize) {
                 // Without the memory for it, the run is only slower.
-                _ = self.closure.scout(&self.workers);
+                _ = self.closure.predict_cascades(&self.workers);
             }
             recorder.make_room()?;
             recorder.expect(self.closure.num_dirty());
@@ -155,11 +163,11 @@ impl Resident {
     fn quotient(&self, readback: Readback) -> Result<Quotient> {
         let representative = self.closure.representatives(
             &self.image.dense()?,
-            &self.dense_unions,
+            cast_slice(&self.dense_unions),
             &self.workers,
         )?;
         let needs_rows = readback == Readback::Full;
         let first = if needs_rows { self.closure.first_rows(&self.workers)? } else { Vec::new() };
-        Ok(Quotient { representative, first })
+        Ok(Quotient { representative: cast_vec(representative), first: cast_vec(first) })
     }
 }

@@ -4,17 +4,17 @@ use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::Closure;
-use super::node::{CLEAN, DEAD, DIRTY, Key, Node, WIDE_USE};
+use super::compare::same_children;
+use super::node::{CLEAN, DEAD, DIRTY, Key, Node};
 use super::table::Probe;
 use crate::Workers;
-use crate::congruence::compare::same_children;
-use crate::image::dense::NONE;
+use crate::ids::{Id, Row, Use};
 use crate::memory::prefetch;
 use crate::support::short_list::ShortList;
 use crate::support::workers::pieces;
-use crate::tuning::{BATCH, LOOKAHEAD, THIN_STEP};
+use crate::tuning::{BATCH, LOOKAHEAD, SMALL_STEP};
 
-/// What some of the dirty rows came to.
+/// Counts for a part of the worklist.
 #[derive(Default)]
 struct Examined {
     rows: usize,
@@ -24,13 +24,13 @@ struct Examined {
 impl Closure {
     /// Examines every dirty row, and joins the classes of those that are equal.
     /// Returns the number of rows examined and of pairs found.
-    #[inline(always)]
+    #[inline]
     pub(super) fn bucket_dirty_rows(&mut self, workers: &Workers) -> (usize, usize) {
         let listed = self.num_dirty();
         if !self.table.has_room(listed) {
             self.refill_table(workers);
         }
-        let examined = if listed < THIN_STEP && !self.all_dirty {
+        let examined = if listed < SMALL_STEP && !self.all_dirty {
             self.bucket_few()
         } else {
             self.bucket_many(listed, workers)
@@ -44,11 +44,11 @@ impl Closure {
         (examined.rows, pairs)
     }
 
-    #[inline(always)]
+    #[inline]
     fn bucket_few(&self) -> Examined {
         let mut examined = Examined::default();
         for entry in self.dirty.items() {
-            let (row, position) = (entry.get() / 2, entry.get() as usize % 2);
+            let (row, position) = (entry.get().row(), entry.get().position());
             let node = self.node(row);
             if node.state() != DIRTY[position] {
                 continue;
@@ -70,16 +70,16 @@ impl Closure {
         examined
     }
 
-    /// The next row that uses the same child, if it is the equal. In a thin cascade it usually
-    /// is, and it is in cache, where the table would cost two misses that nothing overlaps.
-    #[inline(always)]
-    fn equal_neighbour(&self, node: &Node, position: usize, key: Key) -> Option<u32> {
+    /// The next row that uses the same child, if it is the equal. In a cascade of small rounds it
+    /// usually is, and it is in cache, whereas the table would cost two cache misses in a row.
+    #[inline]
+    fn equal_neighbour(&self, node: &Node, position: usize, key: Key) -> Option<Row> {
         let next = node.next[position].get();
-        if key.is_wide() || next & WIDE_USE != 0 {
+        if key.is_wide() || !next.is_narrow() {
             return None;
         }
-        let neighbour = self.node(next / 2);
-        (neighbour.state() == CLEAN && neighbour.key() == key).then_some(next / 2)
+        let neighbour = self.node(next.row());
+        (neighbour.state() == CLEAN && neighbour.key() == key).then_some(next.row())
     }
 
     #[inline(never)]
@@ -97,27 +97,28 @@ impl Closure {
     }
 
     /// A pipeline: a row's node is fetched, later its table slot, and later still it is probed.
-    /// Rows that meet their tag wait as suspects, while the rows that they may equal are fetched.
+    /// Rows that find their tag in the table wait while the rows that they may equal are fetched.
     fn bucket_range<const SHARED: bool>(&self, range: Range<usize>) -> Examined {
         const DELAY: usize = LOOKAHEAD / 2;
         let dirty = self.dirty.items();
-        let entry =
-            |index: usize| if self.all_dirty { 2 * index as u32 } else { dirty[index].get() };
+        let entry = |index: usize| {
+            if self.all_dirty { Use::narrow(Row::from_index(index), 0) } else { dirty[index].get() }
+        };
         let mut examined = Examined::default();
-        let mut fetching = [(NONE, Probe::default()); DELAY];
-        let mut suspects = ShortList::<(u32, Probe), BATCH>::default();
+        let mut fetching = [(Row::NONE, Probe::default()); DELAY];
+        let mut candidates = ShortList::<(Row, Probe), BATCH>::default();
         for index in range.start..range.end + DELAY {
-            let mut started = (NONE, Probe::default());
+            let mut started = (Row::NONE, Probe::default());
             if index < range.end {
-                prefetch(&self.nodes, entry((index + DELAY).min(range.end - 1)) / 2);
-                let (row, position) = (entry(index) / 2, entry(index) as usize % 2);
+                prefetch(&self.nodes, entry((index + DELAY).min(range.end - 1)).row());
+                let (row, position) = (entry(index).row(), entry(index).position());
                 let node = self.node(row);
                 let probe = self.table.probe(node.key().hash(&self.hasher));
                 self.table.prefetch(probe);
-                started = (if node.state() == DIRTY[position] { row } else { NONE }, probe);
+                started = (if node.state() == DIRTY[position] { row } else { Row::NONE }, probe);
             }
             let (row, mut probe) = std::mem::replace(&mut fetching[index % DELAY], started);
-            if row == NONE {
+            if row == Row::NONE {
                 continue;
             }
             examined.rows += 1;
@@ -126,22 +127,22 @@ impl Closure {
                 other => {
                     prefetch(&self.nodes, other.unwrap_or(row));
                     prefetch(&self.nodes, self.node(row).parent.get());
-                    suspects.push((row, probe));
-                    if suspects.len() == BATCH {
-                        examined.dropped_slots += self.compare::<SHARED>(suspects.take());
+                    candidates.push((row, probe));
+                    if candidates.len() == BATCH {
+                        examined.dropped_slots += self.compare::<SHARED>(candidates.take());
                     }
                 }
             }
         }
-        examined.dropped_slots += self.compare::<SHARED>(suspects.take());
+        examined.dropped_slots += self.compare::<SHARED>(candidates.take());
         examined
     }
 
-    /// Drops the suspects that do equal another row, and returns how many child slots they had.
-    fn compare<const SHARED: bool>(&self, suspects: &[(u32, Probe)]) -> usize {
-        let mut pairs = ShortList::<[u32; 2], BATCH>::default();
+    /// Drops the candidates that do equal another row, and returns how many child slots they had.
+    fn compare<const SHARED: bool>(&self, candidates: &[(Row, Probe)]) -> usize {
+        let mut pairs = ShortList::<[Row; 2], BATCH>::default();
         let mut dropped_slots = 0;
-        for &(row, probe) in suspects {
+        for &(row, probe) in candidates {
             if let Some(equal) = self.find_or_insert::<SHARED>(row, probe) {
                 self.node(row).set_state(DEAD);
                 dropped_slots += self.node(row).arity();
@@ -155,13 +156,14 @@ impl Closure {
         dropped_slots
     }
 
-    /// The row that `row` equals and yields to. With none, `row` is left clean and in the table.
+    /// The row that `row` equals, and that is kept in its place. With none,
+    /// `row` is left clean and in the table.
     ///
-    /// Equal rows walk one probe path, and keys stand still during this step, so on any number of
+    /// Equal rows walk one probe path, and keys don't change during this step, so on any number of
     /// threads they pick the same winner: the clean one, or else the first on the path. A dirty
     /// row is on the path if it has just entered, or through a stale entry with the same tag.
-    #[inline(always)]
-    fn find_or_insert<const SHARED: bool>(&self, row: u32, mut probe: Probe) -> Option<u32> {
+    #[inline]
+    fn find_or_insert<const SHARED: bool>(&self, row: Row, mut probe: Probe) -> Option<Row> {
         let node = self.node(row);
         let key = node.key();
         let mut first_dirty = None;
@@ -199,17 +201,18 @@ impl Closure {
         same_children(ours.is_commutative(), children(ours), children(theirs))
     }
 
-    /// Rids the table of stale entries. Each of those paid for a share of this.
+    /// Rebuilds the table without its stale entries. Amortized: it fills up again only after
+    /// insertions for half as many rows as it was sized for.
     #[cold]
     pub(super) fn refill_table(&mut self, workers: &Workers) {
         self.table.clear(workers);
-        let mut clean = ShortList::<(u32, Probe), BATCH>::default();
+        let mut clean = ShortList::<(Row, Probe), BATCH>::default();
         for rows in pieces(self.rows, BATCH) {
             for row in rows {
                 let node = &self.nodes[row];
                 let probe = self.table.probe(node.key().hash(&self.hasher));
                 self.table.prefetch(probe);
-                clean.push_if(node.state() == CLEAN, (row as u32, probe));
+                clean.push_if(node.state() == CLEAN, (Row::from_index(row), probe));
             }
             clean.take().iter().for_each(|&(row, probe)| self.table.insert(probe, row));
         }

@@ -1,16 +1,16 @@
-//! Turns an image's columns into nodes and use lists.
+//! Turns an image's columns into nodes and parent lists.
 
 use std::ops::Range;
 
 use bytemuck::Zeroable;
 
-use super::Closure;
 use super::list::List;
-use super::node::{DIRTY, WIDE, WIDE_USE, add_halves, shape};
+use super::node::{DIRTY, WIDE, hash_sums, shape};
 use super::table::Table;
-use crate::bulk::readback::Tally;
+use super::{Closure, Tally};
 use crate::error::{Stop, poll};
-use crate::image::dense::{Dense, NONE};
+use crate::ids::{DenseId, Id, Leader, Row, Use};
+use crate::image::dense::Dense;
 use crate::memory::prefetch;
 use crate::support::short_list::ShortList;
 use crate::support::word::Word;
@@ -23,7 +23,7 @@ use crate::{Image, Result, Workers};
 #[derive(Zeroable)]
 #[repr(align(16))]
 struct Class {
-    leader: Word,
+    leader: Word<Leader>,
     /// The first use, plus one, so that zeroed memory is an empty list.
     uses: Word,
     use_count: Word,
@@ -37,7 +37,7 @@ impl Closure {
     pub fn load(
         &mut self,
         image: &Image,
-        unions: &[[u32; 2]],
+        unions: &[[DenseId; 2]],
         workers: &Workers,
         stop: Stop,
     ) -> Result<bool> {
@@ -51,7 +51,9 @@ impl Closure {
         }
         self.table.clear(workers);
         self.table.size_for(rows);
-        [&mut self.dirty, &mut self.losers, &mut self.pairs].into_iter().for_each(List::clear);
+        self.dirty.clear();
+        self.losers.clear();
+        self.pairs.clear();
         (self.rows, self.wide_len, self.all_dirty) = (rows, wide_len, true);
         (self.tally, self.ahead) = (Tally::default(), Vec::new());
 
@@ -105,37 +107,37 @@ struct Loader<'a> {
 impl Loader<'_> {
     /// Any of a class's rows can lead it, so racing writers are harmless.
     fn choose_leaders(&self, rows: Range<usize>) {
-        let eclasses = self.dense.eclasses;
+        let eclasses = self.dense.row_classes();
         for row in rows {
             prefetch(self.classes, eclasses[(row + LOOKAHEAD).min(eclasses.len() - 1)]);
-            self.classes[eclasses[row] as usize].leader.set(row as u32);
+            self.classes[eclasses[row].index()].leader.set(Leader::from_index(row));
         }
     }
 
     /// Pushes a use on its class's list. Returns the class's leader and the next use.
-    #[inline(always)]
-    fn link(&self, child: u32, at: u32) -> (u32, u32) {
-        let class = &self.classes[child as usize];
+    #[inline]
+    fn link(&self, child: DenseId, at: Use) -> (Leader, Use) {
+        let class = &self.classes[child.index()];
         class.use_count.add::<false>(1);
-        (class.leader.get(), class.uses.swap::<false>(at + 1).wrapping_sub(1))
+        (class.leader.get(), Use(class.uses.swap::<false>(at.0 + 1).wrapping_sub(1)))
     }
 
     /// Links the narrow uses of one share of the classes. Having a class to itself spares a
     /// linker a locked instruction for each use, which costs more than scanning every row.
     fn link_narrow(&self, linker: usize, linkers: usize) {
-        let (offsets, children) = (self.image.child_offsets(), self.dense.children);
+        let (offsets, children) = (self.image.child_offsets(), self.dense.child_classes());
         let Some(last_slot) = children.len().checked_sub(1) else { return };
         let share = self.classes.len().div_ceil(linkers) as u32;
-        let is_ours = |child: u32| child.wrapping_sub(linker as u32 * share) < share;
+        let is_ours = |child: DenseId| child.0.wrapping_sub(linker as u32 * share) < share;
         // A ring of the uses whose classes are on their way into cache.
         const RING: usize = 4 * LOOKAHEAD;
-        let mut ring = [[0u32; 2]; RING];
+        let mut ring = [(DenseId(0), Use(0)); RING];
         let (mut queued, mut linked) = (0, 0);
-        let link = |[child, at]: [u32; 2]| {
+        let link = |(child, at): (DenseId, Use)| {
             let (leader, next) = self.link(child, at);
-            let node = self.closure.node(at / 2);
-            node.children[at as usize % 2].set(leader);
-            node.next[at as usize % 2].set(next);
+            let node = self.closure.node(at.row());
+            node.children[at.position()].set(leader);
+            node.next[at.position()].set(next);
         };
         // Linkers start far apart, so that they don't write to the same nodes at the same time.
         let rows = self.closure.rows;
@@ -147,16 +149,19 @@ impl Loader<'_> {
                     let (slot, arity) = (offsets[row] as usize, offsets[row + 1] - offsets[row]);
                     let (a, b) =
                         (children[slot.min(last_slot)], children[(slot + 1).min(last_slot)]);
-                    ring[queued % RING] = [a, 2 * row as u32];
+                    ring[queued % RING] = (a, Use::narrow(Row::from_index(row), 0));
                     queued += usize::from(matches!(arity, 1 | 2) & is_ours(a));
-                    ring[queued % RING] = [b, 2 * row as u32 + 1];
+                    ring[queued % RING] = (b, Use::narrow(Row::from_index(row), 1));
                     queued += usize::from((arity == 2) & is_ours(b));
                 }
                 while fetched < queued {
-                    prefetch(self.classes, ring[fetched % RING][0]);
+                    prefetch(self.classes, ring[fetched % RING].0);
                     fetched += 1;
                     if fetched - linked > LOOKAHEAD {
-                        prefetch(&self.closure.nodes, ring[(linked + LOOKAHEAD / 2) % RING][1] / 2);
+                        prefetch(
+                            &self.closure.nodes,
+                            ring[(linked + LOOKAHEAD / 2) % RING].1.row(),
+                        );
                         link(ring[linked % RING]);
                         linked += 1;
                     }
@@ -169,55 +174,52 @@ impl Loader<'_> {
     fn link_wide(&self) {
         let mut index = 0;
         for row in 0..self.closure.rows {
-            let children = &self.dense.children[self.image.slots_of(row)];
+            let children = &self.dense.child_classes()[self.image.slots_of(row)];
             if children.len() < WIDE.into() {
                 continue;
             }
             let node = &self.closure.nodes[row];
-            node.next[0].set(index);
-            node.next[1].set(children.len() as u32);
+            node.set_wide_slots(index, children.len());
             let commutative = self.image.is_commutative(self.image.ops()[row]);
-            let mut sums = [0u32; 2];
-            for (position, &child) in (0..).zip(children) {
-                let (leader, next) = self.link(child, index | WIDE_USE);
-                let slot = &self.closure.wide[index as usize];
+            let leaders = children.iter().map(|&child| {
+                let (leader, next) = self.link(child, Use::wide(index));
+                let slot = &self.closure.wide[index];
                 slot.child.set(leader);
                 slot.next.set(next);
-                slot.row.set(row as u32);
-                sums = add_halves(sums, self.closure.hasher.term(commutative, position, leader));
+                slot.row.set(Row::from_index(row));
                 index += 1;
-            }
-            node.children[0].set(sums[0]);
-            node.children[1].set(sums[1]);
+                leader
+            });
+            node.set_children(hash_sums(&self.closure.hasher, commutative, leaders));
         }
     }
 
     fn finish_nodes(&self, rows: Range<usize>) {
-        let (ops, eclasses) = (self.image.ops(), self.dense.eclasses);
+        let (ops, eclasses) = (self.image.ops(), self.dense.row_classes());
         let offsets = self.image.child_offsets();
         for row in rows {
             prefetch(self.classes, eclasses[(row + LOOKAHEAD).min(eclasses.len() - 1)]);
-            let (node, class) = (&self.closure.nodes[row], &self.classes[eclasses[row] as usize]);
+            let (node, class) = (&self.closure.nodes[row], &self.classes[eclasses[row].index()]);
             let arity = (offsets[row + 1] - offsets[row]) as usize;
             node.op.set(ops[row]);
             node.set_flags(shape(arity, self.image.is_commutative(ops[row])) | DIRTY[0]);
             for position in 0..2 {
                 let keep = position < arity;
                 let (child, next) = (&node.children[position], &node.next[position]);
-                child.set(if keep { child.get() } else { 0 });
-                next.set(if keep { next.get() } else { NONE });
+                child.set(if keep { child.get() } else { Leader(0) });
+                next.set(if keep { next.get() } else { Use::NONE });
             }
-            node.parent.set(class.leader.get());
-            node.uses.set(class.uses.get().wrapping_sub(1));
+            node.parent.set(class.leader.get().row());
+            node.uses.set(Use(class.uses.get().wrapping_sub(1)));
             node.set_use_count(class.use_count.get(), 0);
         }
     }
 
-    fn apply<const SHARED: bool>(&self, unions: &[[u32; 2]]) {
-        let mut leaders = ShortList::<[u32; 2], BATCH>::default();
+    fn apply<const SHARED: bool>(&self, unions: &[[DenseId; 2]]) {
+        let mut leaders = ShortList::<[Row; 2], BATCH>::default();
         for batch in unions.chunks(BATCH) {
             for pair in batch {
-                let pair = pair.map(|class| self.classes[class as usize].leader.get());
+                let pair = pair.map(|class| self.classes[class.index()].leader.get().row());
                 pair.iter().for_each(|&leader| prefetch(&self.closure.nodes, leader));
                 leaders.push(pair);
             }

@@ -3,10 +3,10 @@
 use crate::memory;
 
 /// Whether two lists of children are equal, in order or, if `commutative`, in any order.
-pub(crate) fn same_children(
+pub(crate) fn same_children<T: Copy + Ord>(
     commutative: bool,
-    ours: impl ExactSizeIterator<Item = u32> + Clone,
-    theirs: impl ExactSizeIterator<Item = u32> + Clone,
+    ours: impl ExactSizeIterator<Item = T> + Clone,
+    theirs: impl ExactSizeIterator<Item = T> + Clone,
 ) -> bool {
     if ours.len() != theirs.len() {
         return false;
@@ -23,7 +23,7 @@ pub(crate) fn same_children(
         }
         // A round can't be abandoned halfway, so without memory to sort in, count.
         _ => ours.clone().all(|child| {
-            let is_child = |other: &u32| *other == child;
+            let is_child = |other: &T| *other == child;
             ours.clone().filter(is_child).count() == theirs.clone().filter(is_child).count()
         }),
     }

@@ -1,29 +1,29 @@
-//! Adds rows to a closure that stands at its fixed point.
+//! Adds rows to a closure that is at its fixed point.
 
 use bytemuck::Zeroable;
 
 use super::Closure;
+use super::compare::same_children;
 use super::list::List;
-use super::node::{CLEAN, Key, WIDE, WIDE_USE, add_halves, shape};
+use super::node::{CLEAN, Key, WIDE, hash_sums, shape};
 use super::table::{Probe, Table};
-use crate::congruence::compare::same_children;
-use crate::image::dense::NONE;
+use crate::ids::{Id, Leader, Row, Use};
 use crate::image::validate;
 use crate::{MAX_CHILD_SLOTS, MAX_ROWS, Result, Workers, memory};
 
-/// A row to look up or add. Its children are leaders.
+/// A row to look up or add.
 #[derive(Clone, Copy)]
 pub(crate) struct NewRow<'a> {
     pub op: u32,
     pub commutative: bool,
-    pub children: &'a [u32],
+    pub children: &'a [Leader],
 }
 
-/// A search for a row, to be continued once its cache misses are in.
+/// A search for a row, to be continued once its prefetches have arrived.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Lookup {
     key: Key,
-    probe: Probe,
+    pub(super) probe: Probe,
 }
 
 impl Closure {
@@ -71,20 +71,18 @@ impl Closure {
     }
 
     /// What a node of this row would hold as its children.
-    #[inline(always)]
-    fn child_words(&self, new: NewRow) -> [u32; 2] {
+    #[inline]
+    fn child_words(&self, new: NewRow) -> [Leader; 2] {
         match *new.children {
-            [] => [0, 0],
-            [a] => [a, 0],
+            [] => [Leader(0); 2],
+            [a] => [a, Leader(0)],
             [a, b] => [a, b],
-            _ => (0..).zip(new.children).fold([0, 0], |sums, (position, &child)| {
-                add_halves(sums, self.hasher.term(new.commutative, position, child))
-            }),
+            _ => hash_sums(&self.hasher, new.commutative, new.children.iter().copied()),
         }
     }
 
-    /// Starts to load the table slot at which the search for a row begins.
-    #[inline(always)]
+    /// Prefetches the table slot at which the search for a row begins.
+    #[inline]
     pub fn start_lookup(&self, new: NewRow) -> Lookup {
         let key =
             Key::new(new.op, shape(new.children.len(), new.commutative), self.child_words(new));
@@ -93,22 +91,22 @@ impl Closure {
         Lookup { key, probe }
     }
 
-    /// Starts to load the first row that may be the one looked for.
-    #[inline(always)]
-    pub fn first_candidate(&self, mut lookup: Lookup) -> Option<u32> {
+    /// Prefetches the first row that may be the one looked for.
+    #[inline]
+    pub fn first_candidate(&self, mut lookup: Lookup) -> Option<Row> {
         self.table.seek(&mut lookup.probe).inspect(|&row| memory::prefetch(&self.nodes, row))
     }
 
     /// Whether `row` is live and has the key looked for, which for a narrow row makes it equal.
-    #[inline(always)]
-    pub fn is_narrow_match(&self, lookup: Lookup, row: u32) -> bool {
+    #[inline]
+    pub fn is_narrow_match(&self, lookup: Lookup, row: Row) -> bool {
         self.node(row).state() == CLEAN && self.node(row).key() == lookup.key
     }
 
     /// The live row that equals `new`. If there is none it is added, in a class of its own, as
     /// the last row. The closure must be settled, and have room.
     #[inline]
-    pub fn find_or_add(&mut self, new: NewRow) -> u32 {
+    pub fn find_or_add(&mut self, new: NewRow) -> Row {
         let lookup = self.start_lookup(new);
         let mut probe = lookup.probe;
         while let Some(row) = self.table.seek(&mut probe) {
@@ -120,22 +118,21 @@ impl Closure {
             self.table.step(&mut probe);
         }
         let (flags, words) = (shape(new.children.len(), new.commutative), self.child_words(new));
-        let row = self.rows as u32;
+        let row = Row::from_index(self.rows);
         self.rows += 1;
         self.table.insert(probe, row);
         let node = self.node(row);
         node.op.set(new.op);
         node.set_flags(flags | CLEAN);
-        node.children[0].set(words[0]);
-        node.children[1].set(words[1]);
+        node.set_children(words);
         node.parent.set(row);
-        node.uses.set(NONE);
+        node.uses.set(Use::NONE);
         node.set_use_count(0, 0);
         self.link_children(row, new.children);
         row
     }
 
-    fn has_children(&self, row: u32, new: NewRow) -> bool {
+    fn has_children(&self, row: Row, new: NewRow) -> bool {
         let slots = &self.wide[self.node(row).wide_slots()];
         same_children(
             new.commutative,
@@ -145,30 +142,31 @@ impl Closure {
     }
 
     #[inline]
-    fn link_children(&mut self, row: u32, children: &[u32]) {
+    fn link_children(&mut self, row: Row, children: &[Leader]) {
         let node = self.node(row);
         if children.len() < WIDE.into() {
             for (position, next) in node.next.iter().enumerate() {
-                let at = 2 * row + position as u32;
+                let at = Use::narrow(row, position);
                 next.set(
-                    children.get(position).map_or(NONE, |&child| self.node(child).push_use(at)),
+                    children
+                        .get(position)
+                        .map_or(Use::NONE, |&child| self.node(child).push_use(at)),
                 );
             }
             return;
         }
-        node.next[0].set(self.wide_len as u32);
-        node.next[1].set(children.len() as u32);
+        node.set_wide_slots(self.wide_len, children.len());
         for (index, &child) in (self.wide_len..).zip(children) {
             let slot = &self.wide[index];
             slot.child.set(child);
             slot.row.set(row);
-            slot.next.set(self.node(child).push_use(index as u32 | WIDE_USE));
+            slot.next.set(self.node(child).push_use(Use::wide(index)));
         }
         self.wide_len += children.len();
     }
 
     /// A row's operator, and the leaders of its children as of the last rewrite.
-    pub fn row(&self, row: u32) -> (u32, impl ExactSizeIterator<Item = u32>) {
+    pub fn row(&self, row: Row) -> (u32, impl ExactSizeIterator<Item = Leader>) {
         let node = self.node(row);
         let child = move |position: usize| match node.is_wide() {
             true => self.wide[node.wide_slots().start + position].child.get(),

@@ -1,48 +1,49 @@
-//! A work list of fixed capacity that threads can append to.
+//! A worklist of fixed capacity that threads can append to.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
+use crate::ids::Id;
 use crate::support::word::Word;
 use crate::{Result, memory};
 
 #[derive(Default)]
-pub(super) struct List {
-    items: Vec<Word>,
+pub(super) struct List<T> {
+    items: Vec<Word<T>>,
     len: AtomicUsize,
 }
 
-impl List {
+impl<T: Id> List<T> {
     pub fn with_capacity(capacity: usize) -> Result<Self> {
         Ok(Self { items: memory::zeroed(capacity)?, len: AtomicUsize::new(0) })
     }
 
     pub fn copy_with_capacity(&self, capacity: usize) -> Result<Self> {
-        let items: Vec<Word> = memory::zeroed(capacity)?;
+        let items: Vec<Word<T>> = memory::zeroed(capacity)?;
         items.iter().zip(self.items()).for_each(|(copy, item)| copy.set(item.get()));
         Ok(Self { items, len: AtomicUsize::new(self.len()) })
     }
 
-    pub fn storage(&self) -> &[Word] {
+    pub fn storage(&self) -> &[Word<T>] {
         &self.items
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn len(&self) -> usize {
         self.len.load(Relaxed)
     }
 
-    #[inline(always)]
-    pub fn items(&self) -> &[Word] {
+    #[inline]
+    pub fn items(&self) -> &[Word<T>] {
         &self.items[..self.len()]
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn clear(&mut self) {
         *self.len.get_mut() = 0;
     }
 
-    #[inline(always)]
-    pub fn extend<const SHARED: bool>(&self, values: &[u32]) {
+    #[inline]
+    pub fn extend<const SHARED: bool>(&self, values: &[T]) {
         let start = if SHARED {
             self.len.fetch_add(values.len(), Relaxed)
         } else {

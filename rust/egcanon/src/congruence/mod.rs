@@ -4,19 +4,21 @@
 //! their classes, and [`rewrites`] updates the rows that use a class which was absorbed, making
 //! them the next round's dirty rows.
 //!
-//! Inside, a class goes by one of its rows, its *leader*. The leader with the higher rank wins a
-//! union, so a child slot is rewritten O(log n) times. The least id, which is the public
-//! representative, is worked out only for a readback ([`quotient`]).
+//! A class is known by its [`Leader`], which has its *parent list*: a linked list of the child
+//! slots ([`Use`]s) that hold the class. A union absorbs the leader of lower rank, the *loser*, so
+//! a slot is rewritten O(log n) times. The least id, which is the public representative, is worked
+//! out only for a readback ([`quotient`]). [`invariants`] says what holds at the fixed point.
 
 mod buckets;
 mod build;
+mod cascade;
 pub(crate) mod compare;
 mod grow;
+mod invariants;
 mod list;
 mod node;
 mod quotient;
 mod rewrites;
-mod scout;
 mod table;
 mod unions;
 
@@ -25,7 +27,7 @@ use self::list::List;
 use self::node::{Node, WideSlot};
 use self::table::Table;
 use crate::Workers;
-use crate::bulk::readback::Tally;
+use crate::ids::{Id, Leader, Row, Use};
 use crate::support::hash::Hasher;
 use crate::tuning::{COLUMN_GRAIN, ROUND_GRAIN};
 
@@ -35,6 +37,15 @@ pub(crate) struct Counts {
     pub pairs: usize,
     pub merges: usize,
     pub examined: usize,
+}
+
+/// What a run has removed so far.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Tally {
+    pub dropped_rows: usize,
+    pub dropped_slots: usize,
+    /// Classes that stopped being representatives, through the given unions too.
+    pub merged_classes: usize,
 }
 
 /// A working buffer's role, address and size in bytes.
@@ -47,18 +58,20 @@ pub(crate) struct Closure {
     wide_len: usize,
     wide: Vec<WideSlot>,
     table: Table,
-    /// The uses through which rows became dirty.
-    dirty: List,
+    /// The worklist: the uses through which rows became dirty.
+    dirty: List<Use>,
     /// Whether every row is dirty, without being listed.
     all_dirty: bool,
     /// The leaders that were absorbed, and whose uses are still to be rewritten.
-    losers: List,
+    losers: List<Leader>,
     /// Every dropped row, each followed by the row that it equalled.
-    pairs: List,
+    pairs: List<Row>,
     /// Empty, or for each row a guess at one that a cascade will reach soon after it.
-    ahead: Vec<u32>,
+    ahead: Vec<Row>,
     tally: Tally,
     hasher: Hasher,
+    /// Kept only in debug builds.
+    examined_since_check: usize,
 }
 
 impl Closure {
@@ -76,6 +89,7 @@ impl Closure {
             ahead: Vec::new(),
             tally: Tally::default(),
             hasher,
+            examined_since_check: 0,
         }
     }
 
@@ -84,19 +98,26 @@ impl Closure {
     pub fn round(&mut self, workers: &Workers) -> Counts {
         let (examined, pairs) = self.bucket_dirty_rows(workers);
         let merges = self.rewrite_losers(workers);
+        self.debug_check(examined);
         Counts { pairs, merges, examined }
     }
 
     /// Finishes pending unions and runs a round, showing `merged` each absorbed leader and its new one.
-    pub fn settle_once(&mut self, workers: &Workers, mut merged: impl FnMut(u32, u32)) -> Counts {
+    pub fn settle_once(
+        &mut self,
+        workers: &Workers,
+        mut merged: impl FnMut(Leader, Leader),
+    ) -> Counts {
         self.rewrite_losers(workers);
         let (examined, pairs) = self.bucket_dirty_rows(workers);
         self.losers.items().iter().for_each(|loser| merged(loser.get(), self.find(loser.get())));
-        Counts { pairs, merges: self.rewrite_losers(workers), examined }
+        let merges = self.rewrite_losers(workers);
+        self.debug_check(examined);
+        Counts { pairs, merges, examined }
     }
 
     /// At least as many as the rows that the next round will examine.
-    #[inline(always)]
+    #[inline]
     pub fn num_dirty(&self) -> usize {
         if self.all_dirty { self.rows } else { self.dirty.len() }
     }
@@ -125,8 +146,8 @@ impl Closure {
         ]
     }
 
-    #[inline(always)]
-    fn node(&self, row: u32) -> &Node {
-        &self.nodes[row as usize]
+    #[inline]
+    fn node(&self, row: impl Into<Row>) -> &Node {
+        &self.nodes[row.into().index()]
     }
 }

@@ -1,6 +1,7 @@
 //! From the pairs that the rounds found to what the public sees: least ids and first rows.
 
 use super::Closure;
+use crate::ids::{DenseId, Row};
 use crate::image::dense::Dense;
 use crate::image::identity;
 use crate::memory::prefetch;
@@ -13,9 +14,9 @@ impl Closure {
     pub fn representatives(
         &self,
         dense: &Dense,
-        unions: &[[u32; 2]],
+        unions: &[[DenseId; 2]],
         workers: &Workers,
-    ) -> Result<Vec<u32>> {
+    ) -> Result<Vec<DenseId>> {
         let mut least = identity(dense.bound, workers)?;
         let sets = Sets::over(&mut least);
         let (pairs, _) = self.pairs.items().as_chunks::<2>();
@@ -24,7 +25,7 @@ impl Closure {
             let ahead = &pairs[(index + LOOKAHEAD / 2).min(pairs.len() - 1)];
             ahead.iter().for_each(|row| prefetch(dense.eclasses, row.get()));
             let [a, b] = &pairs[index];
-            [dense.eclasses[a.get() as usize], dense.eclasses[b.get() as usize]]
+            [dense.class_of(a.get()), dense.class_of(b.get())]
         };
         sets.join_all(pairs.len(), classes, workers);
         sets.flatten(workers);
@@ -32,7 +33,7 @@ impl Closure {
     }
 
     /// For each row, the first of the rows that were found equal to it.
-    pub fn first_rows(&self, workers: &Workers) -> Result<Vec<u32>> {
+    pub fn first_rows(&self, workers: &Workers) -> Result<Vec<Row>> {
         let mut first = identity(self.rows, workers)?;
         let sets = Sets::over(&mut first);
         let (pairs, _) = self.pairs.items().as_chunks::<2>();

@@ -4,6 +4,7 @@
 //! because every match is checked against the row as it is now. When stale entries crowd the
 //! table, it is emptied and refilled.
 
+use crate::ids::Row;
 use crate::support::word::Word;
 use crate::tuning::SLOTS_PER_ROW;
 use crate::{Result, Workers, memory};
@@ -58,51 +59,51 @@ impl Table {
     }
 
     /// Whether `more` entries would leave the table at most 3/4 full.
-    #[inline(always)]
+    #[inline]
     pub fn has_room(&self, more: usize) -> bool {
         self.filled + more <= self.len - self.len.div_ceil(4)
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn probe(&self, hash: u64) -> Probe {
         let slot = (((hash >> 32) * self.len as u64) >> 32) as u32;
         Probe { slot, tag: (hash as u32 | OCCUPIED) & !self.row_mask }
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn prefetch(&self, probe: Probe) {
         memory::prefetch(&self.slots, probe.slot);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn step(&self, probe: &mut Probe) {
         probe.slot = if probe.slot as usize + 1 == self.len { 0 } else { probe.slot + 1 };
     }
 
     /// Moves on to the next entry with the probe's tag and gives its row, or stops at an empty slot.
-    #[inline(always)]
-    pub fn seek(&self, probe: &mut Probe) -> Option<u32> {
+    #[inline]
+    pub fn seek(&self, probe: &mut Probe) -> Option<Row> {
         loop {
             let entry = self.slots[probe.slot as usize].get();
             if entry == EMPTY {
                 return None;
             }
             if entry & !self.row_mask == probe.tag {
-                return Some(entry & self.row_mask);
+                return Some(Row(entry & self.row_mask));
             }
             self.step(probe);
         }
     }
 
     /// Takes the empty slot at which `seek` stopped, unless another thread was first.
-    #[inline(always)]
-    pub fn claim<const SHARED: bool>(&self, probe: Probe, row: u32) -> bool {
-        self.slots[probe.slot as usize].claim::<SHARED>(EMPTY, probe.tag | row)
+    #[inline]
+    pub fn claim<const SHARED: bool>(&self, probe: Probe, row: Row) -> bool {
+        self.slots[probe.slot as usize].claim::<SHARED>(EMPTY, probe.tag | row.0)
     }
 
     /// Adds a row that is known to equal no other.
-    #[inline(always)]
-    pub fn insert(&mut self, mut probe: Probe, row: u32) {
+    #[inline]
+    pub fn insert(&mut self, mut probe: Probe, row: Row) {
         while self.seek(&mut probe).is_some() {
             self.step(&mut probe);
         }

@@ -3,15 +3,15 @@
 use super::EGraph;
 use crate::congruence::{Lookup, NewRow};
 use crate::error::{poll, refuse};
-use crate::image::dense::NONE;
+use crate::ids::{ClassId, Id, Leader, Row};
 use crate::image::validate;
 use crate::support::short_list::ShortList;
 use crate::support::word::Word;
 use crate::support::workers::pieces;
-use crate::tuning::{BATCH, LOOKUP_GRAIN, LOOKUP_WAVES, ROWS_PER_POLL};
+use crate::tuning::{BATCH, LOOKUP_GRAIN, LOOKUP_PASSES, ROWS_PER_POLL};
 use crate::{Result, Stop, memory};
 
-/// Rows to add together, laid out as in an [`Image`].
+/// Rows to add together, laid out as in an [`Image`](crate::Image).
 #[derive(Clone, Copy, Debug)]
 pub struct Batch<'a> {
     /// An operator id for each row.
@@ -25,12 +25,12 @@ pub struct Batch<'a> {
 }
 
 impl Batch<'_> {
-    #[inline(always)]
+    #[inline]
     fn children_of(&self, row: usize) -> &[i64] {
         &self.children[self.child_offsets[row] as usize..self.child_offsets[row + 1] as usize]
     }
 
-    #[inline(always)]
+    #[inline]
     fn cost(&self, row: usize) -> f64 {
         self.costs.map_or(1.0, |costs| costs[row])
     }
@@ -42,24 +42,24 @@ impl EGraph {
     pub fn add_many(&mut self, batch: Batch, stop: Stop) -> Result<Vec<u32>> {
         self.check_columns(batch)?;
         self.rebuild(stop)?;
-        let mut classes = memory::filled(batch.ops.len(), NONE)?;
+        let mut classes = memory::filled(batch.ops.len(), ClassId::NONE)?;
         // Most of a saturation's rows are old. Finding them changes nothing, so threads share it.
         let search = Search { graph: self, batch, classes: Word::view(&mut classes) };
         search.find_all(stop)?;
         let mut rest = Vec::new();
-        for (row, _) in classes.iter().enumerate().filter(|&(_, &class)| class == NONE) {
+        for (row, _) in classes.iter().enumerate().filter(|&(_, &class)| class == ClassId::NONE) {
             self.check_children(batch, row)?;
             memory::push(&mut rest, row as u32)?;
         }
         self.add_in_order(batch, &rest, Word::view(&mut classes), stop)?;
-        Ok(classes)
+        Ok(bytemuck::cast_vec(classes))
     }
 
     fn add_in_order(
         &mut self,
         batch: Batch,
         rows: &[u32],
-        classes: &[Word],
+        classes: &[Word<ClassId>],
         stop: Stop,
     ) -> Result<()> {
         let mut scratch = Scratch::default();
@@ -70,7 +70,7 @@ impl EGraph {
             // This finds the repeats within the batch, and fetches the table slots of the others.
             Search { graph: self, batch, classes }.find(rows.iter().copied(), &mut scratch);
             for row in rows.iter().map(|&row| row as usize) {
-                if classes[row].get() == NONE {
+                if classes[row].get() == ClassId::NONE {
                     self.make_room(batch.children_of(row).len())?;
                     for &child in batch.children_of(row) {
                         let leader = Search { graph: self, batch, classes }.leader(child, row);
@@ -99,7 +99,9 @@ impl EGraph {
                 let named = !child;
                 refuse!("children[{slot}], in row {row}, is ~{named}, which isn't an earlier row");
             }
-            if child >= 0 && u32::try_from(child).ok().and_then(|id| self.ids.row(id)).is_none() {
+            if child >= 0
+                && u32::try_from(child).ok().and_then(|id| self.ids.row(ClassId(id))).is_none()
+            {
                 refuse!("children[{slot}], in row {row}, names class {child}, which has no row");
             }
         }
@@ -113,14 +115,14 @@ struct Search<'a> {
     graph: &'a EGraph,
     batch: Batch<'a>,
     /// The class of each row of the batch, or NONE while that isn't known.
-    classes: &'a [Word],
+    classes: &'a [Word<ClassId>],
 }
 
 #[derive(Default)]
 struct Scratch {
     waiting: ShortList<u32, BATCH>,
     lookups: ShortList<(u32, Lookup), BATCH>,
-    candidates: ShortList<(u32, Lookup, u32), BATCH>,
+    candidates: ShortList<(u32, Lookup, Row), BATCH>,
 }
 
 impl Search<'_> {
@@ -141,23 +143,23 @@ impl Search<'_> {
         Ok(())
     }
 
-    /// Looks for up to a batch of rows, in waves: each takes the rows whose children are known.
-    #[inline(always)]
+    /// Looks for up to a batch of rows, in passes: each takes the rows whose children are known.
+    #[inline]
     fn find(self, rows: impl Iterator<Item = u32>, scratch: &mut Scratch) {
-        let mut found = self.wave(rows, scratch);
-        for _ in 1..LOOKUP_WAVES {
+        let mut found = self.pass(rows, scratch);
+        for _ in 1..LOOKUP_PASSES {
             if !found || scratch.waiting.len() == 0 {
                 break;
             }
             let mut waiting = std::mem::take(&mut scratch.waiting);
-            found = self.wave(waiting.take().iter().copied(), scratch);
+            found = self.pass(waiting.take().iter().copied(), scratch);
         }
         scratch.waiting.take();
     }
 
     /// Returns whether it found any row.
-    #[inline(always)]
-    fn wave(self, rows: impl Iterator<Item = u32>, scratch: &mut Scratch) -> bool {
+    #[inline]
+    fn pass(self, rows: impl Iterator<Item = u32>, scratch: &mut Scratch) -> bool {
         let Self { graph, batch, classes } = self;
         let Scratch { waiting, lookups, candidates } = scratch;
         for row in rows {
@@ -191,9 +193,9 @@ impl Search<'_> {
         found
     }
 
-    #[inline(always)]
-    fn start<const ARITY: usize>(self, row: usize, leaders: [u32; ARITY]) -> Option<Lookup> {
-        if leaders.contains(&NONE) {
+    #[inline]
+    fn start<const ARITY: usize>(self, row: usize, leaders: [Leader; ARITY]) -> Option<Lookup> {
+        if leaders.contains(&Leader::NONE) {
             return None;
         }
         let op = self.batch.ops[row];
@@ -202,12 +204,12 @@ impl Search<'_> {
     }
 
     /// The leader of a child of `row`, or NONE if the child is bad or its class isn't known yet.
-    #[inline(always)]
-    fn leader(self, child: i64, row: usize) -> u32 {
-        let id = u32::try_from(child).unwrap_or_else(|_| {
+    #[inline]
+    fn leader(self, child: i64, row: usize) -> Leader {
+        let id = u32::try_from(child).map(ClassId).unwrap_or_else(|_| {
             let earlier = usize::try_from(!child).ok().and_then(|i| self.classes[..row].get(i));
-            earlier.map_or(NONE, Word::get)
+            earlier.map_or(ClassId::NONE, Word::get)
         });
-        self.graph.leader(id).unwrap_or(NONE)
+        self.graph.leader(id).unwrap_or(Leader::NONE)
     }
 }

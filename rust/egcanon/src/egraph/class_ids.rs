@@ -2,24 +2,24 @@
 
 use hashbrown::HashMap;
 
-use crate::image::dense::NONE;
+use crate::ids::{ClassId, Id, Row};
 use crate::support::word::Word;
 use crate::{Error, Image, MAX_ID, Result, memory};
 
 pub(crate) enum ClassIds {
     /// A row for each id, or NONE. New ids go on the end.
-    Direct(Vec<Word>),
+    Direct(Vec<Word<Row>>),
     /// New ids count up from the largest, and wrap around past those in use.
-    Sparse { rows: HashMap<u32, Word>, next: u32 },
+    Sparse { rows: HashMap<ClassId, Word<Row>>, next: u32 },
 }
 
 impl ClassIds {
     pub fn of(image: &Image) -> Result<Self> {
         let dense = image.dense()?;
-        let classes = image.eclasses().iter().copied().zip(0..);
+        let classes = image.eclasses().iter().copied().map(ClassId).zip((0..).map(Row));
         if dense.ids.is_none() {
-            let rows = memory::collected((0..dense.bound).map(|_| Word::new(NONE)))?;
-            classes.for_each(|(id, row)| rows[id as usize].set(row));
+            let rows = memory::collected((0..dense.bound).map(|_| Word::new(Row::NONE)))?;
+            classes.for_each(|(id, row)| rows[id.index()].set(row));
             return Ok(Self::Direct(rows));
         }
         let mut rows = HashMap::new();
@@ -29,10 +29,10 @@ impl ClassIds {
     }
 
     /// The row that stands for `id`. Any other row of its class may be put in its place.
-    #[inline(always)]
-    pub fn row(&self, id: u32) -> Option<&Word> {
+    #[inline]
+    pub fn row(&self, id: ClassId) -> Option<&Word<Row>> {
         match self {
-            Self::Direct(rows) => rows.get(id as usize).filter(|row| row.get() != NONE),
+            Self::Direct(rows) => rows.get(id.index()).filter(|row| row.get() != Row::NONE),
             Self::Sparse { rows, .. } => rows.get(&id),
         }
     }
@@ -47,18 +47,18 @@ impl ClassIds {
 
     /// An unused id for the class of a new row. There must be room for it.
     #[inline]
-    pub fn issue(&mut self, row: u32) -> u32 {
+    pub fn issue(&mut self, row: Row) -> ClassId {
         match self {
             Self::Direct(rows) => {
                 rows.push(Word::new(row));
-                rows.len() as u32 - 1
+                ClassId::from_index(rows.len() - 1)
             }
             Self::Sparse { rows, next } => {
-                while *next > MAX_ID || rows.contains_key(next) {
+                while *next > MAX_ID || rows.contains_key(&ClassId(*next)) {
                     *next = next.wrapping_add(1);
                 }
-                rows.insert(*next, Word::new(row));
-                *next
+                rows.insert(ClassId(*next), Word::new(row));
+                ClassId(*next)
             }
         }
     }

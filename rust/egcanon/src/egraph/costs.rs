@@ -1,6 +1,7 @@
 //! The costs of a growing e-graph's rows.
 
 use crate::bulk::readback::least_costs;
+use crate::ids::{Id, Row};
 use crate::{Image, Result, memory};
 
 pub(super) struct Costs {
@@ -29,15 +30,15 @@ impl Costs {
         self.ceiling = std::cmp::max_by(self.ceiling, cost, f64::total_cmp);
     }
 
-    #[inline(always)]
-    pub fn is_lowered_by(&self, row: u32, cost: f64) -> bool {
-        cost.total_cmp(&self.ceiling).is_lt() && cost.total_cmp(&self.by_row[row as usize]).is_lt()
+    #[inline]
+    pub fn is_lowered_by(&self, row: Row, cost: f64) -> bool {
+        cost.total_cmp(&self.ceiling).is_lt() && cost.total_cmp(&self.by_row[row.index()]).is_lt()
     }
 
     #[inline]
-    pub fn lower(&mut self, row: u32, cost: f64) {
+    pub fn lower(&mut self, row: Row, cost: f64) {
         if self.is_lowered_by(row, cost) {
-            self.by_row[row as usize] = cost;
+            self.by_row[row.index()] = cost;
         }
     }
 

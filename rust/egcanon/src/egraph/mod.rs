@@ -9,7 +9,7 @@ use self::class_ids::ClassIds;
 use self::costs::Costs;
 use crate::congruence::{Closure, NewRow};
 use crate::error::{poll, refuse};
-use crate::image::dense::NONE;
+use crate::ids::{ClassId, Id, Leader, Row};
 use crate::image::validate;
 use crate::support::hash::Hasher;
 use crate::tuning::ROWS_PER_POLL;
@@ -31,7 +31,7 @@ pub struct EGraph {
     ids: ClassIds,
     /// For each leader, the least id in its class, and NONE for any other row. It is an eighth
     /// the size of the nodes, so asking it whether a row still leads seldom misses the cache.
-    least: Vec<u32>,
+    least: Vec<ClassId>,
     costs: Costs,
     /// The image that the graph started from, without its rows: it knows what commutes.
     operators: Image,
@@ -39,7 +39,8 @@ pub struct EGraph {
     /// The merges of the given unions, and those that the rounds found.
     merges: usize,
     slots_made: usize,
-    leaders: Vec<u32>,
+    /// The children of the row that is being added.
+    leaders: Vec<Leader>,
     workers: Workers,
 }
 
@@ -53,10 +54,11 @@ impl EGraph {
     pub fn from_image(image: &Image, workers: Workers) -> Result<Self> {
         let mut closure = Closure::new(Hasher::random());
         closure.load(image, &[], &workers, &mut || false)?;
-        let leads = |row: usize| closure.parent(row as u32) as usize == row;
+        let leads = |row: usize| closure.parent(Row::from_index(row)).index() == row;
         let classes = image.eclasses().iter().enumerate();
-        let least =
-            memory::collected(classes.map(|(row, &id)| if leads(row) { id } else { NONE }))?;
+        let least = memory::collected(
+            classes.map(|(row, &id)| if leads(row) { ClassId(id) } else { ClassId::NONE }),
+        )?;
         Ok(Self {
             closure,
             ids: ClassIds::of(image)?,
@@ -89,24 +91,24 @@ impl EGraph {
     /// The least id known to equal `id`, or None if `id` names no class.
     #[inline]
     pub fn find(&self, id: u32) -> Option<u32> {
-        self.leader(id).map(|leader| self.least[leader as usize])
+        self.leader(ClassId(id)).map(|leader| self.least[leader.index()].0)
     }
 
-    #[inline(always)]
-    fn leader(&self, id: u32) -> Option<u32> {
+    #[inline]
+    fn leader(&self, id: ClassId) -> Option<Leader> {
         let entry = self.ids.row(id)?;
         let mut row = entry.get();
-        if self.least[row as usize] == NONE {
-            row = self.closure.find(row);
+        if self.least[row.index()] == ClassId::NONE {
+            row = self.closure.find(row).row();
             entry.set(row);
         }
-        Some(row)
+        Some(row.as_leader())
     }
 
-    #[inline(always)]
-    fn class_of(&self, row: u32) -> u32 {
-        match self.least[self.closure.parent(row) as usize] {
-            NONE => self.least[self.closure.find(row) as usize],
+    #[inline]
+    fn class_of(&self, row: Row) -> ClassId {
+        match self.least[self.closure.parent(row).index()] {
+            ClassId::NONE => self.least[self.closure.find(row).index()],
             id => id,
         }
     }
@@ -114,7 +116,9 @@ impl EGraph {
     /// The class of the row with this operator and children, which is added if it is new.
     /// An old row keeps the lesser cost. Pending unions are rebuilt first, so no equal is missed.
     pub fn add(&mut self, op: u32, children: &[u32], cost: f64) -> Result<u32> {
-        if let Some(place) = children.iter().position(|&child| self.ids.row(child).is_none()) {
+        if let Some(place) =
+            children.iter().position(|&child| self.ids.row(ClassId(child)).is_none())
+        {
             refuse!("children[{place}] names class {}, which has no row", children[place]);
         }
         if cost.is_nan() {
@@ -126,9 +130,9 @@ impl EGraph {
         self.rebuild(&mut || false)?;
         self.make_room(children.len())?;
         for &child in children {
-            self.leaders.push(self.leader(child).unwrap_or_default());
+            self.leaders.push(self.leader(ClassId(child)).unwrap_or_default());
         }
-        Ok(self.insert(op, cost))
+        Ok(self.insert(op, cost).0)
     }
 
     /// Makes room for one more row.
@@ -145,10 +149,10 @@ impl EGraph {
 
     /// Finds or adds the row whose children are in `self.leaders`, and returns its class.
     #[inline]
-    fn insert(&mut self, op: u32, cost: f64) -> u32 {
+    fn insert(&mut self, op: u32, cost: f64) -> ClassId {
         let commutative = self.operators.is_commutative(op);
         let row = self.closure.find_or_add(NewRow { op, commutative, children: &self.leaders });
-        if (row as usize) < self.least.len() {
+        if row.index() < self.least.len() {
             self.costs.lower(row, cost);
             return self.class_of(row);
         }
@@ -168,14 +172,14 @@ impl EGraph {
     /// Applies each union, and returns how many classes merged. Bad input applies none.
     pub fn union_many(&mut self, unions: &[[u32; 2]]) -> Result<usize> {
         let ids = unions.as_flattened();
-        if let Some(place) = ids.iter().position(|&id| self.ids.row(id).is_none()) {
+        if let Some(place) = ids.iter().position(|&id| self.ids.row(ClassId(id)).is_none()) {
             refuse!("unions[{}] names class {}, which has no row", place / 2, ids[place]);
         }
         let before = self.merges;
         for pair in unions {
-            let [a, b] = [0, 1].map(|side| self.leader(pair[side]).unwrap_or_default());
+            let [a, b] = [0, 1].map(|side| self.leader(ClassId(pair[side])).unwrap_or_default());
             if a != b
-                && let Some((loser, winner)) = self.closure.unite_and_prefetch(a, b)
+                && let Some((loser, winner)) = self.closure.unite_and_prefetch(a.row(), b.row())
             {
                 pass_on_least(&mut self.least, loser, winner);
                 self.merges += 1;
@@ -225,22 +229,22 @@ impl EGraph {
         columns.children =
             memory::with_capacity(self.slots_made - self.closure.tally().dropped_slots)?;
         columns.child_offsets.push(0);
-        let mut row_map = self.closure.first_rows(&self.workers)?;
+        let mut row_map: Vec<u32> = bytemuck::cast_vec(self.closure.first_rows(&self.workers)?);
         for row in 0..row_map.len() {
             if row_map[row] as usize != row {
                 row_map[row] = row_map[row_map[row] as usize];
                 continue;
             }
             row_map[row] = columns.ops.len() as u32;
-            let (op, leaders) = self.closure.row(row as u32);
+            let (op, leaders) = self.closure.row(Row::from_index(row));
             let start = columns.children.len();
-            columns.children.extend(leaders.map(|leader| self.least[leader as usize]));
+            columns.children.extend(leaders.map(|leader| self.least[leader.index()].0));
             if self.operators.is_commutative(op) {
                 columns.children[start..].sort_unstable();
             }
             columns.ops.push(op);
             columns.child_offsets.push(columns.children.len() as u32);
-            eclasses.push(self.class_of(row as u32));
+            eclasses.push(self.class_of(Row::from_index(row)).0);
         }
         columns.eclasses = Some(eclasses);
         columns.commutative = memory::copied(self.operators.commutative())?;
@@ -255,7 +259,7 @@ fn without_rows(commutative: &[u32], workers: &Workers) -> Result<Image> {
 }
 
 #[inline]
-fn pass_on_least(least: &mut [u32], loser: u32, leader: u32) {
-    let id = std::mem::replace(&mut least[loser as usize], NONE);
-    least[leader as usize] = least[leader as usize].min(id);
+fn pass_on_least(least: &mut [ClassId], loser: Leader, leader: Leader) {
+    let id = std::mem::replace(&mut least[loser.index()], ClassId::NONE);
+    least[leader.index()] = least[leader.index()].min(id);
 }

@@ -4,6 +4,7 @@ use std::sync::atomic::{AtomicU8, AtomicU32, Ordering::Relaxed};
 
 use hashbrown::HashMap;
 
+use crate::ids::{DenseId, Id, Row};
 use crate::tuning::DIRECT_IDS_PER_ROW;
 use crate::{Error, MAX_ROWS, Result, Workers, memory};
 
@@ -98,7 +99,24 @@ pub struct Dense<'a> {
     present: Option<&'a [AtomicU8]>,
 }
 
-impl Dense<'_> {
+impl<'a> Dense<'a> {
+    #[inline]
+    pub(crate) fn class_of(&self, row: Row) -> DenseId {
+        DenseId(self.eclasses[row.index()])
+    }
+
+    /// [`eclasses`](Self::eclasses), typed.
+    #[inline]
+    pub(crate) fn row_classes(&self) -> &'a [DenseId] {
+        bytemuck::cast_slice(self.eclasses)
+    }
+
+    /// [`children`](Self::children), typed.
+    #[inline]
+    pub(crate) fn child_classes(&self) -> &'a [DenseId] {
+        bytemuck::cast_slice(self.children)
+    }
+
     /// The dense id of a public class id, if that class has a row.
     #[inline]
     pub fn to_dense(&self, id: u32) -> Option<u32> {

@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use self::dense::{ClassIndex, Dense};
 use crate::error::refuse;
+use crate::ids::Id;
 use crate::{Result, Workers, memory};
 
 /// The largest operator or class id.
@@ -208,8 +209,8 @@ impl PartialEq for Image {
 }
 
 /// The column `0, 1, .. len - 1`.
-pub(crate) fn identity(len: usize, workers: &Workers) -> Result<Vec<u32>> {
+pub(crate) fn identity<T: Id>(len: usize, workers: &Workers) -> Result<Vec<T>> {
     workers.column(len, |start, chunk| {
-        chunk.iter_mut().zip(start as u32..).for_each(|(id, index)| *id = index);
+        chunk.iter_mut().zip(start as u32..).for_each(|(id, index)| *id = T::from_raw(index));
     })
 }

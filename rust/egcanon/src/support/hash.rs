@@ -2,6 +2,8 @@
 
 use std::hash::{BuildHasher, RandomState};
 
+use crate::ids::Id;
+
 /// A row's public signature, from its operator and canonical children.
 ///
 /// It is the same on every backend and in every release. Unequal rows may share one.
@@ -33,7 +35,7 @@ impl Hasher {
         Self([0; 3])
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn mix(&self, first: u64, second: u64) -> u64 {
         fold(fold(first ^ self.0[0], second ^ self.0[1]), self.0[2])
     }
@@ -41,18 +43,18 @@ impl Hasher {
     /// One child's term in the hash of a wide row. Terms add up, so a child can be replaced
     /// without reading the others, and the order of a commutative row's children drops out.
     #[inline]
-    pub fn term(&self, commutative: bool, position: u32, child: u32) -> u64 {
-        self.mix(child.into(), if commutative { 0 } else { position.into() })
+    pub fn term(&self, commutative: bool, position: u32, child: impl Id) -> u64 {
+        self.mix(child.raw().into(), if commutative { 0 } else { position.into() })
     }
 }
 
-#[inline(always)]
+#[inline]
 fn fold(a: u64, b: u64) -> u64 {
     let product = u128::from(a) * u128::from(b);
     product as u64 ^ (product >> 64) as u64
 }
 
-#[inline(always)]
+#[inline]
 pub(crate) fn pack(low: u32, high: u32) -> u64 {
     u64::from(low) | u64::from(high) << 32
 }

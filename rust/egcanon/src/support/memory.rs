@@ -4,6 +4,7 @@ use std::alloc::{GlobalAlloc, Layout, System};
 
 use bytemuck::Zeroable;
 
+use crate::ids::Id;
 use crate::{Error, Result};
 
 /// An empty vector with room for `capacity` items.
@@ -69,9 +70,9 @@ pub fn has_room_for_threads(threads: usize) -> bool {
 }
 
 /// Hints that `items[index]` is needed soon. An index out of range is harmless.
-#[inline(always)]
-pub(crate) fn prefetch<T>(items: &[T], index: u32) {
-    let address = items.as_ptr().wrapping_add(index as usize);
+#[inline]
+pub(crate) fn prefetch<T>(items: &[T], index: impl Id) {
+    let address = items.as_ptr().wrapping_add(index.index());
     #[cfg(target_arch = "x86_64")]
     // SAFETY: a prefetch never faults and changes nothing that a program can observe.
     unsafe {

@@ -13,24 +13,24 @@ impl<T: Copy + Default, const CAPACITY: usize> Default for ShortList<T, CAPACITY
 
 impl<T, const CAPACITY: usize> ShortList<T, CAPACITY> {
     /// Appends `item` if `keep`, with no branch to mispredict. There must be room either way.
-    #[inline(always)]
+    #[inline]
     pub fn push_if(&mut self, keep: bool, item: T) {
         self.items[self.len] = item;
         self.len += usize::from(keep);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, item: T) {
         self.push_if(true, item);
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn len(&self) -> usize {
         self.len
     }
 
     /// Empties the list, and lends what it held.
-    #[inline(always)]
+    #[inline]
     pub fn take(&mut self) -> &[T] {
         &self.items[..std::mem::take(&mut self.len)]
     }

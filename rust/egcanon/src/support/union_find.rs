@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use crate::Workers;
+use crate::ids::Id;
 use crate::memory::prefetch;
 use crate::support::short_list::ShortList;
 use crate::support::word::Word;
@@ -10,12 +11,8 @@ use crate::support::workers::pieces;
 use crate::tuning::{BATCH, COLUMN_GRAIN, LOOKAHEAD};
 
 /// The root of `member`'s tree. On the way, `shorten` points every other member at its grandparent.
-#[inline(always)]
-pub(crate) fn root(
-    mut member: u32,
-    parent_of: impl Fn(u32) -> u32,
-    shorten: impl Fn(u32, u32),
-) -> u32 {
+#[inline]
+pub(crate) fn root<T: Id>(mut member: T, parent_of: impl Fn(T) -> T, shorten: impl Fn(T, T)) -> T {
     loop {
         // A root is its own parent, so roots and their children take the same branch.
         let parent = parent_of(member);
@@ -30,43 +27,43 @@ pub(crate) fn root(
 
 /// A union-find that threads can share. No parent is above its child.
 #[derive(Clone, Copy)]
-pub(crate) struct Sets<'a>(&'a [Word]);
+pub(crate) struct Sets<'a, T>(&'a [Word<T>]);
 
-impl<'a> Sets<'a> {
-    pub fn over(parents: &'a mut [u32]) -> Self {
+impl<'a, T: Id> Sets<'a, T> {
+    pub fn over(parents: &'a mut [T]) -> Self {
         Self(Word::view(parents))
     }
 
-    #[inline(always)]
-    pub fn prefetch(self, member: u32) {
+    #[inline]
+    pub fn prefetch(self, member: T) {
         prefetch(self.0, member);
     }
 
-    #[inline(always)]
-    pub fn parent(self, member: u32) -> u32 {
-        self.0[member as usize].get()
+    #[inline]
+    pub fn parent(self, member: T) -> T {
+        self.0[member.index()].get()
     }
 
-    #[inline(always)]
-    pub fn root(self, member: u32) -> u32 {
-        root(member, |member| self.parent(member), |member, to| self.0[member as usize].set(to))
+    #[inline]
+    pub fn root(self, member: T) -> T {
+        root(member, |member| self.parent(member), |member, to| self.0[member.index()].set(to))
     }
 
     /// Joins two sets, and returns the root that was absorbed and the one that wasn't.
-    #[inline(always)]
-    pub fn join<const SHARED: bool>(self, [mut a, mut b]: [u32; 2]) -> Option<[u32; 2]> {
+    #[inline]
+    pub fn join<const SHARED: bool>(self, [mut a, mut b]: [T; 2]) -> Option<[T; 2]> {
         loop {
             (a, b) = (self.root(a), self.root(b));
             let (absorbed, kept) = (a.max(b), a.min(b));
             if a == b {
                 return None;
-            } else if self.0[absorbed as usize].claim::<SHARED>(absorbed, kept) {
+            } else if self.0[absorbed.index()].claim::<SHARED>(absorbed, kept) {
                 return Some([absorbed, kept]);
             }
         }
     }
 
-    pub fn join_all(self, len: usize, pair: impl Fn(usize) -> [u32; 2] + Sync, workers: &Workers) {
+    pub fn join_all(self, len: usize, pair: impl Fn(usize) -> [T; 2] + Sync, workers: &Workers) {
         if workers.shares(len, COLUMN_GRAIN) {
             workers.ranges(len, |range| self.join_range::<true>(range, &pair));
         } else {
@@ -74,8 +71,8 @@ impl<'a> Sets<'a> {
         }
     }
 
-    fn join_range<const SHARED: bool>(self, range: Range<usize>, pair: impl Fn(usize) -> [u32; 2]) {
-        let mut pairs = ShortList::<[u32; 2], BATCH>::default();
+    fn join_range<const SHARED: bool>(self, range: Range<usize>, pair: impl Fn(usize) -> [T; 2]) {
+        let mut pairs = ShortList::<[T; 2], BATCH>::default();
         for batch in pieces(range.len(), BATCH) {
             for index in batch {
                 let [a, b] = pair(range.start + index);
@@ -90,11 +87,15 @@ impl<'a> Sets<'a> {
     /// Links every member straight to its root.
     pub fn flatten(self, workers: &Workers) {
         // Halving by a plain store could undo another thread's final answer.
-        let shorten = move |member: u32, to| self.0[member as usize].lower_to(to);
+        let shorten = move |member: T, to| self.0[member.index()].lower_to(to);
         workers.ranges(self.0.len(), move |members| {
             for member in members {
                 self.prefetch(self.0[(member + LOOKAHEAD).min(self.0.len() - 1)].get());
-                self.0[member].set(root(member as u32, |member| self.parent(member), shorten));
+                self.0[member].set(root(
+                    T::from_index(member),
+                    |member| self.parent(member),
+                    shorten,
+                ));
             }
         });
     }

@@ -1,37 +1,40 @@
 //! The unit in which threads share rows, links and table slots.
 
+use std::marker::PhantomData;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use bytemuck::Zeroable;
 
-/// A word that threads share. The steps of a round are separated by joins, and within a step no
-/// word's value vouches for another's, so relaxed ordering is enough.
+use crate::ids::Id;
+
+/// An id or count that threads share. The steps of a round are separated by joins, and within a
+/// step no word's value says anything about another's, so relaxed ordering is enough.
 ///
 /// `SHARED` says whether other threads are in the step. A locked instruction costs about twice a
 /// prefetched cache miss, so a lone thread goes without.
 #[derive(Debug, Zeroable)]
 #[repr(transparent)]
-pub(crate) struct Word(AtomicU32);
+pub(crate) struct Word<T = u32>(AtomicU32, PhantomData<T>);
 
-impl Word {
-    pub fn new(value: u32) -> Self {
-        Self(AtomicU32::new(value))
+impl<T: Id> Word<T> {
+    pub fn new(value: T) -> Self {
+        Self(AtomicU32::new(value.raw()), PhantomData)
     }
 
-    #[inline(always)]
-    pub fn get(&self) -> u32 {
-        self.0.load(Relaxed)
+    #[inline]
+    pub fn get(&self) -> T {
+        T::from_raw(self.0.load(Relaxed))
     }
 
-    #[inline(always)]
-    pub fn set(&self, value: u32) {
-        self.0.store(value, Relaxed);
+    #[inline]
+    pub fn set(&self, value: T) {
+        self.0.store(value.raw(), Relaxed);
     }
 
-    #[inline(always)]
-    pub fn swap<const SHARED: bool>(&self, value: u32) -> u32 {
+    #[inline]
+    pub fn swap<const SHARED: bool>(&self, value: T) -> T {
         if SHARED {
-            return self.0.swap(value, Relaxed);
+            return T::from_raw(self.0.swap(value.raw(), Relaxed));
         }
         let old = self.get();
         self.set(value);
@@ -39,34 +42,35 @@ impl Word {
     }
 
     /// Replaces the value `seen`, unless another thread has changed it since.
-    #[inline(always)]
-    pub fn claim<const SHARED: bool>(&self, seen: u32, value: u32) -> bool {
+    #[inline]
+    pub fn claim<const SHARED: bool>(&self, seen: T, value: T) -> bool {
         if SHARED {
-            return self.0.compare_exchange(seen, value, Relaxed, Relaxed).is_ok();
+            return self.0.compare_exchange(seen.raw(), value.raw(), Relaxed, Relaxed).is_ok();
         }
         self.set(value);
         true
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn add<const SHARED: bool>(&self, amount: u32) {
         if SHARED {
             self.0.fetch_add(amount, Relaxed);
         } else {
-            self.set(self.get().wrapping_add(amount));
+            self.0.store(self.0.load(Relaxed).wrapping_add(amount), Relaxed);
         }
     }
 
-    pub fn lower_to(&self, value: u32) {
+    pub fn lower_to(&self, value: T) {
         if value < self.get() {
-            self.0.fetch_min(value, Relaxed);
+            self.0.fetch_min(value.raw(), Relaxed);
         }
     }
 
     /// Lets several threads write to one column.
-    pub fn view(column: &mut [u32]) -> &[Self] {
-        const { assert!(align_of::<Self>() == align_of::<u32>()) };
-        // SAFETY: the two types have one layout, and the exclusive borrow rules out plain access.
+    pub fn view(column: &mut [T]) -> &[Self] {
+        const { assert!(align_of::<Self>() == align_of::<T>() && size_of::<Self>() == size_of::<T>()) };
+        // SAFETY: the two types have one layout, any bits are a valid `T`, and the exclusive
+        // borrow rules out plain access.
         unsafe { &*(std::ptr::from_mut(column) as *const [Self]) }
     }
 }

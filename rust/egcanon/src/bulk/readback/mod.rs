@@ -5,6 +5,7 @@ mod rows;
 use std::ops::Range;
 
 use self::rows::{Source, follow_survivors};
+use crate::congruence::Tally;
 use crate::image::dense::Dense;
 use crate::support::workers::pieces;
 use crate::{Image, Result, Workers, memory};
@@ -46,15 +47,6 @@ impl Canonical {
         let id_bytes: usize = words.into_iter().chain(others).map(size_of_val).sum();
         id_bytes + image.costs().map_or(0, size_of_val)
     }
-}
-
-/// What a run has removed so far.
-#[derive(Clone, Copy, Debug, Default)]
-pub(crate) struct Tally {
-    pub dropped_rows: usize,
-    pub dropped_slots: usize,
-    /// Classes that stopped being representatives, through the given unions too.
-    pub merged_classes: usize,
 }
 
 impl Tally {

@@ -15,9 +15,9 @@ use std::hint::select_unpredictable;
 use bytemuck::{Pod, Zeroable};
 
 use self::marks::Marks;
-use crate::bulk::readback::{Quotient, Tally};
+use crate::bulk::readback::Quotient;
 use crate::bulk::round_log::Recorder;
-use crate::congruence::Counts;
+use crate::congruence::{Counts, Tally};
 use crate::error::{Stop, poll};
 use crate::image::dense::Dense;
 use crate::image::identity;
@@ -85,7 +85,7 @@ struct Shared<'a> {
     image: &'a Image,
     hasher: Hasher,
     sentinels: Sentinels,
-    classes: Sets<'a>,
+    classes: Sets<'a, u32>,
     /// A copy of the child column if any row is wide, in which the wide rows are kept up to date.
     wide_children: &'a [Word],
     workers: &'a Workers,

@@ -10,8 +10,8 @@ mod repair;
 use std::cell::Cell;
 
 use self::pass::{Bucket, Far, Seen, Sweep};
-use crate::bulk::readback::{Quotient, Tally};
-use crate::congruence::Counts;
+use crate::bulk::readback::Quotient;
+use crate::congruence::{Counts, Tally};
 use crate::error::{Stop, poll};
 use crate::image::dense::Dense;
 use crate::image::identity;

@@ -6,7 +6,7 @@ use std::ops::Range;
 use hashbrown::HashTable;
 use wide::i32x4;
 
-use crate::bulk::readback::Tally;
+use crate::congruence::Tally;
 use crate::congruence::compare::same_children;
 use crate::memory::prefetch;
 use crate::support::hash::{Hasher, pack};
