@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-import codecs
+import gzip
+import io
 import itertools
 import json
 import zlib
 from collections.abc import Iterator
-from typing import IO
+from typing import IO, Any
 
 from .._support.errors import InputError
 
@@ -24,7 +25,6 @@ ZIP_MAGIC = b"PK"
 _CHUNK_BYTES = 2 << 20
 _HEAD_BYTES = 8
 _GZIP_MAGIC = b"\x1f\x8b"
-_GZIP_STEP_BYTES = 1 << 16
 _OTHER_COMPRESSORS = {b"BZh": "bzip2", b"\xfd7zXZ": "xz", b"\x28\xb5\x2f\xfd": "zstd"}
 
 
@@ -63,62 +63,55 @@ def decompressed(chunks: Chunks) -> Chunks:
     for magic, name in _OTHER_COMPRESSORS.items():
         if head.startswith(magic):
             raise InputError(f"the file is compressed with {name}; unpack it, or use gzip")
-    return _regrouped(_gunzipped(chunks)) if head.startswith(_GZIP_MAGIC) else chunks
-
-
-def _gunzipped(chunks: Chunks) -> Chunks:
-    """Unpacks gzip members in small steps, so that a bomb can't outrun the check."""
-    member = zlib.decompressobj(zlib.MAX_WBITS + 16)
-    size = compressed_size = 0
-    for chunk in chunks:
-        for start in range(0, len(chunk), _GZIP_STEP_BYTES):
-            data = chunk[start : start + _GZIP_STEP_BYTES]
-            compressed_size += len(data)
-            while data := data.lstrip(b"\0") if member.eof else data:  # Tapes pad with zeros.
-                if member.eof:
-                    member = zlib.decompressobj(zlib.MAX_WBITS + 16)
-                try:
-                    unpacked = member.decompress(data, _CHUNK_BYTES)
-                except zlib.error as error:
-                    cause = f"before byte {compressed_size:,}: the gzip data is damaged ({error})"
-                    raise InputError(cause) from None
-                size += len(unpacked)
-                check_expansion(size, compressed_size)
-                yield unpacked
-                data = member.unused_data if member.eof else member.unconsumed_tail
-    if not member.eof:
-        cause = f"byte {compressed_size:,}: the gzip data ends too soon; is the file truncated?"
-        raise InputError(cause)
-
-
-def _regrouped(chunks: Chunks) -> Chunks:
-    """Joins small chunks, since the parser shares only large ones among threads."""
-    group = bytearray()
-    for chunk in chunks:
-        group += chunk
-        if len(group) >= _CHUNK_BYTES:
-            yield bytes(group)
-            group.clear()
-    if group:
-        yield bytes(group)
+    return _gunzipped(_ChunkFile(chunks)) if head.startswith(_GZIP_MAGIC) else chunks
 
 
 def as_utf8(chunks: Chunks) -> Chunks:
     """JSON text as UTF-8, whether it came as UTF-8, UTF-16 or UTF-32."""
     head, chunks = peek(chunks)
     encoding = json.detect_encoding(head)
-    return chunks if encoding.startswith("utf-8") else _transcoded(chunks, encoding)
+    return chunks if encoding.startswith("utf-8") else _transcoded(_ChunkFile(chunks), encoding)
 
 
-def _transcoded(chunks: Chunks, encoding: str) -> Chunks:
-    decoder, size = codecs.getincrementaldecoder(encoding)(), 0
-    for chunk in itertools.chain(chunks, [b""]):
-        size += len(chunk)
-        try:
-            text = decoder.decode(chunk, final=not chunk)
-        except UnicodeDecodeError as error:
-            place = f"byte {size - len(error.object) + error.start:,}"
-            cause = f"the text isn't valid {encoding.upper()} ({error.reason})"
-            raise InputError(f"{place}: {cause}") from None
-        if text:
-            yield text.encode()
+class _ChunkFile(io.RawIOBase):
+    """Chunks as a file, for the standard library's wrappers."""
+
+    def __init__(self, chunks: Chunks) -> None:
+        self._chunks = chunks
+        self._current = io.BytesIO()
+        self.position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        if not (size := self._current.readinto(buffer)):
+            self._current = io.BytesIO(next(self._chunks, b""))
+            size = self._current.readinto(buffer)
+        self.position += size
+        return size
+
+
+def _gunzipped(file: _ChunkFile) -> Chunks:
+    unpacked = gzip.GzipFile(fileobj=io.BufferedReader(file), mode="rb")
+    try:
+        while chunk := unpacked.read(_CHUNK_BYTES):
+            check_expansion(unpacked.tell(), file.position)
+            yield chunk
+    except EOFError:
+        cause = "the gzip data ends too soon; is the file truncated?"
+        raise InputError(f"byte {file.position:,}: {cause}") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        cause = f"the gzip data is damaged ({error})"
+        raise InputError(f"before byte {file.position:,}: {cause}") from None
+
+
+def _transcoded(file: _ChunkFile, encoding: str) -> Chunks:
+    text = io.TextIOWrapper(file, encoding, newline="")  # type: ignore[type-var]
+    try:
+        while chunk := text.read(_CHUNK_BYTES // 4):
+            yield chunk.encode()
+    except UnicodeDecodeError as error:
+        place = f"byte {file.position - len(error.object) + error.start:,}"
+        cause = f"the text isn't valid {encoding.upper()} ({error.reason})"
+        raise InputError(f"{place}: {cause}") from None
