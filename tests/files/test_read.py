@@ -55,6 +55,7 @@ FORMS = {
     "unknown keys": json.dumps(with_unknown_keys(typed())).encode(),
     "gzip": gzip.compress(TEXT.encode()),
     "gzip in two members": gzip.compress(TEXT[:99].encode()) + gzip.compress(TEXT[99:].encode()),
+    "gzip padded with zeros": gzip.compress(TEXT.encode()) + bytes(700) + gzip.compress(b""),
     "gzipped utf-16": gzip.compress(TEXT.encode("utf-16")),
 }
 
@@ -64,6 +65,41 @@ def test_every_form_gives_the_same_image(tmp_path, form):
     clean = loaded(tmp_path, TEXT)
     assert egcanon.read(saved(tmp_path, FORMS[form], "Größe #1.JSON")) == clean
     assert egcanon.read(io.BytesIO(FORMS[form])) == clean
+
+
+class Trickle:
+    """Has only `read`, and gives a byte at a time."""
+
+    def __init__(self, data):
+        self.file = io.BytesIO(data)
+
+    def read(self, _):
+        return self.file.read(1)
+
+
+@pytest.mark.parametrize("form", ["powershell", "utf-32", "gzip in two members", "gzipped utf-16"])
+def test_a_stream_may_give_less_than_was_asked(tmp_path, form):
+    assert egcanon.read(Trickle(FORMS[form])) == loaded(tmp_path, TEXT)
+
+
+def test_a_bad_character_is_placed_past_the_first_chunk(tmp_path):
+    start = ('{"nodes": {}' + " " * 1_500_000).encode("utf-16")
+    with pytest.raises(egcanon.InputError, match=f"byte {len(start):,}: .*UTF-16"):
+        loaded(tmp_path, start + b"\xdc\xdc" + "}".encode("utf-16-le"))
+
+
+@pytest.mark.parametrize("value", ["Info { width: 3 }", "", 3, 2.5, True, [1, {"type": "A"}]])
+def test_class_data_need_not_be_an_object(tmp_path, value):
+    nodes = {"a": node("x", "A"), "b": node("y", "B")}
+    data = {"A": value, "B": {"type": "T"}, "no class": value}
+    image = loaded(tmp_path, json.dumps({"nodes": nodes, "class_data": data}))
+    text = value if isinstance(value, str) else json.dumps(value)
+    assert image.class_data(0) == {"data": text}
+    merged = egcanon.canonicalize(image, [(0, 1)]).image
+    assert merged.class_data(0) == {"data": text, "type": "T"}
+    for name in ("copy.json", "copy.npz"):
+        image.write(tmp_path / name)
+        assert egcanon.read(tmp_path / name) == image
 
 
 def test_a_text_stream_and_a_named_pipe(tmp_path):
@@ -170,6 +206,7 @@ BAD = [
     (TEXT.encode("utf-16")[:-1], "byte .*isn't valid UTF-16"),
     (gzip.compress(TEXT.encode())[:-9], "gzip data ends too soon"),
     (gzip.compress(TEXT.encode())[:-8] + bytes(8), "gzip data is damaged"),
+    (gzip.compress(TEXT.encode()) + b"more", "before byte .*gzip data is damaged"),
     (b"BZh91AY&SY", "compressed with bzip2"),
 ]
 

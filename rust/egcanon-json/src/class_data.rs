@@ -11,6 +11,9 @@ use crate::scanner::Scanner;
 use crate::strings::{Quoted, Strings, push_json, push_raw};
 use crate::table::Interner;
 
+/// The key under which a class's data is kept when the file gives it bare, and not as an object.
+const BARE_KEY: &str = "data";
+
 /// `class_data` as parsed: which entry goes with which name.
 pub(crate) struct Entries {
     texts: Interner,
@@ -44,7 +47,11 @@ impl Entries {
         if self.uses.len() >= egcanon::MAX_ROWS {
             return Err(fault(at, "\"class_data\" is past the limit on classes"));
         }
-        spell(&members(scanner)?, &mut self.scratch)?;
+        if scanner.peek() == Some(b'{') {
+            spell(&members(scanner)?, &mut self.scratch)?;
+        } else {
+            spell(&[(BARE_KEY.into(), Some(value_text(scanner)?))], &mut self.scratch)?;
+        }
         let more = scanner.has_more(b'}')?;
         let entry = self.texts.intern(as_text(&self.scratch))?;
         self.names.push(&name)?;
@@ -85,18 +92,23 @@ fn as_text(json: &[u8]) -> &str {
 /// A key and its value. Only a null `type` has no value.
 type Member<'a> = (Cow<'a, str>, Option<Cow<'a, str>>);
 
-/// Reads one entry, sorted by key. The format allows only strings, so other values become text.
+/// The format allows only strings, so any other value becomes its JSON text.
+fn value_text<'a>(scanner: &mut Scanner<'a>) -> Scanned<Cow<'a, str>> {
+    match scanner.peek() {
+        Some(b'"') => scanner.string("a string"),
+        _ => scanner.skip_value().map(Cow::Borrowed),
+    }
+}
+
+/// Reads one entry, sorted by key.
 fn members<'a>(scanner: &mut Scanner<'a>) -> Scanned<Vec<Member<'a>>> {
     let start = scanner.position();
     let mut members = Vec::new();
     let mut more = scanner.open(*b"{}", "an object for a class's data")?;
     while more {
         let key = scanner.key()?;
-        let value = match scanner.peek() {
-            Some(b'"') => Some(scanner.string("a string")?),
-            _ if key == "type" && scanner.eat_literal("null") => None,
-            _ => Some(Cow::Borrowed(scanner.skip_value()?)),
-        };
+        let is_untyped = key == "type" && scanner.eat_literal("null");
+        let value = if is_untyped { None } else { Some(value_text(scanner)?) };
         memory::push(&mut members, (key, value))?;
         more = scanner.has_more(b'}')?;
     }

@@ -34,13 +34,14 @@ fn file(rows: usize) -> String {
     let nodes = nodes.collect::<Vec<_>>().join(",\n");
     format!(
         "\u{FEFF}{{\"size\": 12345.5e1, \"nodes\": {{\n{nodes}}}, \"root_eclasses\": [10, 0], \
-         \"class_data\": {{\"1\": {{\"type\": \"T\"}},\"2\": null}}}} "
+         \"class_data\": {{\"1\": {{\"type\": \"T\"}},\"2\": null, \"3\": 125}}}} "
     )
 }
 
 fn check(file: &Document, rows: usize) {
     let image = &file.image;
     assert_eq!((image.num_rows(), image.roots()), (rows, &[10, 0][..]));
+    assert_eq!(file.entries.get(file.entry_of_class[3] as usize), r#"{"data":"125"}"#);
     for row in 0..rows {
         assert_eq!(file.node_names.get(row), name(row).replace('\\', ""));
         assert_eq!(image.children_of(row), [child(row, rows) as u32 / 2, row as u32 / 2]);
