@@ -1,6 +1,7 @@
 import gzip
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -52,6 +53,33 @@ def test_it_prints_counts_and_rounds(cli):
     rounds = [line[:3] for line in words(out) if line and line[0].isdigit()]
     assert rounds == [["1", "1", "1"], ["2", "1", "1"], ["3", "0", "0"]]
     assert egcanon.read("out.json").class_names == ["A", "FA", "FFA"]
+
+
+@pytest.mark.parametrize(
+    ("options", "from_collisions", "merges"),
+    [
+        ("", 2, 2),
+        ("--readback none", 2, 2),
+        ("--max-rounds 1", 1, 1),
+        ("--union Y Z", 2, 3),
+        ("--union A B", 1, 1),
+        ("--union A Y --union B Y", 1, 2),
+        ("--union Y Z --collisions separate", 0, 1),
+    ],
+)
+def test_it_counts_the_merges_from_collisions_alone(
+    cli, tmp_path, options, from_collisions, merges
+):
+    leaves = {name: node(op, name) for name, op in zip("ABYZ", "xxyz", strict=True)}
+    parents = {f"f{name}": node("f", f"F{name}", name) for name in leaves}
+    saved(tmp_path, {"nodes": leaves | parents}, "lossy.json")
+    summary = json.loads(cli(f"run lossy.json --json {options}")[1])
+    assert (summary["collision_merges"], summary["total_merges"]) == (from_collisions, merges)
+    for files in ("lossy.json", "lossy.json lossy.json"):
+        said = re.findall(
+            r"(\d+) of (\d+) merges? came from coll", cli(f"run {files} {options}")[1]
+        )
+        assert said[:1] == [(str(from_collisions), str(merges))] * bool(from_collisions)
 
 
 @pytest.mark.parametrize("limit", ["--max-rounds 0", "--max-rounds 1", "", "--schedule fastest"])

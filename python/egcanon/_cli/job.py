@@ -88,7 +88,9 @@ def canonicalized(
         threads=args.threads,
         on_round=show if watches else None,
     )
-    return result, _summary(image, unions, result, time.perf_counter() - start)
+    summary = _summary(image, unions, result, time.perf_counter() - start)
+    summary["collision_merges"] = _collision_merges(image, unions, result, args)
+    return result, summary
 
 
 def _summary(image: Image, unions: Unions, result: Result, seconds: float) -> Summary:
@@ -110,6 +112,24 @@ def _summary(image: Image, unions: Unions, result: Result, seconds: float) -> Su
             for key in ("mode", "bytes_read", "bytes_full", "bytes_avoided")
         },
     }
+
+
+def _collision_merges(
+    image: Image, unions: Unions, result: Result, args: argparse.Namespace
+) -> int:
+    """How many of the run's merges follow from the file's equal rows, without any union."""
+    if not (unions and result.total_merges):
+        return result.total_merges
+    unlabelled = Image._wrap(image._core, None)  # Or it would repeat the run's warnings.
+    alone = canonicalize(unlabelled, max_rounds=args.max_rounds, threads=args.threads)
+    # A merge that the unions make themselves isn't among the run's.
+    still_apart = [(alone.find(a), alone.find(b)) for a, b in unions]
+    return alone.total_merges - (_merges_among(unions) - _merges_among(still_apart))
+
+
+def about_collisions(summary: Summary) -> str:
+    merges = counted(summary["total_merges"], "merge")
+    return f"{summary['collision_merges']:,} of {merges} came from collisions alone"
 
 
 def _merges_among(unions: Unions) -> int:
@@ -136,6 +156,8 @@ def report(summary: Summary, result: Result) -> str:
     parts = [table(["", "before", "after"], sizes)]
     if len(result.rounds):
         parts.append(_rounds_table(result))
+    if summary["collision_merges"]:
+        parts.append(f"{about_collisions(summary)}. `--collisions separate` keeps those apart.")
     rounds = counted(len(result.rounds), "round")
     ending = "Fixed point" if result.converged else "Stopped short of a proven fixed point"
     readback = result.readback

@@ -179,4 +179,7 @@ def _overview(summaries: list[job.Summary]) -> str:
     lines = [[*(s.get(key, "-") for key in _COLUMNS), ending(s)] for s in summaries]
     failed = sum("error" in summary for summary in summaries)
     overview = table(["file", "rows", "after", "classes", "after", "rounds", ""], lines)
-    return f"{overview}\n\n{counted(len(summaries), 'file')}, {failed:,} failed"
+    collided = (s for s in summaries if s.get("collision_merges"))
+    notes = "\n".join(f"{printable(s['file'])}: {job.about_collisions(s)}" for s in collided)
+    total = f"{counted(len(summaries), 'file')}, {failed:,} failed"
+    return "\n\n".join(filter(None, [overview, notes, total]))
