@@ -9,8 +9,10 @@ import os
 import pickle
 import subprocess
 import sys
+import threading
 import time
-from concurrent.futures import ThreadPoolExecutor, wait
+from collections.abc import Callable
+from concurrent.futures import Future, wait
 from typing import Any
 
 import numpy as np
@@ -65,8 +67,8 @@ def _solve_in_child(model: Model, deadline: float | None) -> Answer:
         raise SolverError(f"its process can't be started: {error}") from error
     # Where SIGCHLD is ignored, the status is 0 however the child ended.
     if child.returncode != 0 or not child.stdout:
-        last_words = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-        raise SolverError(f"its process ended with status {child.returncode} {last_words}".strip())
+        last_line = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
+        raise SolverError(f"its process ended with status {child.returncode} {last_line}".strip())
     answer: Answer = pickle.loads(child.stdout)
     return answer
 
@@ -78,17 +80,36 @@ def _solve_here(model: Model, deadline: float | None, parent: int | None = None)
     if deadline is not None:
         highs.setOptionValue("time_limit", max(deadline - time.time(), 0.0))
     # HiGHS fixes its thread count once for each calling thread, and the caller may use it too.
-    with ThreadPoolExecutor(1) as pool:
-        run = pool.submit(highs.run)
-        while not wait([run], _POLL_SECONDS).done:
-            if os.name == "posix" and parent not in (None, os.getppid()):
-                os._exit(1)  # Nobody is left to read the answer.
-    if run.result() == highspy.HighsStatus.kError:
+    if _on_new_thread(highs.run, parent) == highspy.HighsStatus.kError:
         raise SolverError(highs.modelStatusToString(highs.getModelStatus()))
     if highs.getInfo().primal_solution_status != highspy.kSolutionStatusFeasible:
         return None, False
     ones = np.asarray(highs.getSolution().col_value) > 0.5
     return ones, highs.getModelStatus() == highspy.HighsModelStatus.kOptimal
+
+
+def _on_new_thread(job: Callable[[], Any], parent: int | None) -> Any:
+    """The result of `job`. An executor would refuse it once the main thread has ended."""
+    future: Future[Any] = Future()
+
+    def run() -> None:
+        try:
+            future.set_result(job())
+        except BaseException as error:
+            future.set_exception(error)
+
+    thread = threading.Thread(target=run)
+    try:
+        thread.start()
+    except RuntimeError:  # The process may have no more threads, or Python is shutting down.
+        return job()
+    try:
+        while not wait([future], _POLL_SECONDS).done:
+            if os.name == "posix" and parent not in (None, os.getppid()):
+                os._exit(1)  # Nobody is left to read the answer.
+    finally:
+        thread.join()
+    return future.result()
 
 
 def _load(highspy: Any, model: Model) -> Any:

@@ -5,9 +5,9 @@ from __future__ import annotations
 import datetime
 import os
 import platform
+import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -84,12 +84,32 @@ def _bytes_per_second(size: int, threads: int) -> float:
             for _ in range(passes):
                 touch(block)
 
-        return _best_seconds(lambda: list(pool.map(stream, blocks)))
+        return min(_seconds_in_parallel(stream, blocks) for _ in range(_TRIALS))
 
-    with ThreadPoolExecutor(threads) as pool:
-        best = min(
-            seconds(lambda block: block.max()),
-            seconds(lambda block: block.view(np.uint8).fill(1)),
-            seconds(lambda block: np.copyto(block[0], block[1])),
-        )
+    best = min(
+        seconds(lambda block: block.max()),
+        seconds(lambda block: block.view(np.uint8).fill(1)),
+        seconds(lambda block: np.copyto(block[0], block[1])),
+    )
     return passes * sum(block.nbytes for block in blocks) / best
+
+
+def _seconds_in_parallel(job: Callable[[Block], None], blocks: list[Block]) -> float:
+    """Gives each block a plain thread: an executor refuses work once the main thread has ended."""
+    all_started = threading.Event()
+
+    def run(block: Block) -> None:
+        all_started.wait()
+        job(block)
+
+    others = [threading.Thread(target=run, args=(block,)) for block in blocks[1:]]
+    try:
+        for thread in others:
+            thread.start()
+        start = time.perf_counter()
+    finally:
+        all_started.set()
+    job(blocks[0])
+    for thread in others:
+        thread.join()
+    return time.perf_counter() - start
