@@ -4,6 +4,7 @@ import pytest
 
 import egcanon
 from egcanon import bench
+from egcanon._files import pictures
 from egcanon.bench import _measure, _timing
 
 QUICK = {"backends": ["cpu"], "warmups": 0, "repeats": 1}
@@ -147,3 +148,18 @@ def test_plot_of_odd_cases(tmp_path):
     report.plot(tmp_path / "plot.svg")
     picture = (tmp_path / "plot.svg").read_text()
     assert all(text in picture for text in ("chain", "rows examined", "floor", "20.0 kB read"))
+
+
+def test_plot_keeps_a_long_file_name_and_shows_the_floors(tmp_path, monkeypatch):
+    pytest.importorskip("matplotlib")
+    file_name = "a_long_name_" * 5 + ".json"
+    work = bench.family("chain", 500)
+    work = bench.Workload.of(work.to_image(), work.unions, name="folder/" * 20 + file_name)
+    figures = []
+    monkeypatch.setattr(pictures, "save", lambda figure, _: figures.append(figure))
+    bench.measure([work], **QUICK).plot(tmp_path / "plot.png")
+    rounds, times = figures[0].axes
+    assert rounds.get_title("left") == f"…/{file_name}"
+    (floors,) = (line.get_xydata() for line in times.lines if line.get_label() == "floor")
+    across = times.transAxes.inverted().transform(times.transData.transform(floors))[:, 0]
+    assert len(across) == 3 and across.min() > 0.01

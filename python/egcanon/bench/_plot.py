@@ -16,6 +16,8 @@ from ._case import Case, Run, columns, readback_runs, routes
 _MARKED_ROUNDS = 40
 _DRAWN_ROUNDS = 2_000
 _MAX_CASES = 100
+_TITLE_LENGTH = 44
+_LONGEST_FILE_NAME = 100
 
 
 def check(path: str | os.PathLike[str], cases: int = 1) -> None:
@@ -60,8 +62,17 @@ def _convergence(axes: Any, name: str, run: Run) -> None:
     axes.set_ylim(-0.4, 3 * max(1, int(rounds["rows_examined"].max(initial=0))))
     axes.set_xlabel(f"round ({run.variant})")
     axes.set_ylabel("count")
-    axes.set_title(printable(name, 48), loc="left", fontweight="bold", parse_math=False)
+    title = _title(name)
+    size = 12 * _TITLE_LENGTH / max(len(title), _TITLE_LENGTH)
+    axes.set_title(title, loc="left", size=size, fontweight="bold", parse_math=False)
     pictures.tidy(axes)
+
+
+def _title(name: str) -> str:
+    """A long path loses its first folders, and keeps the file's name."""
+    text, file_name = printable(name), printable(os.path.basename(name))
+    length = max(_TITLE_LENGTH, min(len(file_name), _LONGEST_FILE_NAME) + 2)
+    return text if len(text) <= length else "…" + text[1 - length :]
 
 
 def _readbacks(axes: Any, runs: Sequence[Run]) -> None:
@@ -69,15 +80,25 @@ def _readbacks(axes: Any, runs: Sequence[Run]) -> None:
     quartiles = [np.percentile(run.time.samples, [25, 50, 75]) for run in runs]
     lower, medians, upper = 1e3 * np.transpose(quartiles)
     whiskers = [medians - lower, upper - medians]
-    axes.barh(modes, medians, 0.6, xerr=whiskers, color="#c9ccd1", label="median and quartiles")
-    axes.barh(modes, [1e3 * run.floor_seconds for run in runs], 0.6, color="#444b54", label="floor")
+    floors = 1e3 * np.array([run.floor_seconds for run in runs])
+    # A floor is often a hundredth of the time, which only a logarithmic axis shows.
+    axes.set_xscale("log")
+    axes.hlines(modes, floors, medians, color="#c9ccd1", lw=3, zorder=1)
+    axes.plot(floors, modes, "D", color="#d55e00", label="floor")
+    axes.errorbar(
+        medians, modes, xerr=whiskers, fmt="o", color="#444b54", label="median and quartiles"
+    )
     for run, end in zip(runs, upper, strict=True):
         times = f"{duration(run.time.median)} (floor {duration(run.floor_seconds)})"
         text = f"{times}\n{_size(run.bytes_read)} read"
-        place = {"xytext": (5, 0), "textcoords": "offset points", "va": "center"}
+        place = {"xytext": (8, 0), "textcoords": "offset points", "va": "center"}
         axes.annotate(text, (end, run.readback), size=9, **place)
-    axes.set_xlim(0, 1.6 * upper.max())
-    axes.invert_yaxis()
+    least = 0.6 * min(time for time in (*floors, *lower) if time > 0)
+    most = max(*floors, *upper)
+    axes.set_xlim(least, most * (most / least) ** 0.7)  # Room for the text.
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.tick_params(axis="x", which="minor", labelbottom=False)
+    axes.set_ylim(len(runs) - 0.5, -0.5)
     axes.set_xlabel(f"milliseconds ({runs[0].variant})")
     axes.set_title("by readback mode", loc="left")
     pictures.tidy(axes)
