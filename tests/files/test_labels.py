@@ -28,7 +28,7 @@ def test_labels_pickle_and_count_in_equality(tmp_path):
 
 
 @pytest.mark.parametrize("flags", [*itertools.product([False, True], repeat=2)])
-def test_a_survivor_is_subsumed_only_if_all_its_rows_were(tmp_path, flags):
+def test_a_survivor_is_subsumed_if_any_of_its_rows_was(tmp_path, flags):
     nodes = {
         "first": node("x", "A", subsumed=flags[0]),
         "second": node("x", "B", subsumed=flags[1]),
@@ -36,7 +36,7 @@ def test_a_survivor_is_subsumed_only_if_all_its_rows_were(tmp_path, flags):
     }
     image = egcanon.canonicalize(loaded(tmp_path, {"nodes": nodes}, collisions="merge")).image
     assert image.node_names == ["first", "other"]
-    assert image.subsumed.tolist() == [all(flags), True]
+    assert image.subsumed.tolist() == [any(flags), True]
 
 
 def leaves(tmp_path, **class_data):

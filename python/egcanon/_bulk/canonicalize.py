@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Literal
 
 from numpy.typing import ArrayLike
@@ -20,6 +21,7 @@ from .._support.arguments import (
 )
 from .._support.types import Mode
 from .backend import choose, open_session
+from .literal_check import check_literals
 from .resident import Resident
 from .result import Result
 from .rounds import Round
@@ -59,11 +61,15 @@ def canonicalize(
     core, labels = image._core, image._labels
     if on_round is not None or choose(backend, core, threads, readback) != "cpu":
         check_callback(on_round)
-        session = open_session(backend, core, image._checked_unions(unions), threads, readback)
-        with Resident(session, image) as graph:
+        pairs = image._checked_unions(unions)
+        with Resident(open_session(backend, core, pairs, threads, readback), image, pairs) as graph:
             return graph.run(max_rounds, readback, on_round=on_round)
     if labels is not None and unions is not None:
         unions = image._checked_unions(unions)
     synchronous = schedule == "synchronous" or limit is not None
     outcome = _native.canonicalize(core, unions, synchronous, limit, readback, threads)
-    return Result(outcome, labels, readback, max_rounds)
+    result = Result(outcome, labels, readback, max_rounds)
+    if labels is not None and labels.class_data is not None and result.total_merges:
+        again = partial(_native.canonicalize, core, unions, synchronous, limit, "full", threads)
+        check_literals(image._literals(), unions, outcome, again)
+    return result

@@ -22,8 +22,9 @@ from .._support.arguments import (
 from .._support.errors import StateError
 from .._support.exclusive import exclusive
 from .._support.interrupts import uninterrupted
-from .._support.types import Mode
+from .._support.types import Ids, Mode
 from .backend import open_session
+from .literal_check import check_literals
 from .result import Result
 from .rounds import Round
 
@@ -39,8 +40,8 @@ def resident(
     require_image(image)
     check_choice("backend", backend, BACKENDS)
     threads = native_count(checked_count("threads", threads, 1))
-    session = open_session(backend, image._core, image._checked_unions(unions), threads)
-    return Resident(session, image)
+    pairs = image._checked_unions(unions)
+    return Resident(open_session(backend, image._core, pairs, threads), image, pairs)
 
 
 class Resident:
@@ -51,10 +52,19 @@ class Resident:
 
     __module__ = "egcanon"
 
-    def __init__(self, session: Session, image: Image) -> None:
+    def __init__(self, session: Session, image: Image, _unions: Ids | None = None) -> None:
         self._open_session: Session | None = session
-        self._labels = image._labels
+        self._keep_labels(image, _unions)
         self._busy = threading.Lock()
+
+    def _keep_labels(self, image: Image, unions: Ids | None) -> None:
+        self._labels, self._literals = image._labels, image._literals()
+        self._unions = None if self._literals is None else unions
+
+    def _result(self, readback: Mode, max_rounds: int | None) -> Result:
+        outcome = self._session.read(readback)
+        check_literals(self._literals, self._unions, outcome, lambda: self._session.read("full"))
+        return Result(outcome, self._labels, readback, max_rounds)
 
     @property
     def _session(self) -> Session:
@@ -100,13 +110,13 @@ class Resident:
             while not session.converged and session.num_rounds != last:
                 session.advance(1)
                 on_round(Round(*session.last_round()))
-        return Result(session.read(readback), self._labels, readback, max_rounds)
+        return self._result(readback, max_rounds)
 
     @exclusive
     def read(self, readback: Mode = "full") -> Result:
         """The current state as a result. It runs no round."""
         check_choice("readback", readback, MODES)
-        return Result(self._session.read(readback), self._labels, readback, None)
+        return self._result(readback, None)
 
     @exclusive
     def reset(self) -> None:
@@ -123,7 +133,7 @@ class Resident:
         pairs = image._checked_unions(unions)
         with uninterrupted():  # Or the new rows could be left with the old names.
             fitted = self._session.load(image._core, pairs)
-            self._labels = image._labels
+            self._keep_labels(image, pairs)
         if fitted:
             census.assert_unchanged(before, self._take_census())
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 from .. import _native
 from .._files import dot_format, writing
 from .._labels.labels import Labels, Names, has_class
+from .._labels.literals import Literals
 from .._support.errors import InputError
 from .._support.types import Ids
 from . import html
@@ -38,9 +39,10 @@ class Image:
     """
 
     __module__ = "egcanon"
-    __slots__ = ("__weakref__", "_core", "_labels")
+    __slots__ = ("__weakref__", "_core", "_found_literals", "_labels")
     _core: _native.Image
     _labels: Labels | None
+    _found_literals: Literals | None  # Unset until `_literals` has looked.
 
     def __init__(
         self,
@@ -162,6 +164,14 @@ class Image:
         if self._labels is not None:
             self._labels.check_unions(pairs)
         return pairs
+
+    def _literals(self) -> Literals | None:
+        """The rows that are values of egglog's primitive sorts, if there are any to join."""
+        if self._labels is None or self._labels.class_data is None:
+            return None
+        if not hasattr(self, "_found_literals"):
+            self._found_literals = Literals.of(self._core, self._labels)
+        return self._found_literals
 
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Image):

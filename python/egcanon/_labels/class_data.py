@@ -50,11 +50,19 @@ class ClassData:
         return entry
 
     @cached_property
+    def _type_names(self) -> list[str | None]:
+        """Each entry's type. One more None at the end stands for no entry."""
+        return [*(json.loads(entry).get("type") for entry in self.entries), None]
+
+    @cached_property
     def _type_of_entry(self) -> NDArray[np.int64]:
-        """A number for each entry's type, or -1. One more -1 at the end stands for no entry."""
+        """A number for each of `_type_names`, or -1 for None."""
         numbers: dict[str | None, int] = {None: -1}
-        names = [*(json.loads(entry).get("type") for entry in self.entries), None]
-        return np.array([numbers.setdefault(name, len(numbers)) for name in names], np.int64)
+        return np.array([numbers.setdefault(n, len(numbers)) for n in self._type_names], np.int64)
+
+    def type_names(self, classes: Ids) -> list[str | None]:
+        entries = np.minimum(self.indices(classes), len(self.entries))
+        return [self._type_names[entry] for entry in entries.tolist()]
 
     def _types(self, classes: Ids) -> NDArray[np.int64]:
         return self._type_of_entry[np.minimum(self.indices(classes), len(self.entries))]

@@ -95,15 +95,16 @@ class Labels:
         """The labels of the canonical image. Ids are never renumbered, so their names stay."""
         labels = self
         if self.node_names:
-            # Survivors keep their order, so each is where `row_map` reaches a new height.
-            heights = np.maximum.accumulate(row_map)
-            survivors = np.flatnonzero(np.diff(heights, prepend=np.uint32(2**32 - 1)))
+            # Survivors keep their order, so each is where `row_map` reaches a new maximum.
+            maxima = np.maximum.accumulate(row_map)
+            survivors = np.flatnonzero(np.diff(maxima, prepend=np.uint32(2**32 - 1)))
             if len(survivors) < len(row_map):
                 kept = self.node_names._strings.take(survivors.astype(np.uint32))
                 labels = dataclasses.replace(labels, node_names=PackedNames(kept))
         if self.subsumed is not None:
-            subsumed = np.ones(int(row_map.max()) + 1, np.bool_)
-            subsumed[row_map[~self.subsumed]] = False
+            # As in egglog, a row is subsumed if any row that equals it is.
+            subsumed = np.zeros(int(row_map.max()) + 1, np.bool_)
+            subsumed[row_map[self.subsumed]] = True
             labels = dataclasses.replace(labels, subsumed=subsumed)
         if self.class_data is not None:
             labels = dataclasses.replace(labels, class_data=self.class_data.merged(rewrites))

@@ -1,5 +1,8 @@
 """The exceptions and warnings that egcanon raises on purpose."""
 
+import inspect
+import warnings
+
 
 class Error(Exception):
     """The base of every exception that egcanon raises on purpose."""
@@ -41,3 +44,17 @@ class CollisionWarning(UserWarning):
     """A file holds equal rows in different classes, which canonicalizing will merge."""
 
     __module__ = "egcanon"
+
+
+class LiteralWarning(UserWarning):
+    """Congruence joined two different literals of one of egglog's primitive sorts."""
+
+    __module__ = "egcanon"
+
+
+def warn(message: str, category: type[Warning]) -> None:
+    """Warns at the line that called into egcanon, however deep this call is."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("egcanon."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, category, stacklevel=level)
