@@ -8,6 +8,9 @@ from ._bulk.canonicalize import canonicalize
 from ._bulk.resident import Resident, resident
 from ._bulk.result import Readback, Result
 from ._bulk.rounds import Round, Rounds
+from ._egraph.explain.bulk import explain
+from ._egraph.explain.check import Checked
+from ._egraph.explain.explanation import Explanation, Step
 from ._egraph.graph import EGraph
 from ._egraph.report import Iteration, RuleStats, Saturation
 from ._extract import Extraction, extract
@@ -29,9 +32,11 @@ from ._support.publish import publish as _publish
 
 __all__ = [
     "BackendError",
+    "Checked",
     "CollisionWarning",
     "EGraph",
     "Error",
+    "Explanation",
     "Extraction",
     "Image",
     "InputError",
@@ -47,10 +52,12 @@ __all__ = [
     "RuleStats",
     "Saturation",
     "StateError",
+    "Step",
     "__version__",
     "canonicalize",
     "census",
     "cost",
+    "explain",
     "extract",
     "read",
     "resident",

@@ -7,6 +7,7 @@ from types import ModuleType
 from typing import Any
 
 from ._bulk.result import restore_result
+from ._egraph.explain.proof import ClassLeaf, Givens, Proof
 from ._egraph.operators import OperatorId
 from ._image.image import restore_image
 from ._labels.class_data import ClassData
@@ -16,8 +17,11 @@ from ._labels.names import restore_names
 # What pickles need beside the public names, as attributes of `egcanon`.
 _PRIVATE: dict[str, Any] = {
     "_ClassData": ClassData,
+    "_ClassLeaf": ClassLeaf,
+    "_Givens": Givens,
     "_Labels": Labels,
     "_OperatorId": OperatorId,
+    "_Proof": Proof,
     "_restore_image": restore_image,
     "_restore_names": restore_names,
     "_restore_result": restore_result,

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from .. import _native
 from .._backends.session import ROUND_DTYPE, Outcome
 from .._files import writing
+from .._files.neighborhood import class_ids
 from .._image.image import Image, core_columns
 from .._labels.labels import Labels
 from .._support.arguments import map_ids
@@ -125,9 +126,13 @@ class Result:
         """Writes `image`, as `Image.write` does. A `.dot` has the merges marked."""
         writing.write(self.image._core, self.image._labels, path, self.rewrites)
 
-    def to_dot(self) -> str:
-        """A Graphviz drawing of `image`, in which each merged class lists what it absorbed."""
-        return self.image.to_dot(self)
+    def to_dot(self, around: ArrayLike | None = None, depth: int | None = None) -> str:
+        """A Graphviz drawing of `image`, in which each merged class lists what it absorbed.
+
+        `around` and `depth` are as for `Image.to_dot`, and any id of the input will do.
+        """
+        classes = None if around is None else self.find(class_ids(around))
+        return self.image.to_dot(self, classes, depth)
 
     def _repr_html_(self) -> str:
         state = "converged" if self.converged else "cut short"

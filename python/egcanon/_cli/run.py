@@ -13,6 +13,7 @@ import warnings
 from dataclasses import dataclass, field
 
 from .._bulk.result import Result
+from .._egraph.explain.bulk import explain
 from .._files import json_format
 from .._files.writing import SUFFIXES
 from .._image.image import Image
@@ -21,7 +22,7 @@ from .._labels.labels import has_class
 from .._labels.names import has_name
 from .._support.errors import BackendError, InputError
 from .._support.text import counted, printable, table
-from . import errors, job
+from . import errors, explained, job
 from .output import Progress, print_json
 
 _STANDARD_STREAM = "-"
@@ -44,6 +45,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default=[],
         metavar=("A", "B"),
         help="first merge the classes that the file calls A and B; may be repeated",
+    )
+    add(
+        "--explain",
+        nargs=2,
+        metavar=("A", "B"),
+        help="show why the classes A and B end up equal, and which unions it takes",
     )
     add(
         "--collisions",
@@ -140,6 +147,10 @@ def _process(
     try:
         unions = [(class_id(image, a), class_id(image, b)) for a, b in args.union]
         result, summary = job.canonicalized(image, unions, args, progress)
+        if args.explain:
+            progress.status = "explaining"
+            why = explain(image, unions, *(class_id(image, name) for name in args.explain))
+            summary["explanation"] = explained.summary(why)
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     progress.status = f"writing {output}"
@@ -168,6 +179,8 @@ def _print(outcome: _Outcome, args: argparse.Namespace) -> None:
     elif result is not None and len(args.files) == 1:
         stream = sys.stderr if args.output == _STANDARD_STREAM else sys.stdout
         print(printable(summary["file"]), job.report(summary, result), sep="\n\n", file=stream)
+        if args.explain:
+            print(f"\n{summary['explanation']['text']}", file=stream)
         if summary["output"] not in (None, _STANDARD_STREAM):
             print(f"Wrote {printable(summary['output'])}")
 
@@ -182,4 +195,6 @@ def _overview(summaries: list[job.Summary]) -> str:
     collided = (s for s in summaries if s.get("collision_merges"))
     notes = "\n".join(f"{printable(s['file'])}: {job.about_collisions(s)}" for s in collided)
     total = f"{counted(len(summaries), 'file')}, {failed:,} failed"
-    return "\n\n".join(filter(None, [overview, notes, total]))
+    proved = (s for s in summaries if "explanation" in s)
+    proofs = [f"{printable(s['file'])}: {s['explanation']['text']}" for s in proved]
+    return "\n\n".join(filter(None, [overview, notes, *proofs, total]))

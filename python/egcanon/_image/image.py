@@ -150,10 +150,20 @@ class Image:
         """Writes `.json`, `.json.gz`, `.npz` or `.dot`. A failure leaves the old file whole."""
         writing.write(self._core, self._labels, path)
 
-    def to_dot(self, result: _HasRewrites | None = None) -> str:
-        """A Graphviz drawing. Given a `Result`, the classes that it merges share a color."""
+    def to_dot(
+        self,
+        result: _HasRewrites | None = None,
+        around: ArrayLike | None = None,
+        depth: int | None = None,
+    ) -> str:
+        """A Graphviz drawing. Given a `Result`, the classes that it merges share a color.
+
+        `around` is a class id or several. With it, only they are drawn, and the classes at most
+        `depth` levels below or above them. `depth` alone starts from the roots.
+        """
         rewrites = None if result is None else result.rewrites
-        return "".join(dot_format.lines(self._core, self._labels or Labels(), rewrites))
+        labels = self._labels or Labels()
+        return "".join(dot_format.lines(self._core, labels, rewrites, around, depth))
 
     def _repr_html_(self) -> str:
         return html.image_summary(self._core, self._labels or Labels())

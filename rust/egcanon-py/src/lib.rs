@@ -3,6 +3,7 @@
 mod columns;
 mod egraph;
 mod errors;
+mod explain;
 mod extract;
 mod image;
 mod json;
@@ -31,6 +32,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<session::Session>()?;
     module.add_function(wrap_pyfunction!(columns::id_column, module)?)?;
     module.add_function(wrap_pyfunction!(columns::union_pairs, module)?)?;
+    module.add_function(wrap_pyfunction!(explain::explain_classes, module)?)?;
     module.add_function(wrap_pyfunction!(json::colliding_rows, module)?)?;
     module.add_function(wrap_pyfunction!(json::read_json, module)?)?;
     module.add_function(wrap_pyfunction!(json::write_json, module)?)?;

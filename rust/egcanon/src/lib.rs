@@ -28,6 +28,7 @@ mod bulk;
 mod congruence;
 mod egraph;
 mod error;
+pub mod explain;
 pub mod extract;
 mod ids;
 mod image;

@@ -101,3 +101,18 @@ pub const HUGE_PAGE_MIN_BYTES: usize = 1 << 20;
 /// The most freed memory that is kept for reuse: about one run's worth at two million rows.
 #[cfg(target_os = "linux")]
 pub const SPARE_BYTES: usize = 256 << 20;
+
+/// Merges, log entries or lemmas between two looks at `stop` while a proof is worked out.
+pub const PROOF_POLL_INTERVAL: u32 = 1 << 12;
+
+/// The fewest edges of the proof forest that are worth a lemma of their own, to be shared.
+pub const PROOF_MIN_JUMP: u32 = 31;
+
+/// The hops and child slots after which a search for a short proof settles for a linear-size one.
+pub const SHORT_PROOF_WORK: usize = 1 << 17;
+
+/// The rows and child slots that all reruns to drop needless unions may cover together.
+pub const UNION_RERUN_WORK: usize = 1 << 24;
+
+/// The fewest and the most such reruns. Each shows that one more union is needed.
+pub const UNION_RERUNS: std::ops::RangeInclusive<usize> = 2..=32;

@@ -1,0 +1,1 @@
+"""Explanations: reading, checking, printing and drawing the proofs that the engine finds."""

@@ -1,0 +1,150 @@
+"""A proof as plain arrays, and what it may take as given."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from ..._image.image import Image
+from ..._labels.labels import Labels
+from ..._support.types import Ids
+
+# How a lemma follows from its parts. From COMMUTE on, it is one step.
+CHAIN, CONGRUENCE, COMMUTE, FOLD, RULE, UNION, IMAGE = range(7)
+
+# As an operator, the leaf that stands for a class with no finite term. As a row, that leaf's.
+NONE = 2**32 - 1
+
+
+@dataclass(frozen=True)
+class ClassLeaf:
+    """Stands, in a term, for a class that has no finite term."""
+
+    id: int
+    name: str
+
+    def __repr__(self) -> str:
+        return f"<class {self.name}>"
+
+
+class Hole(NamedTuple):
+    """A term in which one child is being rewritten.
+
+    The children to its left are already those of `new`, and the rest are still those of `old`.
+    """
+
+    new: int
+    position: int
+    old: int
+
+
+class Rewrite(NamedTuple):
+    """One step. `context` goes from the outside in, and is valid until the next step."""
+
+    context: list[Hole]
+    old: int
+    new: int
+    lemma: int
+    forward: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Proof:
+    """Terms and lemmas, each after those that it is made of. The last lemma is the whole proof.
+
+    A part is twice a lemma's index, plus one if it is read from left to right. `sources` has the
+    rule, union or class that a step refers to. `members` has triples of a term, a class of the
+    image that holds it, and its top row. `reasons` has the steps' pairs of a kind and a source.
+    """
+
+    ops: Ids
+    child_offsets: Ids
+    children: Ids
+    members: Ids
+    lefts: Ids
+    rights: Ids
+    kinds: Ids
+    sources: Ids
+    part_offsets: Ids
+    parts: Ids
+    reasons: Ids
+    num_steps: float
+
+    @property
+    def sides(self) -> tuple[int, int]:
+        return self.lefts.item(-1), self.rights.item(-1)
+
+    def children_of(self, term: int) -> list[int]:
+        start, end = self.child_offsets.item(term), self.child_offsets.item(term + 1)
+        children: list[int] = self.children[start:end].tolist()
+        return children
+
+    def parts_of(self, lemma: int) -> list[int]:
+        start, end = self.part_offsets.item(lemma), self.part_offsets.item(lemma + 1)
+        parts: list[int] = self.parts[start:end].tolist()
+        return parts
+
+    def rewrites(self, from_the_end: bool = False) -> Iterator[Rewrite]:
+        """The steps, in order or last first."""
+        context: list[Hole] = []
+        pending: list[tuple[int, int, Hole | None]] = [(2 * len(self.kinds) - 1, 0, None)]
+        while pending:
+            part, depth, hole = pending.pop()
+            context[depth:] = () if hole is None else (hole,)
+            lemma, forward = part >> 1, part & 1
+            old, new = self.lefts.item(lemma), self.rights.item(lemma)
+            if not forward:
+                old, new = new, old
+            kind = self.kinds.item(lemma)
+            if kind >= COMMUTE:
+                yield Rewrite(context, old, new, lemma, bool(forward) or kind == COMMUTE)
+                continue
+            parts, depth = self.parts_of(lemma), len(context)
+            if not forward:
+                parts = [part ^ 1 for part in parts]
+            inner: list[tuple[int, int, Hole | None]]
+            if kind == CHAIN:
+                inner = [(part, depth, None) for part in (parts if forward else parts[::-1])]
+            else:
+                pairs = enumerate(zip(self.children_of(old), self.children_of(new), strict=True))
+                holes = [Hole(new, at, old) for at, (a, b) in pairs if a != b]
+                inner = [(part, depth, hole) for part, hole in zip(parts, holes, strict=True)]
+            pending += inner if from_the_end else inner[::-1]
+
+
+@dataclass(frozen=True, eq=False)
+class Givens:
+    """What was asked, and what a proof's numbers refer to. None of it comes from the search."""
+
+    image: Image
+    """The rows that were in their classes from the start."""
+    operators: Mapping[int, Any]
+    # A bulk run has these:
+    classes: tuple[int, int] | None = None
+    unions: Ids | None = None
+    # A growing graph has these:
+    terms: tuple[Any, Any] | None = None
+    rule_names: Mapping[int, str] = field(default_factory=dict)
+    union_reasons: Mapping[int, Hashable] = field(default_factory=dict)
+    folds: Mapping[int, Callable[..., Any]] = field(default_factory=dict)
+
+    @property
+    def labels(self) -> Labels:
+        return self.image._labels or Labels()
+
+    def reason(self, kind: int, source: int) -> Any:
+        if kind == RULE:
+            return self.rule_names[source]
+        if kind == UNION:
+            return self.union_reasons[source] if self.unions is None else f"union {source}"
+        return {COMMUTE: "commute", FOLD: "fold", IMAGE: "image"}[kind]
+
+
+def top_operators(proof: Proof, givens: Givens) -> list[Any]:
+    """Each term's operator, as the user knows it."""
+    operators = list(map(givens.operators.get, proof.ops.tolist()))
+    members = proof.members.reshape(-1, 3)
+    for term, eclass, _ in members[members[:, 2] == NONE].tolist():
+        operators[term] = ClassLeaf(eclass, givens.labels.class_text(eclass))
+    return operators
