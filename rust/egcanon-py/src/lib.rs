@@ -12,6 +12,7 @@ mod outcome;
 mod session;
 mod signals;
 mod strings;
+mod syntax;
 mod views;
 
 use pyo3::prelude::*;
@@ -38,5 +39,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(json::write_json, module)?)?;
     module.add_function(wrap_pyfunction!(kernels::kernel_source, module)?)?;
     module.add_function(wrap_pyfunction!(session::canonicalize, module)?)?;
+    module.add_function(wrap_pyfunction!(syntax::scan_term, module)?)?;
     Ok(())
 }
