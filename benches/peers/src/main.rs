@@ -8,6 +8,7 @@ mod columns;
 mod nodes;
 mod record;
 mod replay;
+mod saturate;
 
 use std::error::Error;
 
@@ -15,7 +16,8 @@ use std::error::Error;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const USAGE: &str = "usage: egg-peer close|replay IN OUT RUNS, or egg-peer record OUT NODES";
+const USAGE: &str =
+    "usage: egg-peer close|replay IN OUT RUNS | record OUT NODES | saturate|explain IN RUNS";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -29,6 +31,9 @@ fn main() -> Result<(), Box<dyn Error>> {
             columns::write(output, &[classes])?
         }
         ["record", output, nodes] => columns::write(output, &record::saturate(nodes.parse()?))?,
+        [mode @ ("saturate" | "explain"), input, runs] => {
+            saturate::measure(&std::fs::read_to_string(input)?, mode == "explain", runs.parse()?)?
+        }
         _ => return Err(USAGE.into()),
     }
     Ok(())
