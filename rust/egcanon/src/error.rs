@@ -12,6 +12,15 @@ pub enum Error {
     OutOfMemory,
     /// The caller's `stop` function returned true.
     Interrupted,
+    /// One of the caller's callbacks failed. The caller keeps the cause.
+    Callback,
+    /// Two unequal constants met in one class.
+    Contradiction {
+        /// The operators of the two constants' leaves.
+        constants: [u32; 2],
+        /// The rule that joined them, if one did so directly, by its place among the run's rules.
+        rule: Option<usize>,
+    },
 }
 
 /// The outcome of a job that can fail.
@@ -23,6 +32,11 @@ impl fmt::Display for Error {
             Self::Input(message) => f.write_str(message),
             Self::OutOfMemory => f.write_str("out of memory"),
             Self::Interrupted => f.write_str("interrupted"),
+            Self::Callback => f.write_str("a callback failed"),
+            Self::Contradiction { constants: [a, b], rule } => {
+                write!(f, "the unequal constants of operators {a} and {b} were found equal")?;
+                rule.iter().try_for_each(|rule| write!(f, " by rule {rule}"))
+            }
         }
     }
 }

@@ -32,6 +32,8 @@ pub mod explain;
 pub mod extract;
 mod ids;
 mod image;
+mod matching;
+pub mod saturate;
 mod support;
 pub mod syntax;
 #[cfg(test)]
@@ -43,9 +45,10 @@ pub use bulk::outcome::Outcome;
 pub use bulk::readback::{Canonical, Readback};
 pub use bulk::resident::Resident;
 pub use bulk::round_log::Round;
-pub use egraph::{Batch, EGraph};
+pub use egraph::{Analysis, Batch, EGraph, Folder, Saved};
 pub use error::{Error, Result, Stop};
 pub use image::{Columns, Image, MAX_CHILD_SLOTS, MAX_ID, MAX_ROWS};
+pub use matching::{Pattern, PatternNode};
 pub use support::hash::signature;
 pub use support::workers::Workers;
 // Internals that the bindings and the JSON crate share.

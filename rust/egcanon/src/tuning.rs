@@ -116,3 +116,82 @@ pub const UNION_RERUN_WORK: usize = 1 << 24;
 
 /// The fewest and the most such reruns. Each shows that one more union is needed.
 pub const UNION_RERUNS: std::ops::RangeInclusive<usize> = 2..=32;
+
+// A growing e-graph.
+
+/// Rows by which a growing closure's buffers are lengthened, beyond what is needed at once.
+pub const GROWTH_STEP: usize = 1 << 6;
+
+/// Dropped rows are freed only once there are this many, and more than there are live ones.
+pub const DROPPED_ROWS_KEPT: usize = 1 << 15;
+
+/// Freeing dropped rows visits every id, so it waits for one such row for this many ids.
+pub const IDS_PER_DROPPED_ROW: usize = 8;
+
+/// Rows that a folder or analysis is asked about between checks for an interrupt.
+pub const ROWS_PER_CALLBACK_POLL: usize = 1 << 6;
+
+// Matching.
+
+/// Tuples that make it worth updating the match index on several threads.
+pub const INDEX_GRAIN: usize = 1 << 13;
+
+/// With at least this many tuples for each changed class, scanning them all is wasteful.
+pub const TUPLES_PER_CHANGE: usize = 16;
+
+/// Listing the tuples of each class costs about as much as this many scans.
+pub const SCANS_BEFORE_MENTIONS: usize = 3;
+
+/// Rules whose progress a graph remembers from one saturation to the next.
+pub const MAX_REMEMBERED_RULES: usize = 1 << 16;
+
+/// While over one tuple in this many is new, one search from the top beats one from each atom.
+pub const TUPLES_PER_NEW_TUPLE: usize = 4;
+
+/// A larger left side is always searched from the top, as a plan for each atom takes too long.
+pub const MAX_ATOMS_TO_START_FROM_EACH: usize = 64;
+
+// Saturation. These change no iteration's rows or classes. They do decide the order of new ids,
+// where a limit cuts in, and when a rule rests, and so none may depend on the number of threads.
+
+/// Steps of a search between checks of the limits, and the most that a lane takes in a batch.
+pub const STEPS_PER_POLL: usize = 1 << 16;
+
+/// Matches that are applied one at a time between checks of the limits.
+pub const MATCHES_PER_POLL: usize = 1 << 6;
+
+/// The fewest new rows that a lane collects in a batch.
+pub const LANE_ROWS: usize = 1 << 10;
+
+/// A batch adds about one row for this many that the graph has.
+pub const ROWS_PER_BATCH_ROW: usize = 4;
+
+/// The most rows that a batch should add. They stay in cache until its rebuild is over.
+pub const MAX_BATCH_ROWS: usize = 1 << 17;
+
+/// The most lanes, and so the most threads that can match at once.
+pub const MAX_LANES: usize = 64;
+
+/// An iteration starts with a lane for this many tuples to search from.
+pub const STARTS_PER_LANE: usize = 1 << 9;
+
+/// Table slots for each row that a lane may stage.
+pub const STAGED_SLOTS_PER_ROW: usize = 2;
+
+/// A larger right side is applied one match at a time.
+pub const MAX_STAGED_NODES: usize = 1 << 8;
+
+/// The most matches that callbacks accept before any is applied.
+pub const MAX_ACCEPTED_MATCHES: usize = 1 << 20;
+
+/// A graph may end one row over its limit for this many that the limit allows.
+pub const ROWS_PER_SPARE_ROW: usize = 20;
+
+/// Backoff rests a rule with more new matches than this, and than the next for each starting row.
+pub const LEAST_MATCH_LIMIT: u64 = 1000;
+
+/// See [`LEAST_MATCH_LIMIT`].
+pub const MATCH_LIMIT_PER_ROW: u64 = 2;
+
+/// The iterations of a rule's first rest. Each rest doubles this and the rule's limit.
+pub const FIRST_REST: usize = 3;

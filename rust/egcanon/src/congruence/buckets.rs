@@ -206,15 +206,27 @@ impl Closure {
     #[cold]
     pub(super) fn refill_table(&mut self, workers: &Workers) {
         self.table.clear(workers);
-        let mut clean = ShortList::<(Row, Probe), BATCH>::default();
-        for rows in pieces(self.rows, BATCH) {
-            for row in rows {
+        self.table.filled = if self.all_dirty {
+            0
+        } else if self.shares(self.rows, workers) {
+            workers.sum(self.rows, |rows| self.enter_clean_rows::<true>(rows))
+        } else {
+            self.enter_clean_rows::<false>(0..self.rows)
+        };
+    }
+
+    fn enter_clean_rows<const SHARED: bool>(&self, range: Range<usize>) -> usize {
+        let (mut clean, mut entered) = (ShortList::<(Row, Probe), BATCH>::default(), 0);
+        for rows in pieces(range.len(), BATCH) {
+            for row in range.start + rows.start..range.start + rows.end {
                 let node = &self.nodes[row];
                 let probe = self.table.probe(node.key().hash(&self.hasher));
                 self.table.prefetch(probe);
                 clean.push_if(node.state() == CLEAN, (Row::from_index(row), probe));
             }
-            clean.take().iter().for_each(|&(row, probe)| self.table.insert(probe, row));
+            entered += clean.len();
+            clean.take().iter().for_each(|&(row, probe)| self.table.enter::<SHARED>(probe, row));
         }
+        entered
     }
 }

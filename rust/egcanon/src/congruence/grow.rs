@@ -1,15 +1,13 @@
-//! Adds rows to a closure that is at its fixed point.
-
-use bytemuck::Zeroable;
+//! Looks rows up in a closure, and adds them one at a time.
 
 use super::Closure;
 use super::compare::same_children;
-use super::list::List;
 use super::node::{CLEAN, Key, WIDE, hash_sums, shape};
 use super::table::{Probe, Table};
 use crate::ids::{Id, Leader, Row, Use};
 use crate::image::validate;
-use crate::{MAX_CHILD_SLOTS, MAX_ROWS, Result, Workers, memory};
+use crate::tuning::GROWTH_STEP;
+use crate::{Error, MAX_ROWS, Result, Workers, memory};
 
 /// A row to look up or add.
 #[derive(Clone, Copy)]
@@ -19,10 +17,17 @@ pub(crate) struct NewRow<'a> {
     pub children: &'a [Leader],
 }
 
+impl NewRow<'_> {
+    #[inline]
+    pub(super) fn wide_slots(self) -> usize {
+        if self.children.len() < WIDE.into() { 0 } else { self.children.len() }
+    }
+}
+
 /// A search for a row, to be continued once its prefetches have arrived.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Lookup {
-    key: Key,
+    pub(super) key: Key,
     pub(super) probe: Probe,
 }
 
@@ -37,7 +42,7 @@ impl Closure {
         !self.all_dirty && self.dirty.len() + self.losers.len() == 0
     }
 
-    /// Makes room in a settled closure for this many more rows and wide slots.
+    /// Makes room for this many more rows and wide slots.
     #[inline]
     pub fn reserve(&mut self, rows: usize, wide_slots: usize, workers: &Workers) -> Result<()> {
         let (all_rows, wide_slots) = (self.rows + rows, self.wide_len + wide_slots);
@@ -50,23 +55,40 @@ impl Closure {
         Ok(())
     }
 
+    /// Capacities double, but nodes are zeroed only as they are needed, so that the pages of the
+    /// rest stay untouched.
     #[cold]
     fn grow(&mut self, rows: usize, wide_slots: usize, workers: &Workers) -> Result<()> {
         validate::size(rows, wide_slots)?;
         if wide_slots > self.wide.len() {
-            let capacity = wide_slots.max(2 * self.wide.len()).min(MAX_CHILD_SLOTS);
-            extend_zeroed(&mut self.wide, capacity)?;
+            workers.extend_zeroed(&mut self.wide, wide_slots + GROWTH_STEP)?;
+        }
+        if rows > self.capacity() {
+            self.set_capacity(rows.max(2 * self.capacity()).max(GROWTH_STEP), workers)?;
         }
         if rows > self.nodes.len() {
-            let capacity = rows.max(2 * self.nodes.len()).min(MAX_ROWS);
-            let table = Table::for_rows(capacity, workers)?;
-            let (dirty, losers) =
-                (List::with_capacity(2 * capacity)?, List::with_capacity(capacity)?);
-            let pairs = self.pairs.copy_with_capacity(2 * capacity)?;
-            extend_zeroed(&mut self.nodes, capacity)?;
-            (self.table, self.dirty, self.losers, self.pairs) = (table, dirty, losers, pairs);
-            self.refill_table(workers);
+            let len = (rows + GROWTH_STEP).min(self.capacity());
+            workers.extend_zeroed(&mut self.nodes, len)?;
         }
+        Ok(())
+    }
+
+    /// The rows that the table and the worklists are sized for.
+    fn capacity(&self) -> usize {
+        self.losers.storage().len()
+    }
+
+    /// Sizes the table and the worklists for at least as many rows as before.
+    pub fn set_capacity(&mut self, rows: usize, workers: &Workers) -> Result<()> {
+        let rows = rows.min(MAX_ROWS);
+        let (dirty, losers) =
+            (self.dirty.copy_with_capacity(2 * rows)?, self.losers.copy_with_capacity(rows)?);
+        let pairs = self.pairs.copy_with_capacity(2 * rows)?;
+        let more_nodes = rows - self.nodes.len();
+        self.nodes.try_reserve_exact(more_nodes).map_err(|_| Error::OutOfMemory)?;
+        self.table = Table::for_rows(rows, workers)?;
+        (self.dirty, self.losers, self.pairs) = (dirty, losers, pairs);
+        self.refill_table(workers);
         Ok(())
     }
 
@@ -81,11 +103,15 @@ impl Closure {
         }
     }
 
+    #[inline]
+    pub(super) fn key_of(&self, new: NewRow) -> Key {
+        Key::new(new.op, shape(new.children.len(), new.commutative), self.child_words(new))
+    }
+
     /// Prefetches the table slot at which the search for a row begins.
     #[inline]
     pub fn start_lookup(&self, new: NewRow) -> Lookup {
-        let key =
-            Key::new(new.op, shape(new.children.len(), new.commutative), self.child_words(new));
+        let key = self.key_of(new);
         let probe = self.table.probe(key.hash(&self.hasher));
         self.table.prefetch(probe);
         Lookup { key, probe }
@@ -93,7 +119,7 @@ impl Closure {
 
     /// Prefetches the first row that may be the one looked for.
     #[inline]
-    pub fn first_candidate(&self, mut lookup: Lookup) -> Option<Row> {
+    pub fn seek_candidate(&self, lookup: &mut Lookup) -> Option<Row> {
         self.table.seek(&mut lookup.probe).inspect(|&row| memory::prefetch(&self.nodes, row))
     }
 
@@ -103,32 +129,38 @@ impl Closure {
         self.node(row).state() == CLEAN && self.node(row).key() == lookup.key
     }
 
-    /// The live row that equals `new`. If there is none it is added, in a class of its own, as
-    /// the last row. The closure must be settled, and have room.
+    /// The live row that equals `new`, or else the empty slot at which the search ended.
+    /// While unions are pending it may miss a row, which a later round then finds.
     #[inline]
-    pub fn find_or_add(&mut self, new: NewRow) -> Row {
-        let lookup = self.start_lookup(new);
-        let mut probe = lookup.probe;
-        while let Some(row) = self.table.seek(&mut probe) {
+    pub fn finish_lookup(
+        &self,
+        new: NewRow,
+        mut lookup: Lookup,
+    ) -> std::result::Result<Row, Lookup> {
+        while let Some(row) = self.table.seek(&mut lookup.probe) {
             if self.is_narrow_match(lookup, row)
                 && (!lookup.key.is_wide() || self.has_children(row, new))
             {
-                return row;
+                return Ok(row);
             }
-            self.table.step(&mut probe);
+            self.table.step(&mut lookup.probe);
         }
-        let (flags, words) = (shape(new.children.len(), new.commutative), self.child_words(new));
+        Err(lookup)
+    }
+
+    #[inline]
+    pub fn lookup(&self, new: NewRow) -> std::result::Result<Row, Lookup> {
+        self.finish_lookup(new, self.start_lookup(new))
+    }
+
+    /// Adds a row whose look-up has just missed, in a class of its own. There must be room.
+    #[inline]
+    pub fn add(&mut self, new: NewRow, missed: Lookup) -> Row {
         let row = Row::from_index(self.rows);
+        self.write_row::<false>(row, new, row, CLEAN, self.wide_len);
+        self.table.insert(missed.probe, row);
         self.rows += 1;
-        self.table.insert(probe, row);
-        let node = self.node(row);
-        node.op.set(new.op);
-        node.set_flags(flags | CLEAN);
-        node.set_children(words);
-        node.parent.set(row);
-        node.uses.set(Use::NONE);
-        node.set_use_count(0, 0);
-        self.link_children(row, new.children);
+        self.wide_len += new.wide_slots();
         row
     }
 
@@ -141,43 +173,36 @@ impl Closure {
         )
     }
 
+    /// Fills in a fresh node, and enters it in its children's parent lists.
     #[inline]
-    fn link_children(&mut self, row: Row, children: &[Leader]) {
+    pub(super) fn write_row<const SHARED: bool>(
+        &self,
+        row: Row,
+        new: NewRow,
+        class: Row,
+        state: u8,
+        first_slot: usize,
+    ) {
         let node = self.node(row);
-        if children.len() < WIDE.into() {
+        node.op.set(new.op);
+        node.set_flags(shape(new.children.len(), new.commutative) | state);
+        node.set_children(self.child_words(new));
+        node.parent.set(class);
+        node.uses.set(Use::NONE);
+        node.set_use_count(0, 0);
+        if new.wide_slots() == 0 {
             for (position, next) in node.next.iter().enumerate() {
-                let at = Use::narrow(row, position);
-                next.set(
-                    children
-                        .get(position)
-                        .map_or(Use::NONE, |&child| self.node(child).push_use(at)),
-                );
+                let link = |&child| self.node(child).push_use::<SHARED>(Use::narrow(row, position));
+                next.set(new.children.get(position).map_or(Use::NONE, link));
             }
             return;
         }
-        node.set_wide_slots(self.wide_len, children.len());
-        for (index, &child) in (self.wide_len..).zip(children) {
+        node.set_wide_slots(first_slot, new.children.len());
+        for (index, &child) in (first_slot..).zip(new.children) {
             let slot = &self.wide[index];
             slot.child.set(child);
             slot.row.set(row);
-            slot.next.set(self.node(child).push_use(Use::wide(index)));
+            slot.next.set(self.node(child).push_use::<SHARED>(Use::wide(index)));
         }
-        self.wide_len += children.len();
     }
-
-    /// A row's operator, and the leaders of its children as of the last rewrite.
-    pub fn row(&self, row: Row) -> (u32, impl ExactSizeIterator<Item = Leader>) {
-        let node = self.node(row);
-        let child = move |position: usize| match node.is_wide() {
-            true => self.wide[node.wide_slots().start + position].child.get(),
-            false => node.children[position].get(),
-        };
-        (node.op.get(), (0..node.arity()).map(child))
-    }
-}
-
-fn extend_zeroed<T: Zeroable>(items: &mut Vec<T>, len: usize) -> Result<()> {
-    memory::reserve(items, len - items.len())?;
-    items.resize_with(len, T::zeroed);
-    Ok(())
 }

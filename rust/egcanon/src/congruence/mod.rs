@@ -18,18 +18,21 @@ mod invariants;
 mod list;
 mod node;
 mod quotient;
+mod read;
 mod rewrites;
+mod staging;
 mod table;
 mod unions;
 
 pub(crate) use self::grow::{Lookup, NewRow};
 use self::list::List;
 use self::node::{Node, WideSlot};
+pub(crate) use self::staging::Staging;
 use self::table::Table;
-use crate::Workers;
 use crate::ids::{Id, Leader, Row, Use};
 use crate::support::hash::Hasher;
-use crate::tuning::{COLUMN_GRAIN, ROUND_GRAIN};
+use crate::tuning::{COLUMN_GRAIN, LOOKAHEAD, ROUND_GRAIN};
+use crate::{Result, Workers, memory};
 
 /// What one round did.
 #[derive(Clone, Copy, Debug, Default)]
@@ -93,6 +96,19 @@ impl Closure {
         }
     }
 
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self {
+            nodes: memory::collected(self.nodes.iter().map(Node::copy))?,
+            wide: memory::collected(self.wide.iter().map(WideSlot::copy))?,
+            table: self.table.try_clone()?,
+            dirty: self.dirty.copy_with_capacity(self.dirty.storage().len())?,
+            losers: self.losers.copy_with_capacity(self.losers.storage().len())?,
+            pairs: self.pairs.copy_with_capacity(self.pairs.storage().len())?,
+            ahead: Vec::new(),
+            ..*self
+        })
+    }
+
     /// Runs one synchronous round.
     #[inline]
     pub fn round(&mut self, workers: &Workers) -> Counts {
@@ -100,6 +116,11 @@ impl Closure {
         let merges = self.rewrite_losers(workers);
         self.debug_check(examined);
         Counts { pairs, merges, examined }
+    }
+
+    /// Rewrites the uses of the classes that unions have absorbed since the last round.
+    pub fn finish_unions(&mut self, workers: &Workers) {
+        self.rewrite_losers(workers);
     }
 
     /// Finishes pending unions and runs a round, showing `merged` each absorbed leader and its new one.
@@ -110,7 +131,11 @@ impl Closure {
     ) -> Counts {
         self.rewrite_losers(workers);
         let (examined, pairs) = self.bucket_dirty_rows(workers);
-        self.losers.items().iter().for_each(|loser| merged(loser.get(), self.find(loser.get())));
+        let losers = self.losers.items();
+        for (index, loser) in losers.iter().enumerate() {
+            self.prefetch_row(losers[(index + LOOKAHEAD / 4).min(losers.len() - 1)].get());
+            merged(loser.get(), self.find(loser.get()));
+        }
         let merges = self.rewrite_losers(workers);
         self.debug_check(examined);
         Counts { pairs, merges, examined }

@@ -75,12 +75,41 @@ impl Key {
     }
 
     #[inline]
+    pub fn op(self) -> u32 {
+        self.head as u32
+    }
+
+    #[inline]
+    pub fn is_commutative(self) -> bool {
+        (self.head >> 32) as u8 & COMMUTATIVE != 0
+    }
+
+    #[inline]
     pub fn is_wide(self) -> bool {
         (self.head >> 32) as u8 & ARITY == WIDE
     }
 }
 
+impl WideSlot {
+    pub fn copy(&self) -> Self {
+        Self { child: self.child.copy(), next: self.next.copy(), row: self.row.copy() }
+    }
+}
+
 impl Node {
+    pub fn copy(&self) -> Self {
+        Self {
+            op: self.op.copy(),
+            flags: self.flags.load(Relaxed).into(),
+            rank: self.rank.load(Relaxed).into(),
+            use_count: self.use_count.load(Relaxed).into(),
+            children: self.children.each_ref().map(Word::copy),
+            next: self.next.each_ref().map(Word::copy),
+            parent: self.parent.copy(),
+            uses: self.uses.copy(),
+        }
+    }
+
     #[inline]
     pub fn key(&self) -> Key {
         let children = [self.children[0].get(), self.children[1].get()];
@@ -146,9 +175,9 @@ impl Node {
 
     /// Puts a use at the head of this leader's list, and returns the one that follows it.
     #[inline]
-    pub fn push_use(&self, at: Use) -> Use {
+    pub fn push_use<const SHARED: bool>(&self, at: Use) -> Use {
         self.set_use_count(u32::from(self.use_count.load(Relaxed)) + 1, self.rank.load(Relaxed));
-        self.uses.swap::<false>(at)
+        self.uses.swap::<SHARED>(at)
     }
 
     /// Counts a loser's uses as this leader's, and ranks this one higher. No loser had a higher

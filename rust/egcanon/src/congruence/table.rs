@@ -41,6 +41,10 @@ impl Table {
         Ok(table)
     }
 
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self { slots: Word::copies(&self.slots)?, ..*self })
+    }
+
     pub fn storage(&self) -> &[Word] {
         &self.slots
     }
@@ -101,13 +105,18 @@ impl Table {
         self.slots[probe.slot as usize].claim::<SHARED>(EMPTY, probe.tag | row.0)
     }
 
-    /// Adds a row that is known to equal no other.
+    /// Adds a row that is known to equal no other, and leaves `filled` to the caller.
     #[inline]
-    pub fn insert(&mut self, mut probe: Probe, row: Row) {
-        while self.seek(&mut probe).is_some() {
+    pub fn enter<const SHARED: bool>(&self, mut probe: Probe, row: Row) {
+        while self.slots[probe.slot as usize].get() != EMPTY || !self.claim::<SHARED>(probe, row) {
             self.step(&mut probe);
         }
-        self.claim::<false>(probe, row);
+    }
+
+    /// Adds a row that is known to equal no other.
+    #[inline]
+    pub fn insert(&mut self, probe: Probe, row: Row) {
+        self.enter::<false>(probe, row);
         self.filled += 1;
     }
 }

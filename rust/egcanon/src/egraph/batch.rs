@@ -1,7 +1,8 @@
 //! Adds many rows at once, overlapping the cache misses of those that are already there.
 
 use super::EGraph;
-use crate::congruence::{Lookup, NewRow};
+use super::adding::Origin;
+use crate::congruence::Lookup;
 use crate::error::{poll, refuse};
 use crate::ids::{ClassId, Id, Leader, Row};
 use crate::image::validate;
@@ -41,7 +42,10 @@ impl EGraph {
     /// An interrupt leaves some added, and adding the batch again completes it.
     pub fn add_many(&mut self, batch: Batch, stop: Stop) -> Result<Vec<u32>> {
         self.check_columns(batch)?;
-        self.rebuild(stop)?;
+        if !self.is_rebuilt() {
+            (0..batch.ops.len()).try_for_each(|row| self.check_children(batch, row))?;
+            self.rebuild(stop)?;
+        }
         let mut classes = memory::filled(batch.ops.len(), ClassId::NONE)?;
         // Most of a saturation's rows are old. Finding them changes nothing, so threads share it.
         let search = Search { graph: self, batch, classes: Word::view(&mut classes) };
@@ -52,6 +56,10 @@ impl EGraph {
             memory::push(&mut rest, row as u32)?;
         }
         self.add_in_order(batch, &rest, Word::view(&mut classes), stop)?;
+        if !self.is_rebuilt() {
+            self.rebuild(stop)?;
+            classes.iter_mut().for_each(|class| *class = self.representative(*class));
+        }
         Ok(bytemuck::cast_vec(classes))
     }
 
@@ -71,12 +79,12 @@ impl EGraph {
             Search { graph: self, batch, classes }.find(rows.iter().copied(), &mut scratch);
             for row in rows.iter().map(|&row| row as usize) {
                 if classes[row].get() == ClassId::NONE {
-                    self.make_room(batch.children_of(row).len())?;
-                    for &child in batch.children_of(row) {
-                        let leader = Search { graph: self, batch, classes }.leader(child, row);
-                        self.leaders.push(leader);
-                    }
-                    classes[row].set(self.insert(batch.ops[row], batch.cost(row)));
+                    let leaders = batch.children_of(row).iter().map(|&child| {
+                        move |graph: &Self| Search { graph, batch, classes }.leader(child, row)
+                    });
+                    let added =
+                        self.insert(batch.ops[row], leaders, Origin::Row(batch.cost(row)))?;
+                    classes[row].set(self.class_of(added));
                 }
             }
         }
@@ -176,15 +184,15 @@ impl Search<'_> {
                 None => waiting.push(row),
             }
         }
-        for &(row, lookup) in lookups.take() {
-            if let Some(candidate) = graph.closure.first_candidate(lookup) {
+        for &(row, mut lookup) in lookups.take() {
+            if let Some(candidate) = graph.closure.seek_candidate(&mut lookup) {
                 candidates.push((row, lookup, candidate));
             }
         }
         let mut found = false;
         for &(row, lookup, candidate) in candidates.take() {
             if graph.closure.is_narrow_match(lookup, candidate)
-                && !graph.costs.is_lowered_by(candidate, batch.cost(row as usize))
+                && !graph.costs.may_be_lowered_by(candidate, batch.cost(row as usize))
             {
                 classes[row as usize].set(graph.class_of(candidate));
                 found = true;
@@ -199,8 +207,7 @@ impl Search<'_> {
             return None;
         }
         let op = self.batch.ops[row];
-        let commutative = self.graph.operators.is_commutative(op);
-        Some(self.graph.closure.start_lookup(NewRow { op, commutative, children: &leaders }))
+        Some(self.graph.closure.start_lookup(self.graph.new_row(op, &leaders)))
     }
 
     /// The leader of a child of `row`, or NONE if the child is bad or its class isn't known yet.

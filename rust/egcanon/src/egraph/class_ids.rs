@@ -2,9 +2,11 @@
 
 use hashbrown::HashMap;
 
+use crate::error::refuse;
 use crate::ids::{ClassId, Id, Row};
 use crate::support::word::Word;
-use crate::{Error, Image, MAX_ID, Result, memory};
+use crate::tuning::DIRECT_IDS_PER_ROW;
+use crate::{Error, Image, MAX_ID, MAX_ROWS, Result, memory};
 
 pub(crate) enum ClassIds {
     /// A row for each id, or NONE. New ids go on the end.
@@ -22,10 +24,8 @@ impl ClassIds {
             classes.for_each(|(id, row)| rows[id.index()].set(row));
             return Ok(Self::Direct(rows));
         }
-        let mut rows = HashMap::new();
-        rows.try_reserve(image.num_classes()).map_err(|_| Error::OutOfMemory)?;
-        classes.for_each(|(id, row)| _ = rows.entry(id).or_insert(Word::new(row)));
-        Ok(Self::Sparse { rows, next: dense.to_public(dense.bound as u32 - 1) })
+        let last = image.eclasses().iter().copied().max().unwrap_or_default();
+        Self::sparse(image.num_classes(), classes, last)
     }
 
     /// The row that stands for `id`. Any other row of its class may be put in its place.
@@ -37,8 +37,82 @@ impl ClassIds {
         }
     }
 
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(match self {
+            Self::Direct(rows) => Self::Direct(Word::copies(rows)?),
+            Self::Sparse { rows, next } => Self::sparse(rows.len(), self.entries(), *next)?,
+        })
+    }
+
+    fn sparse(
+        len: usize,
+        entries: impl Iterator<Item = (ClassId, Row)>,
+        next: u32,
+    ) -> Result<Self> {
+        let mut rows = HashMap::new();
+        rows.try_reserve(len).map_err(|_| Error::OutOfMemory)?;
+        rows.extend(entries.map(|(id, row)| (id, Word::new(row))));
+        Ok(Self::Sparse { rows, next })
+    }
+
+    fn entries(&self) -> Box<dyn Iterator<Item = (ClassId, Row)> + '_> {
+        match self {
+            Self::Direct(rows) => {
+                let entries = (0..).map(ClassId).zip(rows.iter().map(Word::get));
+                Box::new(entries.filter(|&(_, row)| row != Row::NONE))
+            }
+            Self::Sparse { rows, .. } => Box::new(rows.iter().map(|(&id, row)| (id, row.get()))),
+        }
+    }
+
+    /// Every id in use, ascending.
+    pub fn issued(&self) -> Result<Vec<ClassId>> {
+        let mut ids = memory::with_capacity(self.len())?;
+        ids.extend(self.entries().map(|(id, _)| id));
+        ids.sort_unstable();
+        Ok(ids)
+    }
+
+    /// These ids, and further ones that were merged into them.
+    pub fn with_aliases(&self, aliases: &[(ClassId, Row)]) -> Result<Self> {
+        let entries = || self.entries().chain(aliases.iter().copied());
+        let (len, last) = (entries().count(), entries().map(|(id, _)| id).max());
+        let bound = last.map_or(0, |last| last.index() + 1);
+        if bound > DIRECT_IDS_PER_ROW * len {
+            return Self::sparse(len, entries(), bound as u32 - 1);
+        }
+        let rows = memory::collected((0..bound).map(|_| Word::new(Row::NONE)))?;
+        entries().for_each(|(id, row)| rows[id.index()].set(row));
+        Ok(Self::Direct(rows))
+    }
+
+    /// At least as many as the ids in use.
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Direct(rows) => rows.len(),
+            Self::Sparse { rows, .. } => rows.len(),
+        }
+    }
+
+    /// Whether `id` is unused, and would stay so even if every row that fits got a new one.
+    pub fn stays_below(&self, id: ClassId) -> bool {
+        let next = if let Self::Sparse { next, .. } = self { *next as usize } else { 0 };
+        self.row(id).is_none() && next + self.len() + MAX_ROWS < id.index()
+    }
+
+    pub fn move_rows(&mut self, moved: impl Fn(Row) -> Row) {
+        let update = |row: &Word<Row>| row.set(moved(row.get()));
+        match self {
+            Self::Direct(rows) => rows.iter().filter(|row| row.get() != Row::NONE).for_each(update),
+            Self::Sparse { rows, .. } => rows.values().for_each(update),
+        }
+    }
+
     #[inline]
     pub fn reserve(&mut self, more: usize) -> Result<()> {
+        if self.len() + more > MAX_ID as usize {
+            refuse!("this graph has used up its {MAX_ID} class ids; make a new one from its image");
+        }
         match self {
             Self::Direct(rows) => memory::reserve(rows, more),
             Self::Sparse { rows, .. } => rows.try_reserve(more).map_err(|_| Error::OutOfMemory),

@@ -1,50 +1,105 @@
-//! The costs of a growing e-graph's rows.
+//! The costs of a growing e-graph's rows. Equal rows cost the least of theirs.
 
-use crate::bulk::readback::least_costs;
+use crate::congruence::Closure;
 use crate::ids::{Id, Row};
 use crate::{Image, Result, memory};
 
+/// A row that a rule made has no cost of its own. It is above every number in the total order, so
+/// it lowers no equal row's, and counts as 1 if it never meets one.
+const UNSET: f64 = f64::from_bits(0x7FF8 << 48);
+
 pub(super) struct Costs {
+    /// Rows past its end are unset.
     by_row: Vec<f64>,
     /// No row costs more, so a cost that is as high lowers none, and no row needs to be read.
     ceiling: f64,
+    /// The pairs of equal rows whose survivor has taken the lesser cost.
+    pairs_passed: usize,
+}
+
+fn lesser(a: f64, b: f64) -> f64 {
+    std::cmp::min_by(a, b, f64::total_cmp)
+}
+
+fn or_one(cost: f64) -> f64 {
+    if cost.is_nan() { 1.0 } else { cost }
 }
 
 impl Costs {
     pub fn of(image: &Image) -> Result<Self> {
         let ones = || memory::filled(image.num_rows(), 1.0);
         let by_row = image.costs().map_or_else(ones, memory::copied)?;
-        let ceiling = by_row.iter().copied().max_by(f64::total_cmp).unwrap_or(f64::NEG_INFINITY);
-        Ok(Self { by_row, ceiling })
+        let ceiling = by_row.iter().copied().chain([1.0]).max_by(f64::total_cmp).unwrap_or(1.0);
+        Ok(Self { by_row, ceiling, pairs_passed: 0 })
+    }
+
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self { by_row: memory::copied(&self.by_row)?, ..*self })
     }
 
     #[inline]
-    pub fn reserve(&mut self, more: usize) -> Result<()> {
-        memory::reserve(&mut self.by_row, more)
-    }
-
-    /// Adds the next row's cost. There must be room for it.
-    #[inline]
-    pub fn push(&mut self, cost: f64) {
-        self.by_row.push(cost);
-        self.ceiling = std::cmp::max_by(self.ceiling, cost, f64::total_cmp);
+    fn get(&self, row: Row) -> f64 {
+        self.by_row.get(row.index()).copied().unwrap_or(UNSET)
     }
 
     #[inline]
-    pub fn is_lowered_by(&self, row: Row, cost: f64) -> bool {
-        cost.total_cmp(&self.ceiling).is_lt() && cost.total_cmp(&self.by_row[row.index()]).is_lt()
+    pub fn set(&mut self, row: Row, cost: f64) -> Result<()> {
+        if let Some(gap) = row.index().checked_sub(self.by_row.len()) {
+            memory::reserve(&mut self.by_row, gap + 1)?;
+            self.by_row.resize(row.index() + 1, UNSET);
+        }
+        self.by_row[row.index()] = cost;
+        self.ceiling = std::cmp::max_by(self.ceiling, or_one(cost), f64::total_cmp);
+        Ok(())
+    }
+
+    /// False if `cost` is sure not to lower the row's.
+    #[inline]
+    pub fn may_be_lowered_by(&self, row: Row, cost: f64) -> bool {
+        cost.total_cmp(&self.ceiling).is_lt() && cost.total_cmp(&self.get(row)).is_lt()
     }
 
     #[inline]
-    pub fn lower(&mut self, row: Row, cost: f64) {
-        if self.is_lowered_by(row, cost) {
-            self.by_row[row.index()] = cost;
+    pub fn lower(&mut self, row: Row, cost: f64, closure: &Closure) -> Result<()> {
+        if !self.may_be_lowered_by(row, cost) {
+            return Ok(());
+        }
+        if self.get(row).is_nan() {
+            self.pass_to_survivors(closure)?;
+        }
+        match lesser(or_one(self.get(row)), cost) {
+            least if least.total_cmp(&cost).is_eq() => self.set(row, cost),
+            _ => Ok(()),
         }
     }
 
+    #[cold]
+    fn pass_to_survivors(&mut self, closure: &Closure) -> Result<()> {
+        for [dropped, kept] in closure.pairs_after(self.pairs_passed) {
+            if self.get(dropped).total_cmp(&self.get(kept)).is_lt() {
+                self.set(kept, self.get(dropped))?;
+            }
+            self.pairs_passed += 1;
+        }
+        Ok(())
+    }
+
+    /// The costs of the rows that `row_map` leads to.
+    pub fn merged(&self, row_map: &[Row]) -> Result<Self> {
+        let len = row_map[..self.by_row.len()].iter().max().map_or(0, |last| last.index() + 1);
+        let mut by_row = memory::filled(len, UNSET)?;
+        for (&cost, row) in self.by_row.iter().zip(row_map) {
+            by_row[row.index()] = lesser(by_row[row.index()], cost);
+        }
+        Ok(Self { by_row, ceiling: self.ceiling, pairs_passed: 0 })
+    }
+
     /// The cost column of the image that `row_map` leads to, or None if every row costs 1.
-    pub fn column(&self, row_map: &[u32], rows: usize) -> Result<Option<Vec<f64>>> {
-        let is_needed = self.by_row.iter().any(|&cost| cost != 1.0);
-        is_needed.then(|| least_costs(&self.by_row, row_map, rows)).transpose()
+    pub fn column(&self, row_map: &[Row], rows: usize) -> Result<Option<Vec<f64>>> {
+        if self.by_row.iter().all(|&cost| or_one(cost) == 1.0) {
+            return Ok(None);
+        }
+        let merged = self.merged(row_map)?;
+        memory::collected((0..rows).map(|row| or_one(merged.get(Row::from_index(row))))).map(Some)
     }
 }

@@ -1,19 +1,38 @@
 //! An e-graph that grows, on the same rounds as a bulk run.
+//!
+//! Inside, a class goes by its leader, and which row leads or survives can depend on a race between
+//! threads. Nothing that a user sees does: a class is known by its least id, ids are issued in the
+//! order of the rows, and of equal rows the first stands for all.
 
+mod adding;
+mod analysis;
 mod batch;
 mod class_ids;
+mod classes;
 mod costs;
+mod export;
+mod facts;
+mod merging;
+pub(crate) mod proof_log;
+mod queries;
+mod reclaim;
+mod staged;
 
+use hashbrown::HashSet;
+
+pub use self::analysis::{Analysis, Folder};
 pub use self::batch::Batch;
 use self::class_ids::ClassIds;
+use self::classes::Classes;
 use self::costs::Costs;
+pub use self::export::Saved;
+pub(crate) use self::merging::Cause;
+use self::proof_log::Log;
 use crate::congruence::{Closure, NewRow};
-use crate::error::{poll, refuse};
 use crate::ids::{ClassId, Id, Leader, Row};
-use crate::image::validate;
+use crate::matching::Index;
 use crate::support::hash::Hasher;
-use crate::tuning::ROWS_PER_POLL;
-use crate::{Columns, Image, MAX_ID, Result, Stop, Workers, memory};
+use crate::{Columns, Image, Result, Workers, memory};
 
 /// A hash-consed e-graph that takes rows and unions in any order. A rebuild costs what changed.
 ///
@@ -29,19 +48,36 @@ use crate::{Columns, Image, MAX_ID, Result, Stop, Workers, memory};
 pub struct EGraph {
     closure: Closure,
     ids: ClassIds,
-    /// For each leader, the least id in its class, and NONE for any other row. It is an eighth
-    /// the size of the nodes, so asking it whether a row still leads seldom misses the cache.
-    least: Vec<ClassId>,
+    classes: Classes,
     costs: Costs,
+    /// The rows that the starting image or a caller gave, as opposed to a rule or a fold.
+    given_rows: Vec<Row>,
+    /// The rows that never match. A row that equals one of them joins it at the end of a rebuild.
+    subsumed: HashSet<Row>,
+    /// The pairs of equal rows that `subsumed` has been passed along.
+    subsumed_pairs: usize,
     /// The image that the graph started from, without its rows: it knows what commutes.
     operators: Image,
-    classes_made: usize,
-    /// The merges of the given unions, and those that the rounds found.
-    merges: usize,
-    slots_made: usize,
+    counts: Counts,
+    /// Kept between saturations, so that the next one can start from what changed.
+    index: Option<Index>,
+    is_saturating: bool,
+    log: Option<Box<Log>>,
     /// The children of the row that is being added.
     leaders: Vec<Leader>,
     workers: Workers,
+}
+
+#[derive(Clone, Copy, Default)]
+struct Counts {
+    classes_made: usize,
+    /// The merges of the given unions, and those that the rounds found.
+    merges: usize,
+    rows_made: usize,
+    /// The child slots of the closure's rows, dropped ones included.
+    slots: usize,
+    /// Every class with a row below this has an id.
+    named_rows: usize,
 }
 
 impl EGraph {
@@ -62,14 +98,43 @@ impl EGraph {
         Ok(Self {
             closure,
             ids: ClassIds::of(image)?,
-            least,
+            classes: Classes { least, ..Classes::default() },
             costs: Costs::of(image)?,
+            given_rows: memory::collected((0..image.num_rows()).map(Row::from_index))?,
+            subsumed: HashSet::new(),
+            subsumed_pairs: 0,
             operators: without_rows(image.commutative(), &workers)?,
-            classes_made: image.num_classes(),
-            merges: 0,
-            slots_made: image.children().len(),
+            counts: Counts {
+                classes_made: image.num_classes(),
+                slots: image.children().len(),
+                named_rows: image.num_rows(),
+                ..Counts::default()
+            },
+            index: None,
+            is_saturating: false,
+            log: None,
             leaders: Vec::new(),
             workers,
+        })
+    }
+
+    /// A copy that behaves as the original does from here on.
+    pub fn try_clone(&self) -> Result<Self> {
+        let mut classes = self.classes.try_clone()?;
+        classes.changes = classes.changes.filter(|_| self.index.is_some());
+        Ok(Self {
+            closure: self.closure.try_clone()?,
+            ids: self.ids.try_clone()?,
+            classes,
+            costs: self.costs.try_clone()?,
+            given_rows: memory::copied(&self.given_rows)?,
+            subsumed: self.subsumed.clone(),
+            operators: self.operators.clone(),
+            index: self.index.clone(),
+            is_saturating: false,
+            log: self.log.clone(),
+            leaders: Vec::new(),
+            ..*self
         })
     }
 
@@ -80,186 +145,86 @@ impl EGraph {
 
     /// The classes that aren't known to be equal.
     pub fn num_classes(&self) -> usize {
-        self.classes_made - self.merges
-    }
-
-    /// Whether a rebuild has nothing to do.
-    pub fn is_rebuilt(&self) -> bool {
-        self.closure.is_settled()
+        self.counts.classes_made - self.counts.merges
     }
 
     /// The least id known to equal `id`, or None if `id` names no class.
     #[inline]
     pub fn find(&self, id: u32) -> Option<u32> {
-        self.leader(ClassId(id)).map(|leader| self.least[leader.index()].0)
+        self.leader(ClassId(id)).map(|leader| self.id_of(leader).0)
+    }
+
+    /// Grows with every row that is added and every merge.
+    pub(crate) fn version(&self) -> usize {
+        self.counts.rows_made + self.counts.merges
+    }
+
+    pub(crate) fn workers(&self) -> Workers {
+        self.workers
+    }
+
+    pub(crate) fn replace_workers(&mut self, workers: Workers) -> Workers {
+        std::mem::replace(&mut self.workers, workers)
     }
 
     #[inline]
-    fn leader(&self, id: ClassId) -> Option<Leader> {
+    pub(crate) fn closure(&self) -> &Closure {
+        &self.closure
+    }
+
+    #[inline]
+    pub(crate) fn new_row<'a>(&self, op: u32, children: &'a [Leader]) -> NewRow<'a> {
+        NewRow { op, commutative: self.operators.is_commutative(op), children }
+    }
+
+    #[inline]
+    pub(crate) fn leader(&self, id: ClassId) -> Option<Leader> {
         let entry = self.ids.row(id)?;
         let mut row = entry.get();
-        if self.least[row.index()] == ClassId::NONE {
+        if self.classes.least[row.index()] == ClassId::NONE {
             row = self.closure.find(row).row();
             entry.set(row);
         }
         Some(row.as_leader())
     }
 
+    /// The leader for an id that is known to have been issued.
+    #[inline]
+    pub(crate) fn leader_of_id(&self, id: u32) -> Leader {
+        self.leader(ClassId(id)).unwrap_or_default()
+    }
+
+    #[inline]
+    pub(crate) fn leader_of(&self, row: Row) -> Leader {
+        let parent = self.closure.parent(row);
+        match self.classes.least[parent.index()] {
+            ClassId::NONE => self.closure.find(row),
+            _ => parent.as_leader(),
+        }
+    }
+
+    #[inline]
+    fn id_of(&self, leader: Leader) -> ClassId {
+        self.classes.least[leader.index()]
+    }
+
     #[inline]
     fn class_of(&self, row: Row) -> ClassId {
-        match self.least[self.closure.parent(row).index()] {
-            ClassId::NONE => self.least[self.closure.find(row).index()],
-            id => id,
-        }
+        self.id_of(self.leader_of(row))
     }
 
-    /// The class of the row with this operator and children, which is added if it is new.
-    /// An old row keeps the lesser cost. Pending unions are rebuilt first, so no equal is missed.
-    pub fn add(&mut self, op: u32, children: &[u32], cost: f64) -> Result<u32> {
-        if let Some(place) =
-            children.iter().position(|&child| self.ids.row(ClassId(child)).is_none())
-        {
-            refuse!("children[{place}] names class {}, which has no row", children[place]);
-        }
-        if cost.is_nan() {
-            refuse!("cost is nan, but a cost must be a number");
-        }
-        if op > MAX_ID {
-            refuse!("op is {op}, but ids run from 0 to {MAX_ID}");
-        }
-        self.rebuild(&mut || false)?;
-        self.make_room(children.len())?;
-        for &child in children {
-            self.leaders.push(self.leader(ClassId(child)).unwrap_or_default());
-        }
-        Ok(self.insert(op, cost).0)
-    }
-
-    /// Makes room for one more row.
     #[inline]
-    fn make_room(&mut self, slots: usize) -> Result<()> {
-        self.leaders.clear();
-        validate::size(self.closure.num_rows() + 1, self.slots_made + slots)?;
-        self.closure.reserve(1, slots, &self.workers)?;
-        self.ids.reserve(1)?;
-        memory::reserve(&mut self.least, 1)?;
-        self.costs.reserve(1)?;
-        memory::reserve(&mut self.leaders, slots)
+    fn representative(&self, id: ClassId) -> ClassId {
+        self.id_of(self.leader_of_id(id.0))
     }
 
-    /// Finds or adds the row whose children are in `self.leaders`, and returns its class.
-    #[inline]
-    fn insert(&mut self, op: u32, cost: f64) -> ClassId {
-        let commutative = self.operators.is_commutative(op);
-        let row = self.closure.find_or_add(NewRow { op, commutative, children: &self.leaders });
-        if row.index() < self.least.len() {
-            self.costs.lower(row, cost);
-            return self.class_of(row);
-        }
-        let id = self.ids.issue(row);
-        self.least.push(id);
-        self.costs.push(cost);
-        self.classes_made += 1;
-        self.slots_made += self.leaders.len();
-        id
-    }
-
-    /// Makes two classes one, and says whether they were two. What follows waits for a rebuild.
-    pub fn union(&mut self, a: u32, b: u32) -> Result<bool> {
-        Ok(self.union_many(&[[a, b]])? == 1)
-    }
-
-    /// Applies each union, and returns how many classes merged. Bad input applies none.
-    pub fn union_many(&mut self, unions: &[[u32; 2]]) -> Result<usize> {
-        let ids = unions.as_flattened();
-        if let Some(place) = ids.iter().position(|&id| self.ids.row(ClassId(id)).is_none()) {
-            refuse!("unions[{}] names class {}, which has no row", place / 2, ids[place]);
-        }
-        let before = self.merges;
-        for pair in unions {
-            let [a, b] = [0, 1].map(|side| self.leader(ClassId(pair[side])).unwrap_or_default());
-            if a != b
-                && let Some((loser, winner)) = self.closure.unite_and_prefetch(a.row(), b.row())
-            {
-                pass_on_least(&mut self.least, loser, winner);
-                self.merges += 1;
-            }
-        }
-        Ok(self.merges - before)
-    }
-
-    /// Merges all that follows from the unions so far, and returns how many classes that was.
-    /// After an interrupt the graph is sound, and another rebuild finishes the work.
-    #[inline]
-    pub fn rebuild(&mut self, stop: Stop) -> Result<usize> {
-        if self.is_rebuilt() { Ok(0) } else { self.settle(stop) }
-    }
-
-    fn settle(&mut self, stop: Stop) -> Result<usize> {
-        let before = self.merges;
-        let mut work = 0;
-        while !self.is_rebuilt() {
-            if work >= ROWS_PER_POLL {
-                poll(stop)?;
-                work = 0;
-            }
-            let merged = |loser, leader| pass_on_least(&mut self.least, loser, leader);
-            let counts = self.closure.settle_once(&self.workers, merged);
-            self.merges += counts.merges;
-            work += counts.examined;
-        }
-        Ok(self.merges - before)
-    }
-
-    /// Rebuilds, and gives the canonical image with these roots, and the row in it of each row
-    /// that was ever added.
-    pub fn to_image(&mut self, roots: &[u32], stop: Stop) -> Result<(Image, Vec<u32>)> {
-        self.rebuild(stop)?;
-        let mut columns = Columns { roots: memory::copied(roots)?, ..Columns::default() };
-        for (place, root) in columns.roots.iter_mut().enumerate() {
-            let Some(class) = self.find(*root) else {
-                refuse!("roots[{place}] names class {root}, which has no row");
-            };
-            *root = class;
-        }
-        let rows = self.num_rows();
-        let mut eclasses = memory::with_capacity(rows)?;
-        columns.ops = memory::with_capacity(rows)?;
-        columns.child_offsets = memory::with_capacity(rows + 1)?;
-        columns.children =
-            memory::with_capacity(self.slots_made - self.closure.tally().dropped_slots)?;
-        columns.child_offsets.push(0);
-        let mut row_map: Vec<u32> = bytemuck::cast_vec(self.closure.first_rows(&self.workers)?);
-        for row in 0..row_map.len() {
-            if row_map[row] as usize != row {
-                row_map[row] = row_map[row_map[row] as usize];
-                continue;
-            }
-            row_map[row] = columns.ops.len() as u32;
-            let (op, leaders) = self.closure.row(Row::from_index(row));
-            let start = columns.children.len();
-            columns.children.extend(leaders.map(|leader| self.least[leader.index()].0));
-            if self.operators.is_commutative(op) {
-                columns.children[start..].sort_unstable();
-            }
-            columns.ops.push(op);
-            columns.child_offsets.push(columns.children.len() as u32);
-            eclasses.push(self.class_of(Row::from_index(row)).0);
-        }
-        columns.eclasses = Some(eclasses);
-        columns.commutative = memory::copied(self.operators.commutative())?;
-        columns.costs = self.costs.column(&row_map, rows)?;
-        Ok((Image::trusted(columns, self.num_classes()), row_map))
+    /// The place of the first of `ids` that names no class.
+    fn first_unknown(&self, ids: &[u32]) -> Option<usize> {
+        ids.iter().position(|&id| self.ids.row(ClassId(id)).is_none())
     }
 }
 
 fn without_rows(commutative: &[u32], workers: &Workers) -> Result<Image> {
     let commutative = memory::copied(commutative)?;
     Image::new(Columns { child_offsets: vec![0], commutative, ..Columns::default() }, workers)
-}
-
-#[inline]
-fn pass_on_least(least: &mut [ClassId], loser: Leader, leader: Leader) {
-    let id = std::mem::replace(&mut least[loser.index()], ClassId::NONE);
-    least[leader.index()] = least[leader.index()].min(id);
 }

@@ -21,6 +21,14 @@ impl<T: Id> Word<T> {
         Self(AtomicU32::new(value.raw()), PhantomData)
     }
 
+    pub fn copy(&self) -> Self {
+        Self::new(self.get())
+    }
+
+    pub fn copies(words: &[Self]) -> crate::Result<Vec<Self>> {
+        crate::memory::collected(words.iter().map(Self::copy))
+    }
+
     #[inline]
     pub fn get(&self) -> T {
         T::from_raw(self.0.load(Relaxed))

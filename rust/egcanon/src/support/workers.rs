@@ -69,6 +69,11 @@ impl Workers {
         self.threads > 1 && len >= 2 * self.scaled(grain)
     }
 
+    /// These workers if `len` items are worth sharing, and otherwise the caller's thread alone.
+    pub(crate) fn for_work(&self, len: usize, grain: usize) -> Self {
+        if self.shares(len, grain) { *self } else { Self { threads: 1, ..*self } }
+    }
+
     /// Calls `work` on every task, in any order, on as many threads as there are tasks for.
     pub fn each<T: Send>(
         &self,
@@ -122,7 +127,30 @@ impl Workers {
         fill: impl Fn(usize, &mut [T]) + Sync,
     ) -> Result<Vec<T>> {
         let mut column = memory::with_capacity(len)?;
-        self.chunks(&mut column.spare_capacity_mut()[..len], |start, piece| {
+        self.extend(&mut column, len, fill);
+        Ok(column)
+    }
+
+    /// Lengthens a column to `len` with zeros.
+    pub(crate) fn extend_zeroed<T: Zeroable + Send>(
+        &self,
+        column: &mut Vec<T>,
+        len: usize,
+    ) -> Result<()> {
+        let more = len - column.len();
+        memory::reserve(column, more)?;
+        self.extend(column, more, |_, _| {});
+        Ok(())
+    }
+
+    /// Appends `more` items, for which there must be room, as [`column`](Self::column) makes them.
+    fn extend<T: Zeroable + Send>(
+        &self,
+        column: &mut Vec<T>,
+        more: usize,
+        fill: impl Fn(usize, &mut [T]) + Sync,
+    ) {
+        self.chunks(&mut column.spare_capacity_mut()[..more], |start, piece| {
             let items = piece.as_mut_ptr().cast::<T>();
             // SAFETY: the piece is ours alone, and zeros are a valid `T`.
             fill(start, unsafe {
@@ -130,9 +158,8 @@ impl Workers {
                 std::slice::from_raw_parts_mut(items, piece.len())
             });
         });
-        // SAFETY: the pieces cover `0..len`, and each has been written.
-        unsafe { column.set_len(len) };
-        Ok(column)
+        // SAFETY: the pieces cover the next `more` items, and each has been written.
+        unsafe { column.set_len(column.len() + more) };
     }
 
     /// A column of zeros, for one that will be written all over.

@@ -1,0 +1,76 @@
+//! What is kept for each class, and follows it through a merge.
+
+use super::facts::Facts;
+use crate::ids::{ClassId, Id, Leader, Row};
+use crate::matching::Changes;
+use crate::{MAX_ID, Result, memory};
+
+/// In place of the id of a class that a rule has just made. It loses to every real id. Most such
+/// classes merge within the iteration, and so never use up an id.
+pub(super) const UNNAMED: ClassId = ClassId(MAX_ID);
+
+#[derive(Default)]
+pub(super) struct Classes {
+    /// For each leader, the least id in its class, and NONE for any other row. It is an eighth
+    /// the size of the nodes, so asking it whether a row still leads seldom misses the cache.
+    pub least: Vec<ClassId>,
+    /// Whether [`UNNAMED`] may stand in `least`. If not, it is an id like any other.
+    pub has_unnamed: bool,
+    /// For each row, the next in a ring of its class's rows. Made when a class is first listed.
+    pub members: Option<Vec<Row>>,
+    /// What the match index has yet to learn, if there is one.
+    pub changes: Option<Changes>,
+    pub facts: Option<Box<Facts>>,
+}
+
+impl Classes {
+    pub fn try_clone(&self) -> Result<Self> {
+        Ok(Self {
+            least: memory::copied(&self.least)?,
+            has_unnamed: self.has_unnamed,
+            members: None,
+            changes: self.changes.clone(),
+            facts: self.facts.clone(),
+        })
+    }
+
+    #[inline]
+    pub fn reserve_rows(&mut self, rows: usize) -> Result<()> {
+        self.members.iter_mut().try_for_each(|members| memory::reserve(members, rows))?;
+        memory::reserve(&mut self.least, rows)
+    }
+
+    /// Makes sure that this many merges can be recorded, since a round can't stop halfway.
+    #[inline]
+    pub fn reserve_merges(&mut self, merges: usize) -> Result<()> {
+        self.changes.iter_mut().try_for_each(|c| memory::reserve(&mut c.merged, merges))?;
+        self.facts.iter_mut().try_for_each(|facts| facts.reserve_merges(merges))
+    }
+
+    /// Records that `winner` has absorbed `loser`.
+    #[inline]
+    pub fn merge(&mut self, loser: Leader, winner: Leader) {
+        let loser_id = std::mem::replace(&mut self.least[loser.index()], ClassId::NONE);
+        let winner_id = self.least[winner.index()];
+        self.least[winner.index()] = winner_id.min(loser_id);
+        if let Some(members) = &mut self.members {
+            members.swap(loser.index(), winner.index());
+        }
+        let absorbed = winner_id.max(loser_id);
+        if let Some(changes) = &mut self.changes
+            && !(self.has_unnamed && absorbed == UNNAMED)
+        {
+            changes.merged.push(absorbed.0);
+        }
+        if let Some(facts) = &mut self.facts {
+            facts.merge(loser_id, winner_id);
+        }
+    }
+}
+
+/// Puts the next row in its leader's ring, or in a ring of its own if it is the leader.
+pub(super) fn add_member(members: &mut Vec<Row>, leader: Leader) {
+    let row = members.len();
+    members.push(Row::from_index(row));
+    members.swap(row, leader.index());
+}

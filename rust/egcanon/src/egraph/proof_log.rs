@@ -1,0 +1,137 @@
+//! What a graph writes down so that its equalities can be explained later.
+
+use super::EGraph;
+use crate::matching::{Pattern, Rule};
+use crate::{Image, Result, memory};
+
+/// Everything that was added to a graph, and every reason for which classes were joined.
+/// Congruence is left out, since it can be worked out again.
+#[derive(Clone, Debug)]
+pub struct Log {
+    /// The image that the graph started from. Its rows are given to be in their classes.
+    pub start: Image,
+    /// Each class id that was issued since, in order. With the next three columns, each is
+    /// defined as an operator over earlier ids.
+    pub ids: Vec<u32>,
+    /// Each definition's operator.
+    pub ops: Vec<u32>,
+    /// Where each definition's children start, and where the last one's end.
+    pub child_offsets: Vec<u32>,
+    /// Class ids.
+    pub children: Vec<u32>,
+    /// The reasons, in time order. Some may follow from others.
+    pub entries: Vec<Entry>,
+    /// What entries point into.
+    pub words: Vec<u32>,
+    /// Each distinct rule that was run.
+    pub rules: Vec<Rule>,
+    /// The right sides that callbacks made.
+    pub built: Vec<Pattern>,
+    /// The entries that the last contradiction refused. There are none if congruence caused it.
+    pub refused: Vec<Entry>,
+}
+
+/// One reason for an equality.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    /// A caller joined two ids.
+    Union {
+        /// The first id, as it was given.
+        a: u32,
+        /// The second id, as it was given.
+        b: u32,
+        /// The caller's number for the reason.
+        reason: Option<u32>,
+    },
+    /// A rule's right side was joined to its left.
+    Rewrite {
+        /// A place in [`Log::rules`].
+        rule: u32,
+        /// A place in [`Log::built`], if a callback made the right side.
+        built: Option<u32>,
+        /// The place in [`Log::words`] of the matched class, which each variable's follows.
+        at: usize,
+    },
+    /// An operator over constant leaves was joined to the leaf of its value.
+    Fold {
+        /// The operator that was folded.
+        op: u32,
+        /// How many children it has.
+        arity: u32,
+        /// The operator of the value's leaf.
+        value: u32,
+        /// The place in [`Log::words`] of the operators of the children's leaves.
+        at: usize,
+    },
+}
+
+impl Log {
+    /// The log of a graph that has just been made from `start`.
+    pub fn new(start: &Image) -> Self {
+        Self {
+            start: start.clone(),
+            ids: Vec::new(),
+            ops: Vec::new(),
+            child_offsets: vec![0],
+            children: Vec::new(),
+            entries: Vec::new(),
+            words: Vec::new(),
+            rules: Vec::new(),
+            built: Vec::new(),
+            refused: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn reserve_definition(&mut self, arity: usize) -> Result<()> {
+        memory::reserve(&mut self.ids, 1)?;
+        memory::reserve(&mut self.ops, 1)?;
+        memory::reserve(&mut self.child_offsets, 1)?;
+        memory::reserve(&mut self.children, arity)
+    }
+
+    #[inline]
+    pub(super) fn define(&mut self, id: u32, op: u32, children: impl Iterator<Item = u32>) {
+        self.ids.push(id);
+        self.ops.push(op);
+        self.children.extend(children);
+        self.child_offsets.push(self.children.len() as u32);
+    }
+
+    /// Appends words for an entry, and returns where they start.
+    #[inline]
+    pub(crate) fn push_words(&mut self, words: &[u32]) -> Result<usize> {
+        memory::reserve(&mut self.words, words.len())?;
+        self.words.extend_from_slice(words);
+        Ok(self.words.len() - words.len())
+    }
+}
+
+impl EGraph {
+    /// Starts the proof log of a graph that has just been made from `start`.
+    pub fn record_proofs(&mut self, start: &Image) {
+        self.set_proof_log(Log::new(start));
+    }
+
+    /// Puts back the log of the graph that this one was restored from.
+    pub fn set_proof_log(&mut self, log: Log) {
+        self.log = Some(Box::new(log));
+    }
+
+    /// The proof log, if one is being kept.
+    pub fn proof_log(&self) -> Option<&Log> {
+        self.log.as_deref()
+    }
+
+    pub(crate) fn proof_log_mut(&mut self) -> Option<&mut Log> {
+        self.log.as_deref_mut()
+    }
+
+    #[inline]
+    pub(crate) fn record(&mut self, entry: Option<Entry>) -> Result<()> {
+        match (&mut self.log, entry) {
+            (Some(log), Some(entry)) => memory::push(&mut log.entries, entry),
+            _ => Ok(()),
+        }
+    }
+}

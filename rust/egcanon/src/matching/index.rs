@@ -1,0 +1,227 @@
+//! The relations that rules have asked for, kept up to date at a cost that follows what changed.
+
+use hashbrown::{HashMap, HashSet};
+
+use super::Rule;
+use super::chains::{Chains, KeyHasher};
+use super::relation::{Layout, Relation, STRUCK, Schema};
+use crate::tuning::{INDEX_GRAIN, MAX_REMEMBERED_RULES, SCANS_BEFORE_MENTIONS, TUPLES_PER_CHANGE};
+use crate::{Error, Result, Workers, memory};
+
+/// Counts the updates of an index. Epoch 0 has no tuples.
+pub(crate) type Epoch = u64;
+
+/// A rebuilt e-graph, in terms of representatives.
+pub(crate) trait Source: Sync {
+    fn is_commutative(&self, op: u32) -> bool;
+    fn representative(&self, id: u32) -> u32;
+    /// Whether a row that is in the graph may be matched.
+    fn is_matchable(&self, op: u32, children: &[u32]) -> bool;
+    /// Visits each live row from `first` on: its number, its operator, its class and children.
+    fn visit_rows(
+        &self,
+        first: usize,
+        visit: impl FnMut(usize, u32, &[u32]) -> Result<()>,
+    ) -> Result<()>;
+}
+
+/// What has happened to a graph since its index was last updated.
+#[derive(Clone, Default)]
+pub(crate) struct Changes {
+    /// The rows from here on are new.
+    pub first_new_row: usize,
+    /// Ids that stopped being representatives.
+    pub merged: Vec<u32>,
+    /// Classes whose tuples are to count as new, though their ids stand.
+    pub touched: Vec<u32>,
+}
+
+#[derive(Clone)]
+pub(crate) struct Index {
+    pub(super) relations: Vec<Relation>,
+    pub(super) hasher: KeyHasher,
+    places: HashMap<Schema, usize>,
+    /// The relations from here on have never been filled.
+    first_empty: usize,
+    epoch: Epoch,
+    /// The last epoch whose matches each rule has applied in full.
+    seen: HashMap<Rule, Epoch>,
+    mentions: Mentions,
+    /// Scans of every tuple that found few to renew.
+    wasted_scans: usize,
+}
+
+/// For each class id, the tuples that hold it.
+#[derive(Clone, Default)]
+struct Mentions {
+    chains: Chains,
+    /// The relation and place of each item.
+    tuples: Vec<[u32; 2]>,
+    /// How many tuples of each relation are listed.
+    listed: Vec<usize>,
+}
+
+impl Index {
+    pub fn new() -> Self {
+        Self {
+            relations: Vec::new(),
+            hasher: KeyHasher::random(),
+            places: HashMap::new(),
+            first_empty: 0,
+            epoch: 0,
+            seen: HashMap::new(),
+            mentions: Mentions::default(),
+            wasted_scans: 0,
+        }
+    }
+
+    pub fn epoch(&self) -> Epoch {
+        self.epoch
+    }
+
+    pub fn seen_by(&self, rule: &Rule) -> Epoch {
+        self.seen.get(rule).copied().unwrap_or(0)
+    }
+
+    pub fn remember<'a>(&mut self, rules: impl Iterator<Item = (&'a Rule, Epoch)>) {
+        if self.seen.len() > MAX_REMEMBERED_RULES {
+            self.seen.clear();
+        }
+        self.seen.extend(rules.map(|(rule, epoch)| (rule.clone(), epoch)));
+    }
+
+    /// The place of a relation, which the next update fills if it is new.
+    pub(super) fn relation_for(&mut self, schema: Schema) -> Result<usize> {
+        if let Some(&place) = self.places.get(&schema) {
+            return Ok(place);
+        }
+        // A `Sorted` relation's companion comes right after it.
+        let companion = Schema { layout: Layout::EachChild, ..schema };
+        let place = self.relations.len();
+        memory::reserve(&mut self.relations, 2)?;
+        self.places.try_reserve(1).map_err(|_| Error::OutOfMemory)?;
+        self.places.insert(schema, place);
+        self.relations.push(Relation::new(schema));
+        self.relations.extend((schema.layout == Layout::Sorted).then(|| Relation::new(companion)));
+        Ok(place)
+    }
+
+    /// Starts a new epoch. After an error, the index is fit only to be dropped.
+    pub fn update(
+        &mut self,
+        source: &impl Source,
+        changes: &Changes,
+        workers: &Workers,
+    ) -> Result<()> {
+        self.epoch += 1;
+        self.renew_changed(source, changes)?;
+        self.add_new_rows(source, changes.first_new_row)?;
+        let (epoch, hasher) = (self.epoch, self.hasher);
+        let pending = self.relations.iter().map(Relation::num_pending).sum();
+        let workers = workers.for_work(pending, INDEX_GRAIN);
+        let moved = workers.try_map(self.relations.iter_mut(), |relation| {
+            let Schema { op, layout, .. } = relation.schema;
+            let has_rows = !matches!(layout, Layout::EachChild | Layout::Classes);
+            relation
+                .commit(epoch, hasher, |tuple| !has_rows || source.is_matchable(op, &tuple[1..]))
+        })?;
+        if moved.contains(&true) {
+            self.mentions = Mentions::default();
+        }
+        Ok(())
+    }
+
+    /// Brings up to date the keys that the next searches want.
+    pub fn update_keys(&mut self, workers: &Workers) -> Result<()> {
+        let (mut wanted, mut work) = (Vec::new(), 0);
+        for Relation { tuples, keys, .. } in &mut self.relations {
+            for key in keys.iter_mut().filter(|key| key.is_wanted) {
+                work += tuples.len - key.chains.len();
+                wanted.push((key, &*tuples));
+            }
+        }
+        let (workers, hasher) = (workers.for_work(work, INDEX_GRAIN), self.hasher);
+        workers.try_map(wanted.into_iter(), |(key, tuples)| key.update(tuples, hasher)).map(drop)
+    }
+
+    fn add_new_rows(&mut self, source: &impl Source, first_new: usize) -> Result<()> {
+        let first_empty = std::mem::replace(&mut self.first_empty, self.relations.len());
+        let first = if first_empty < self.relations.len() { 0 } else { first_new };
+        let classes = self.places.get(&Schema::CLASSES).copied();
+        let mut last = (Schema::CLASSES, None);
+        source.visit_rows(first, |number, op, row| {
+            if (last.0.op, last.0.width()) != (op, row.len()) || last.0 == Schema::CLASSES {
+                let schema = Schema::of(op, row.len() - 1, source.is_commutative(op));
+                last = (schema, self.places.get(&schema).copied());
+            }
+            let companion = last.1.filter(|_| last.0.layout == Layout::Sorted).map(|p| p + 1);
+            for place in [last.1, companion, classes].into_iter().flatten() {
+                if number >= first_new || place >= first_empty {
+                    self.relations[place].add_row(row)?;
+                }
+            }
+            Ok(())
+        })
+    }
+
+    /// Renews the tuples that hold a merged or touched id. A scan finds the same ones as the
+    /// mentions do, and is cheaper while few updates in a row have been small.
+    fn renew_changed(&mut self, source: &impl Source, changes: &Changes) -> Result<()> {
+        let find = |id| source.representative(id);
+        let merged = changes.merged.iter();
+        let count = changes.merged.len() + changes.touched.len();
+        let tuples: usize = self.relations.iter().map(|relation| relation.tuples.len).sum();
+        if count == 0 {
+            return Ok(());
+        }
+        let is_small = count * TUPLES_PER_CHANGE < tuples;
+        self.wasted_scans = if is_small { self.wasted_scans + 1 } else { 0 };
+        if self.wasted_scans > SCANS_BEFORE_MENTIONS {
+            self.mentions.update(&self.relations, self.hasher)?;
+            for id in merged.chain(changes.touched.iter()).copied() {
+                for item in self.mentions.chains.items(self.hasher.hash([id])) {
+                    let [relation, place] = self.mentions.tuples[item].map(|n| n as usize);
+                    let tuple = self.relations[relation].tuples.get(place);
+                    if tuple[0] != STRUCK && tuple.contains(&id) {
+                        self.relations[relation].renew(place, find)?;
+                    }
+                }
+            }
+            return Ok(());
+        }
+        let touched: HashSet<u32> = changes.touched.iter().copied().collect();
+        let is_changed = |&id: &u32| find(id) != id || touched.contains(&id);
+        for relation in &mut self.relations {
+            for place in 0..relation.tuples.len {
+                let tuple = relation.tuples.get(place);
+                if tuple[0] != STRUCK && tuple.iter().any(is_changed) {
+                    relation.renew(place, find)?;
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Mentions {
+    fn update(&mut self, relations: &[Relation], hasher: KeyHasher) -> Result<()> {
+        self.listed.resize(relations.len(), 0);
+        for ((number, Relation { tuples, .. }), listed) in
+            (0..).zip(relations).zip(&mut self.listed)
+        {
+            let ids = (tuples.len - *listed) * tuples.width;
+            if self.tuples.len() + ids >= u32::MAX as usize {
+                return Err(Error::OutOfMemory);
+            }
+            self.chains.reserve(ids)?;
+            memory::reserve(&mut self.tuples, ids)?;
+            for place in std::mem::replace(listed, tuples.len)..tuples.len {
+                for &id in tuples.get(place).iter().take_while(|&&id| id != STRUCK) {
+                    self.chains.push(hasher.hash([id]));
+                    self.tuples.push([number, place as u32]);
+                }
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,250 @@
+//! Takes a batch's staged rows, unions and deferred matches into the graph.
+
+use std::time::Instant;
+
+use super::lanes::Lane;
+use super::stage::Stager;
+use super::{Callbacks, Match, RuleStats};
+use crate::egraph::Cause;
+use crate::egraph::proof_log::Entry;
+use crate::error::poll;
+use crate::ids::{Id, Leader, Row};
+use crate::matching::{MatchList, Pattern, PatternNode, Rule};
+use crate::tuning::{LOOKAHEAD, MATCHES_PER_POLL};
+use crate::{EGraph, Error, Result, Stop, memory};
+
+/// Matches that wait to be applied, with the right sides that callbacks made for them.
+#[derive(Default)]
+pub(super) struct Accepted {
+    pub matches: MatchList,
+    built: Vec<Pattern>,
+}
+
+pub(super) struct Applier<'a> {
+    pub rules: &'a [Rule],
+    pub stats: Vec<RuleStats>,
+    /// Whether a match was left out because its rows would have gone over the ceiling.
+    pub is_full: bool,
+    /// The most rows that the graph may have.
+    ceiling: usize,
+    /// Each rule's place in the proof log, if there is one.
+    logged_rules: Vec<u32>,
+    scratch: Vec<Row>,
+}
+
+impl<'a> Applier<'a> {
+    pub fn new(graph: &mut EGraph, rules: &'a [Rule], ceiling: usize) -> Self {
+        let logged_rules = graph.proof_log_mut().map_or_else(Vec::new, |log| {
+            let mut places: hashbrown::HashMap<_, _> = log.rules.iter().cloned().zip(0..).collect();
+            let place = |rule: &Rule| {
+                *places.entry(rule.clone()).or_insert_with(|| {
+                    log.rules.push(rule.clone());
+                    log.rules.len() as u32 - 1
+                })
+            };
+            rules.iter().map(place).collect()
+        });
+        let stats = vec![RuleStats::default(); rules.len()];
+        Self { rules, stats, is_full: false, ceiling, logged_rules, scratch: Vec::new() }
+    }
+
+    /// The rows that the graph may still gain.
+    pub fn room(&self, graph: &EGraph) -> usize {
+        self.ceiling.saturating_sub(graph.num_rows())
+    }
+
+    pub fn count(&mut self, lanes: &[Lane]) {
+        for (rule, more) in lanes.iter().flat_map(|lane| &lane.stats) {
+            let stats = &mut self.stats[*rule];
+            stats.matches += more.matches;
+            stats.changes += more.changes;
+            stats.seconds += more.seconds;
+        }
+    }
+
+    /// Applies what the lanes have collected, and rebuilds.
+    pub fn apply_batch(
+        &mut self,
+        graph: &mut EGraph,
+        lanes: &mut [Lane],
+        stop: Stop,
+    ) -> Result<()> {
+        // Logged first, so that no row is ever in a class without its reason.
+        for (rule, found) in lanes.iter().flat_map(|lane| lane.stager.adding.iter(self.rules)) {
+            let entry = self.entry(graph, rule, found, None)?;
+            graph.record(entry)?;
+        }
+        let mut stagings: Vec<_> = lanes.iter_mut().map(|lane| &mut lane.stager.staging).collect();
+        graph.append(&mut stagings)?;
+        lanes.iter().try_for_each(|lane| self.apply_unions(graph, &lane.stager))?;
+        graph.settle(stop)?;
+        for Lane { stager, .. } in &*lanes {
+            self.apply_each(graph, &stager.deferred, &[], stop)?;
+        }
+        graph.settle(stop)
+    }
+
+    fn apply_unions(&mut self, graph: &mut EGraph, stager: &Stager) -> Result<()> {
+        let placed = |classes: [Leader; 2]| classes.map(|class| stager.staging.placed(class).row());
+        for (index, union) in stager.unions.iter().enumerate() {
+            if let Some(ahead) = stager.unions.get(index + LOOKAHEAD / 4) {
+                placed(ahead.classes).into_iter().for_each(|row| graph.closure().prefetch_row(row));
+            }
+            let [a, b] = placed(union.classes).map(|row| graph.leader_of(row));
+            if a == b {
+                continue;
+            }
+            let (rule, mut entry) = (union.rule as usize, None);
+            if !self.logged_rules.is_empty() {
+                entry =
+                    self.entry(graph, rule, stager.uniting.get(union.start, self.rules).1, None)?;
+            }
+            graph.unite(a, b, Cause { rule: Some(rule), entry })?;
+            self.stats[rule].changes += u64::from(!union.is_counted);
+        }
+        Ok(())
+    }
+
+    /// Offers deferred matches to the callbacks, and keeps those that they accept.
+    pub fn offer(
+        &mut self,
+        graph: &mut EGraph,
+        matches: &MatchList,
+        callbacks: &mut dyn Callbacks,
+        accepted: &mut Accepted,
+        stop: Stop,
+    ) -> Result<()> {
+        let mut clock = Instant::now();
+        for (place, words) in matches.iter(self.rules) {
+            poll(stop)?;
+            let rule = &self.rules[place];
+            let found = Match { rule: place, root: words[0], bindings: &words[1..] };
+            let mut is_accepted = !rule.is_guarded() || callbacks.accepts(graph, found)?;
+            if is_accepted && rule.rhs().is_none() {
+                let built = callbacks.build(graph, found)?;
+                is_accepted = built.is_some();
+                if let Some(built) = built {
+                    built.check("the right side", rule.num_variables())?;
+                    memory::push(&mut accepted.built, built)?;
+                }
+            }
+            if is_accepted {
+                accepted.matches.push(place, words)?;
+            }
+            self.charge(place, &mut clock);
+        }
+        Ok(())
+    }
+
+    /// Applies the accepted matches, and rebuilds.
+    pub fn apply_accepted(
+        &mut self,
+        graph: &mut EGraph,
+        accepted: Accepted,
+        stop: Stop,
+    ) -> Result<()> {
+        graph.rebuild(stop)?;
+        self.apply_each(graph, &accepted.matches, &accepted.built, stop)?;
+        graph.rebuild(stop).map(drop)
+    }
+
+    fn apply_each(
+        &mut self,
+        graph: &mut EGraph,
+        matches: &MatchList,
+        built: &[Pattern],
+        stop: Stop,
+    ) -> Result<()> {
+        if matches.len() == 0 || self.is_full {
+            return Ok(());
+        }
+        graph.name_classes()?;
+        let (mut built, mut clock) = (built.iter(), Instant::now());
+        let mut matches = matches.iter(self.rules).zip(1usize..).peekable();
+        while let Some(((rule, found), count)) = matches.next() {
+            if count.is_multiple_of(MATCHES_PER_POLL) {
+                poll(stop)?;
+            }
+            let Some(rhs) = self.rules[rule].rhs().or_else(|| built.next()) else { break };
+            if !self.has_room(graph, rhs, &found[1..], stop)? {
+                self.is_full = true;
+                break;
+            }
+            self.apply(graph, rule, rhs, found, stop).map_err(|error| match error {
+                Error::Contradiction { constants, .. } => {
+                    Error::Contradiction { constants, rule: Some(rule) }
+                }
+                other => other,
+            })?;
+            if matches.peek().is_none_or(|((next, _), _)| *next != rule) {
+                self.charge(rule, &mut clock);
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether a right side's new rows fit, once those that a rebuild would drop are gone.
+    fn has_room(
+        &self,
+        graph: &mut EGraph,
+        rhs: &Pattern,
+        bindings: &[u32],
+        stop: Stop,
+    ) -> Result<bool> {
+        // Each new row may fold to a new leaf.
+        let rows_per_node = 1 + usize::from(graph.has_folder());
+        if rows_per_node * rhs.len() <= self.room(graph) {
+            return Ok(true);
+        }
+        graph.rebuild(stop)?;
+        let classes = graph.find_nodes(rhs, bindings)?;
+        let missing = rhs.nodes().zip(&classes).filter(|&(_, &class)| class == Leader::NONE);
+        let rows = missing.map(|(node, _)| match node {
+            PatternNode::Row { children: [_, ..], .. } => rows_per_node,
+            _ => 1,
+        });
+        Ok(rows.sum::<usize>() <= self.room(graph))
+    }
+
+    fn apply(
+        &mut self,
+        graph: &mut EGraph,
+        rule: usize,
+        rhs: &Pattern,
+        found: &[u32],
+        stop: Stop,
+    ) -> Result<()> {
+        let before = graph.version();
+        let class = graph.add_derived(rhs, &found[1..], &mut self.scratch, stop)?;
+        let root = graph.leader_of_id(found[0]);
+        if class != root {
+            let built = self.rules[rule].rhs().is_none().then_some(rhs);
+            let entry = self.entry(graph, rule, found, built)?;
+            graph.unite(root, class, Cause { rule: Some(rule), entry })?;
+        }
+        self.stats[rule].changes += u64::from(graph.version() != before);
+        Ok(())
+    }
+
+    /// The proof log's entry for a match, if there is a log.
+    #[inline]
+    fn entry(
+        &self,
+        graph: &mut EGraph,
+        rule: usize,
+        found: &[u32],
+        built: Option<&Pattern>,
+    ) -> Result<Option<Entry>> {
+        let (Some(log), Some(&rule)) = (graph.proof_log_mut(), self.logged_rules.get(rule)) else {
+            return Ok(None);
+        };
+        let place = built.map(|_| log.built.len() as u32);
+        log.built.extend(built.cloned());
+        Ok(Some(Entry::Rewrite { rule, built: place, at: log.push_words(found)? }))
+    }
+
+    fn charge(&mut self, rule: usize, clock: &mut Instant) {
+        let started = std::mem::replace(clock, Instant::now());
+        self.stats[rule].seconds += (*clock - started).as_secs_f64();
+    }
+}

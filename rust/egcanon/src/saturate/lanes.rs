@@ -1,0 +1,166 @@
+//! Shares an iteration's searches among lanes, which threads advance a batch at a time.
+//!
+//! The number of lanes and the share of each follow from the graph alone. Threads only decide who
+//! advances which lane, so they can't change the order in which matches are applied.
+
+use std::ops::Range;
+use std::time::Instant;
+
+use super::RuleStats;
+use super::stage::Stager;
+use crate::matching::{Cursor, Rule, Search};
+use crate::tuning::{
+    BATCH, LANE_ROWS, MAX_BATCH_ROWS, MAX_LANES, ROWS_PER_BATCH_ROW, STARTS_PER_LANE,
+    STEPS_PER_POLL,
+};
+use crate::{EGraph, Result, memory};
+
+/// Searches, with their starts numbered one after another.
+#[derive(Default)]
+pub(super) struct Work<'a> {
+    /// Each with its rule's place in the run, and the number after its last start.
+    searches: Vec<(Search<'a>, usize, usize)>,
+}
+
+impl<'a> Work<'a> {
+    pub fn push(&mut self, rule: usize, search: Search<'a>) {
+        let end = self.len() + search.starts().len();
+        self.searches.push((search, rule, end));
+    }
+
+    fn len(&self) -> usize {
+        self.searches.last().map_or(0, |&(.., end)| end)
+    }
+}
+
+/// Aligned so that two threads' lanes never share a cache line.
+#[derive(Default)]
+#[repr(align(128))]
+pub(super) struct Lane {
+    pub stager: Stager,
+    /// What it did for each rule in this batch.
+    pub stats: Vec<(usize, RuleStats)>,
+    starts: Range<usize>,
+    /// The search that the cursor is in.
+    search: usize,
+    cursor: Cursor,
+    group: Vec<u32>,
+}
+
+#[derive(Default)]
+pub(super) struct Lanes {
+    lanes: Vec<Lane>,
+    in_use: usize,
+}
+
+/// The rows that a batch should add. In a larger one, more of them would repeat one another.
+fn batch_rows(graph: &EGraph) -> usize {
+    (graph.num_rows() / ROWS_PER_BATCH_ROW).clamp(LANE_ROWS, MAX_BATCH_ROWS)
+}
+
+fn lanes_for(graph: &EGraph) -> usize {
+    (batch_rows(graph) / LANE_ROWS).min(MAX_LANES)
+}
+
+impl Lanes {
+    pub fn start(&mut self, work: &Work, graph: &EGraph) {
+        let len = work.len();
+        self.use_lanes(lanes_for(graph).min(len.div_ceil(STARTS_PER_LANE)));
+        let count = self.in_use;
+        for (place, lane) in self.active().iter_mut().enumerate() {
+            lane.starts = len * place / count..len * (place + 1) / count;
+        }
+    }
+
+    fn use_lanes(&mut self, count: usize) {
+        self.lanes.resize_with(count.max(self.lanes.len()), Lane::default);
+        self.in_use = count;
+    }
+
+    pub fn active(&mut self) -> &mut [Lane] {
+        &mut self.lanes[..self.in_use]
+    }
+
+    pub fn is_done(&mut self) -> bool {
+        self.active().iter().all(Lane::is_idle)
+    }
+
+    /// Has each idle lane take over half of the longest share.
+    pub fn rebalance(&mut self, graph: &EGraph) {
+        if self.is_done() {
+            return;
+        }
+        self.use_lanes(self.in_use.max(lanes_for(graph)));
+        let lanes = self.active();
+        for idle in 0..lanes.len() {
+            if lanes[idle].is_idle()
+                && let Some(busy) = lanes.iter_mut().max_by_key(|lane| lane.starts.len())
+            {
+                let taken = busy.starts.start + busy.starts.len() / 2..busy.starts.end;
+                busy.starts.end = taken.start;
+                lanes[idle].starts = taken;
+            }
+        }
+    }
+
+    /// Advances every lane by one batch. Together they stage at most `room` rows.
+    pub fn advance(
+        &mut self,
+        work: &Work,
+        rules: &[Rule],
+        graph: &EGraph,
+        room: usize,
+    ) -> Result<()> {
+        let busy = self.active().iter().filter(|lane| !lane.is_idle()).count().max(1);
+        let quota = (batch_rows(graph) / busy).clamp(BATCH, 4 * LANE_ROWS);
+        // The quota is checked between groups, and the last group may go well past it.
+        let max_rows = if graph.takes_staged_rows() { (2 * quota).min(room / busy) } else { 0 };
+        let quota = if max_rows >= BATCH { quota.min(max_rows / 2) } else { quota };
+        let advance = |lane: &mut Lane| {
+            lane.stats.clear();
+            lane.stager.reset(if lane.is_idle() { 0 } else { max_rows })?;
+            lane.advance(work, rules, graph, quota)
+        };
+        match self.active() {
+            [lane] => advance(lane),
+            lanes => graph.workers().try_map(lanes.iter_mut(), advance).map(drop),
+        }
+    }
+}
+
+impl Lane {
+    fn is_idle(&self) -> bool {
+        self.starts.is_empty() && !self.cursor.is_under_way()
+    }
+
+    fn advance(&mut self, work: &Work, rules: &[Rule], graph: &EGraph, quota: usize) -> Result<()> {
+        let (mut fuel, mut clock) = (STEPS_PER_POLL, Instant::now());
+        while !self.is_idle() && fuel > 0 && self.stager.load() < quota {
+            if !self.cursor.is_under_way() {
+                self.search = work.searches.partition_point(|&(.., end)| end <= self.starts.start);
+            }
+            let &(ref search, rule, end) = &work.searches[self.search];
+            let count = end.min(self.starts.end).saturating_sub(self.starts.start);
+            let first = search.starts().end - end.saturating_sub(self.starts.start);
+            let (mut starts, mut stats) = (first..first + count, RuleStats::default());
+            let words = BATCH * search.width();
+            self.group.resize(words.max(self.group.len()), 0);
+            while (self.cursor.is_under_way() || !starts.is_empty())
+                && fuel > 0
+                && self.stager.load() < quota
+            {
+                let len = self.cursor.run(search, &mut starts, &mut self.group[..words], &mut fuel);
+                if len > 0 {
+                    let found = &self.group[..len];
+                    stats.matches += (len / search.width()) as u64;
+                    stats.changes += self.stager.take(graph, rule, &rules[rule], found)?;
+                }
+            }
+            self.starts.start += count - starts.len();
+            let started = std::mem::replace(&mut clock, Instant::now());
+            stats.seconds = (clock - started).as_secs_f64();
+            memory::push(&mut self.stats, (rule, stats))?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,231 @@
+//! The iterations of one saturation, and why they stop.
+
+use std::cell::Cell;
+use std::time::Instant;
+
+use super::apply::{Accepted, Applier};
+use super::lanes::{Lanes, Work};
+use super::scheduler::Backoff;
+use super::{Callbacks, Iteration, Limits, Saturation, Scheduler, StopReason};
+use crate::error::poll;
+use crate::matching::{Epoch, Index, Plans, Rule};
+use crate::tuning::{LANE_ROWS, MAX_ACCEPTED_MATCHES, ROWS_PER_SPARE_ROW};
+use crate::{EGraph, Error, Result, Stop};
+
+/// Where one rule stands in a run.
+struct Progress {
+    plans: Plans,
+    /// The last epoch of the index whose matches it has applied in full.
+    seen: Epoch,
+    backoff: Backoff,
+    is_resting: bool,
+}
+
+struct Run<'a> {
+    progress: Vec<Progress>,
+    applier: Applier<'a>,
+    lanes: Lanes,
+    limits: &'a Limits,
+    iterations: Vec<Iteration>,
+    /// Whether the next iteration applies every match.
+    is_unlimited: bool,
+}
+
+pub(super) fn saturate(
+    graph: &mut EGraph,
+    index: &mut Index,
+    rules: &[Rule],
+    limits: &Limits,
+    callbacks: &mut dyn Callbacks,
+    stop: Stop,
+) -> Result<Saturation> {
+    let deadline = limits.time_limit.and_then(|limit| Instant::now().checked_add(limit));
+    let mut progress = Vec::with_capacity(rules.len());
+    for rule in rules {
+        // A callback may answer differently now, so its rule starts afresh.
+        let seen = if rule.has_callback() { 0 } else { index.seen_by(rule) };
+        let (plans, backoff) = (Plans::new(rule, index, graph)?, Backoff::new(graph.num_rows()));
+        progress.push(Progress { plans, seen, backoff, is_resting: false });
+    }
+    graph.rebuild(stop)?;
+    let ceiling =
+        limits.max_rows.map_or(usize::MAX, |rows| rows.saturating_add(rows / ROWS_PER_SPARE_ROW));
+    let mut run = Run {
+        progress,
+        applier: Applier::new(graph, rules, ceiling),
+        lanes: Lanes::default(),
+        limits,
+        iterations: Vec::new(),
+        is_unlimited: limits.scheduler == Scheduler::All,
+    };
+    let reason = run.iterate(graph, index, callbacks, deadline, stop);
+    let seen = rules.iter().zip(run.progress.iter().map(|rule| rule.seen));
+    index.remember(seen.filter(|(rule, _)| !rule.has_callback()));
+    Ok(Saturation { stop: reason?, iterations: run.iterations, rules: run.applier.stats })
+}
+
+impl Run<'_> {
+    fn iterate(
+        &mut self,
+        graph: &mut EGraph,
+        index: &mut Index,
+        callbacks: &mut dyn Callbacks,
+        deadline: Option<Instant>,
+        stop: Stop,
+    ) -> Result<StopReason> {
+        let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
+        let is_cut = Cell::new(false);
+        // The version of the graph whose matches have all been applied, if there is one.
+        let mut searched = None;
+        loop {
+            if callbacks.is_done(graph)? {
+                return Ok(StopReason::Until);
+            } else if is_cut.get() {
+                return Ok(StopReason::TimeLimit);
+            }
+            graph.rebuild(stop)?;
+            let (rows, count) = (graph.num_rows(), self.iterations.len());
+            if self.applier.is_full || self.limits.max_rows.is_some_and(|most| rows > most) {
+                return Ok(StopReason::MaxRows);
+            } else if searched == Some(graph.version()) {
+                return Ok(StopReason::Saturated);
+            } else if self.limits.max_iterations.is_some_and(|most| count >= most) {
+                return Ok(StopReason::MaxIterations);
+            } else if is_late() {
+                return Ok(StopReason::TimeLimit);
+            }
+
+            let (started, version, before) = (Instant::now(), graph.version(), self.totals());
+            let mut stop_or_late = || {
+                is_cut.set(is_late());
+                is_cut.get() || stop()
+            };
+            match self.iteration(graph, index, callbacks, &mut stop_or_late) {
+                Err(Error::Interrupted) if is_cut.get() => finish_late(graph, stop)?,
+                other => other?,
+            }
+            let after = self.totals();
+            let iteration = Iteration {
+                rows: graph.num_rows(),
+                classes: graph.num_classes(),
+                seconds: started.elapsed().as_secs_f64(),
+                matches: after[0] - before[0],
+                changes: after[1] - before[1],
+                resting: self.progress.iter().filter(|rule| rule.is_resting).count(),
+            };
+            self.iterations.push(iteration);
+            searched = (iteration.resting == 0).then_some(version);
+            self.is_unlimited =
+                self.limits.scheduler == Scheduler::All || graph.version() == version;
+            callbacks.on_iteration(graph, &iteration)?;
+            poll(stop)?;
+        }
+    }
+
+    fn totals(&self) -> [u64; 2] {
+        let stats = self.applier.stats.iter();
+        stats.fold([0, 0], |[matches, changes], s| [matches + s.matches, changes + s.changes])
+    }
+
+    fn iteration(
+        &mut self,
+        graph: &mut EGraph,
+        index: &mut Index,
+        callbacks: &mut dyn Callbacks,
+        stop: Stop,
+    ) -> Result<()> {
+        let Self { progress, applier, lanes, is_unlimited, .. } = self;
+        let (rules, number) = (applier.rules, self.iterations.len());
+        let touched = graph.watch_facts(rules.iter().any(Rule::has_callback));
+        graph.touch(&touched);
+        graph.update_index(index, stop)?;
+        for rule in progress.iter_mut() {
+            rule.is_resting = !*is_unlimited && rule.backoff.is_resting(number);
+            rule.plans.choose(index, if rule.is_resting { index.epoch() } else { rule.seen });
+        }
+        index.update_keys(&graph.workers())?;
+
+        let (mut with_callbacks, mut plain) = (Work::default(), Work::default());
+        let mut searches = Vec::new();
+        for (place, rule) in progress.iter_mut().enumerate() {
+            searches.clear();
+            searches.extend(rule.plans.searches(index));
+            if !*is_unlimited && !searches.is_empty() {
+                let started = Instant::now();
+                let count = rule.backoff.admit(&searches, number, stop)?;
+                applier.stats[place].seconds += started.elapsed().as_secs_f64();
+                rule.is_resting = count.is_none();
+                if count.is_none_or(|count| count == 0) {
+                    continue;
+                }
+            }
+            let work = if rules[place].has_callback() { &mut with_callbacks } else { &mut plain };
+            searches.drain(..).for_each(|search| work.push(place, search));
+        }
+
+        let before: Vec<u64> = applier.stats.iter().map(|stats| stats.matches).collect();
+        run_callbacks(&with_callbacks, lanes, applier, graph, callbacks, stop)?;
+        lanes.start(&plain, graph);
+        while !applier.is_full && !lanes.is_done() {
+            lanes.advance(&plain, rules, graph, applier.room(graph))?;
+            applier.count(lanes.active());
+            applier.apply_batch(graph, lanes.active(), stop)?;
+            lanes.rebalance(graph);
+            poll(stop)?;
+        }
+        graph.rebuild(stop)?;
+
+        for ((rule, stats), before) in progress.iter_mut().zip(&applier.stats).zip(before) {
+            if !rule.is_resting && !applier.is_full {
+                rule.seen = index.epoch();
+            }
+            if *is_unlimited {
+                rule.backoff.ran_unlimited(stats.matches - before);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Offers every match to the callbacks before it applies any, while that takes little memory.
+fn run_callbacks(
+    work: &Work,
+    lanes: &mut Lanes,
+    applier: &mut Applier,
+    graph: &mut EGraph,
+    callbacks: &mut dyn Callbacks,
+    stop: Stop,
+) -> Result<()> {
+    let mut accepted = Accepted::default();
+    let most_waiting = applier.room(graph).clamp(LANE_ROWS, MAX_ACCEPTED_MATCHES);
+    lanes.start(work, graph);
+    while !applier.is_full && !lanes.is_done() {
+        lanes.advance(work, applier.rules, graph, 0)?;
+        applier.count(lanes.active());
+        let offered = callbacks.around_matches(&mut |callbacks| {
+            lanes.active().iter().try_for_each(|lane| {
+                applier.offer(graph, &lane.stager.deferred, callbacks, &mut accepted, stop)
+            })?;
+            poll(stop)
+        });
+        if offered == Err(Error::Interrupted) {
+            // Slow callbacks under a time limit would otherwise never get anything applied.
+            let mut polls = 0..LANE_ROWS;
+            applier.apply_accepted(graph, accepted, &mut || polls.next().is_none())?;
+            return offered;
+        }
+        offered?;
+        if accepted.matches.len() > most_waiting {
+            applier.apply_accepted(graph, std::mem::take(&mut accepted), stop)?;
+        }
+        lanes.rebalance(graph);
+    }
+    applier.apply_accepted(graph, accepted, stop)
+}
+
+/// Finishes the rebuild that the time limit interrupted. An analysis might go on for ever, so what
+/// it has left to do waits for the next rebuild.
+fn finish_late(graph: &mut EGraph, stop: Stop) -> Result<()> {
+    graph.close(stop)?;
+    graph.name_classes()
+}

@@ -1,0 +1,63 @@
+//! Backoff: rests a rule that has too many new matches.
+
+use crate::error::poll;
+use crate::matching::{Cursor, Search};
+use crate::tuning::{BATCH, FIRST_REST, LEAST_MATCH_LIMIT, MATCH_LIMIT_PER_ROW, STEPS_PER_POLL};
+use crate::{Result, Stop, memory};
+
+/// One rule's standing. A rule that rests keeps its place in the index, and so catches up.
+#[derive(Clone, Copy)]
+pub(super) struct Backoff {
+    limit: u64,
+    next_rest: usize,
+    /// The first iteration in which it may run again.
+    wakes_at: usize,
+}
+
+impl Backoff {
+    /// In a graph of `rows`, a rule that matches each row once or twice is no explosive one.
+    pub fn new(rows: usize) -> Self {
+        let limit = LEAST_MATCH_LIMIT.max(MATCH_LIMIT_PER_ROW * rows as u64);
+        Self { limit, next_rest: FIRST_REST, wakes_at: 0 }
+    }
+
+    pub fn is_resting(&self, iteration: usize) -> bool {
+        iteration < self.wakes_at
+    }
+
+    /// Counts a rule's new matches, and rests it if they are too many. It then gives None.
+    pub fn admit(
+        &mut self,
+        searches: &[Search],
+        iteration: usize,
+        stop: Stop,
+    ) -> Result<Option<u64>> {
+        let (mut count, mut fuel) = (0, STEPS_PER_POLL);
+        for search in searches {
+            let (mut cursor, mut starts) = (Cursor::default(), search.starts());
+            let mut group = memory::zeroed(BATCH * search.width())?;
+            while count <= self.limit && (cursor.is_under_way() || !starts.is_empty()) {
+                let words = cursor.run(search, &mut starts, &mut group, &mut fuel);
+                count += (words / search.width()) as u64;
+                if fuel == 0 {
+                    fuel = STEPS_PER_POLL;
+                    poll(stop)?;
+                }
+            }
+        }
+        poll(stop)?;
+        if count <= self.limit {
+            return Ok(Some(count));
+        }
+        self.wakes_at = iteration.saturating_add(self.next_rest);
+        self.next_rest = self.next_rest.saturating_mul(2);
+        self.limit = self.limit.saturating_mul(2);
+        Ok(None)
+    }
+
+    /// Notes that the rule was let through, with this many matches, as nothing else was left to do.
+    pub fn ran_unlimited(&mut self, matches: u64) {
+        self.wakes_at = 0;
+        self.limit = self.limit.max(matches.saturating_mul(2));
+    }
+}
