@@ -40,7 +40,7 @@ bench: $(VENV)/.built $(VENV)/.test
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet --upgrade "pip>=25.1" "maturin>=1.9,<2"
+	$(BIN)/pip install --quiet --upgrade "pip>=25.1" "maturin>=1.9.4,<2"
 	touch $@
 
 $(VENV)/.built: $(VENV)/.created pyproject.toml $(SOURCES)

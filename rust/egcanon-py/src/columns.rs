@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use egcanon::{MAX_ID, Workers, memory};
 use numpy::{
-    Element, PyArray1, PyArray2, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray,
+    Element, PyArray1, PyArrayDescrMethods, PyArrayDyn, PyArrayMethods, PyUntypedArray,
     PyUntypedArrayMethods,
 };
 use pyo3::exceptions::PyTypeError;
@@ -13,7 +13,6 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
 use crate::errors::{InputError, OrRaise};
-use crate::views;
 
 /// A column's name, the values in each of its rows, and the range of a value.
 #[derive(Clone, Copy)]
@@ -44,7 +43,7 @@ impl<'a> Spec<'a> {
         ))
     }
 
-    #[inline(always)]
+    #[inline]
     fn admits(&self, value: i64) -> bool {
         (value >= self.least) & (value <= MAX_ID.into())
     }
@@ -83,14 +82,14 @@ pub trait Stored: bytemuck::Pod + Send {
 }
 
 impl Stored for u32 {
-    #[inline(always)]
+    #[inline]
     fn from_checked(value: i64) -> Self {
         value as u32
     }
 }
 
 impl Stored for i64 {
-    #[inline(always)]
+    #[inline]
     fn from_checked(value: i64) -> Self {
         value
     }
@@ -288,18 +287,4 @@ pub fn id_column<'py>(
     source: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyArray1<u32>>> {
     Ok(PyArray1::from_vec(source.py(), ids(name, source)?))
-}
-
-/// A checked k x 2 copy of `unions`, whose ids must be classes of `image` if that is given.
-#[pyfunction]
-#[pyo3(signature = (unions, image=None))]
-pub fn union_pairs<'py>(
-    py: Python<'py>,
-    unions: Option<&Bound<'py, PyAny>>,
-    image: Option<&crate::image::Image>,
-) -> PyResult<Bound<'py, PyArray2<u32>>> {
-    let ids = pairs("unions", unions)?;
-    let pairs = ids.as_chunks().0;
-    image.map(|image| image.0.dense_unions(pairs)).transpose().or_raise()?;
-    views::pairs(py, memory::copied(pairs).or_raise()?)
 }

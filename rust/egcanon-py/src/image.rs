@@ -1,6 +1,6 @@
 //! The engine's image, with its columns as read-only arrays.
 
-use egcanon::{Columns, Dense, Workers};
+use egcanon::{Columns, Dense, Workers, memory};
 use numpy::PyArray2;
 use pyo3::prelude::*;
 
@@ -126,4 +126,18 @@ impl Image {
         let ids = columns::pairs("unions", unions)?;
         views::pairs(py, self.0.dense_unions(ids.as_chunks().0).or_raise()?)
     }
+}
+
+/// A checked k x 2 copy of `unions`, whose ids must be classes of `image` if that is given.
+#[pyfunction]
+#[pyo3(signature = (unions, image=None))]
+pub fn union_pairs<'py>(
+    py: Python<'py>,
+    unions: Option<&Bound<'py, PyAny>>,
+    image: Option<&Image>,
+) -> PyResult<Bound<'py, PyArray2<u32>>> {
+    let ids = columns::pairs("unions", unions)?;
+    let pairs = ids.as_chunks().0;
+    image.map(|image| image.0.dense_unions(pairs)).transpose().or_raise()?;
+    views::pairs(py, memory::copied(pairs).or_raise()?)
 }

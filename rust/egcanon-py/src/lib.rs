@@ -20,7 +20,8 @@ use pyo3::prelude::*;
 #[global_allocator]
 static ALLOCATOR: egcanon::HugePages = egcanon::HugePages;
 
-#[pymodule]
+// Untested without the GIL, so a free-threaded Python turns it back on at the import.
+#[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<extract::Extractor>()?;
@@ -32,8 +33,8 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<outcome::Outcome>()?;
     module.add_class::<session::Session>()?;
     module.add_function(wrap_pyfunction!(columns::id_column, module)?)?;
-    module.add_function(wrap_pyfunction!(columns::union_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(explain::explain_classes, module)?)?;
+    module.add_function(wrap_pyfunction!(image::union_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(json::colliding_rows, module)?)?;
     module.add_function(wrap_pyfunction!(json::read_json, module)?)?;
     module.add_function(wrap_pyfunction!(json::write_json, module)?)?;
