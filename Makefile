@@ -9,27 +9,48 @@ export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PYO3_PYTHON := $(BIN)/python
 export PATH := $(BIN):$(PATH)
 
-.PHONY: demo test test-torch test-install lint bench
+# Without bytecode, each process of the tests would compile NumPy, ONNX or PyTorch again.
+unexport PYTHONDONTWRITEBYTECODE
+
+# The workers fill the cores, so each keeps its libraries to one thread.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+# For release builds that are only checked, and never timed.
+UNOPTIMIZED := CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off \
+	CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
+
+.PHONY: demo test test-rust test-python test-torch test-bench test-install \
+	lint lint-rust lint-python bench
 
 demo: $(VENV)/.built
 	$(BIN)/egcanon demo
 
-test: $(VENV)/.built $(VENV)/.test
+test: test-rust test-python
+
+test-rust:
 	cargo test --workspace --exclude egcanon-py --locked
-	$(BIN)/pytest -m "not torch"
+
+test-python: $(VENV)/.built $(VENV)/.test
+	$(PYTEST) -m "not torch and not harness"
 
 test-torch: $(VENV)/.built $(VENV)/.test $(VENV)/.test-torch
-	$(BIN)/pytest -m torch
+	$(PYTEST) -m torch
+
+test-bench: $(VENV)/.built $(VENV)/.test
+	$(UNOPTIMIZED) $(BIN)/pytest -m "harness and not torch"
 
 test-install: $(VENV)/.created
-	bash tests/install.sh
+	$(UNOPTIMIZED) bash tests/install.sh
 
-lint: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
+lint: lint-rust lint-python
+
+lint-rust: $(VENV)/.created
 	for manifest in Cargo.toml benches/peers/Cargo.toml fuzz/Cargo.toml; do \
 		cargo fmt --all --check --manifest-path $$manifest && \
 		cargo clippy --workspace --all-targets --locked --manifest-path $$manifest \
 			--target-dir target -- -D warnings || exit 1; \
 	done
+
+lint-python: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 	$(BIN)/ruff format --check
 	$(BIN)/ruff check
 	$(BIN)/mypy

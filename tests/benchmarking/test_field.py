@@ -13,6 +13,8 @@ from harness import aiger, bulk, peer_abc, peer_egg
 from harness.context import partition, solve
 from harness.findings import Mismatch, Target, check_partitions
 
+pytestmark = pytest.mark.harness
+
 TOY = ["--rows", "4000", "--egglog-rows", "800", "--step-rows", "1", "--stream-nodes", "1500"]
 ONCE = {"warmups": 0, "repeats": 1}
 
