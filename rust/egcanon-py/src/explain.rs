@@ -22,6 +22,7 @@ fn encoded(inference: Inference) -> [u32; 2] {
         Inference::Rewrite(Reason::Fold) => [3, 0],
         Inference::Rewrite(Reason::Rule(index)) => [4, index],
         Inference::Rewrite(Reason::Union(index)) => [5, index],
+        Inference::Rewrite(Reason::Given(reason)) => [5, reason.unwrap_or(NONE)],
         Inference::Rewrite(Reason::Image(class)) => [6, class],
     }
 }

@@ -11,13 +11,13 @@ use crate::ids::{DenseId, Row};
 use crate::support::hash::Hasher;
 use crate::{Batch, Columns, EGraph, Image, Options, Readback, Schedule, Workers};
 
-struct Case {
-    image: Image,
-    unions: Vec<[u32; 2]>,
+pub(crate) struct Case {
+    pub image: Image,
+    pub unions: Vec<[u32; 2]>,
 }
 
 /// Copies of one random graph, with most leaves joined, so that merges cascade.
-fn random_case(seed: u64, most_classes: u32) -> Case {
+pub(crate) fn random_case(seed: u64, most_classes: u32) -> Case {
     let mut rng = Rng::with_seed(seed);
     let (classes, copies) = (rng.u32(1..=most_classes), rng.u32(1..4));
     let leaves = classes.div_ceil(rng.u32(2..10));

@@ -111,6 +111,9 @@ pub const PROOF_MIN_JUMP: u32 = 31;
 /// The hops and child slots after which a search for a short proof settles for a linear-size one.
 pub const SHORT_PROOF_WORK: usize = 1 << 17;
 
+/// A search that applies rules in place may take this many times the work of one that doesn't.
+pub const IN_PLACE_PROOF_WORK: usize = 16;
+
 /// The rows and child slots that all reruns to drop needless unions may cover together.
 pub const UNION_RERUN_WORK: usize = 1 << 24;
 

@@ -83,7 +83,7 @@ impl Log {
     }
 
     #[inline]
-    pub(super) fn reserve_definition(&mut self, arity: usize) -> Result<()> {
+    pub(crate) fn reserve_definition(&mut self, arity: usize) -> Result<()> {
         memory::reserve(&mut self.ids, 1)?;
         memory::reserve(&mut self.ops, 1)?;
         memory::reserve(&mut self.child_offsets, 1)?;
@@ -91,7 +91,7 @@ impl Log {
     }
 
     #[inline]
-    pub(super) fn define(&mut self, id: u32, op: u32, children: impl Iterator<Item = u32>) {
+    pub(crate) fn define(&mut self, id: u32, op: u32, children: impl Iterator<Item = u32>) {
         self.ids.push(id);
         self.ops.push(op);
         self.children.extend(children);

@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 
+use bytemuck::{Pod, Zeroable};
 use hashbrown::HashTable;
 
 use super::rows::{Rows, next_index, widened};
@@ -20,7 +21,8 @@ const NONE: u32 = u32::MAX;
 pub(super) const OPAQUE: u32 = u32::MAX;
 
 /// An operator over earlier nodes, and so one ground term.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(transparent)]
 pub(super) struct Node(pub u32);
 
 impl Node {
@@ -155,6 +157,20 @@ impl Closure {
 
     pub fn are_equal(&self, a: Node, b: Node) -> bool {
         self.leader(a) == self.leader(b)
+    }
+
+    /// A node that is congruent to this row. It is added if there is none.
+    pub fn congruent_node(&mut self, op: u32, commutes: bool, children: &[Node]) -> Result<Node> {
+        let (signature, found) = self.look_up(op, commutes, children);
+        found.map_or_else(|| self.push(op, children, signature, None), Ok)
+    }
+
+    /// A node with exactly this operator and these children.
+    pub fn exact_node(&mut self, op: u32, commutes: bool, children: &[Node]) -> Result<Node> {
+        match self.look_up(op, commutes, children) {
+            (_, Some(node)) if self.nodes.children(node.0) == children => Ok(node),
+            (signature, found) => self.push(op, children, signature, found),
+        }
     }
 
     pub fn new_node(&mut self, op: u32, commutes: bool, children: &[Node]) -> Result<Node> {

@@ -14,8 +14,10 @@ pub struct TermId(pub u32);
 pub enum Reason {
     /// The rule with this index in the graph's log.
     Rule(u32),
-    /// A given union: its index in a bulk run, or its reason in a growing graph.
+    /// The union with this index in a bulk run.
     Union(u32),
+    /// A union in a growing graph, with the caller's number for its reason.
+    Given(Option<u32>),
     /// An operator over constants has this value.
     Fold,
     /// A commutative operator's children were reordered.
@@ -184,7 +186,8 @@ impl Explanation {
                 match inference {
                     Inference::Rewrite(reason) => {
                         let (before, after) = if forward { (left, right) } else { (right, left) };
-                        let forward = forward || reason == Reason::Commute;
+                        let forward =
+                            forward || matches!(reason, Reason::Commute | Reason::Image(_));
                         return Some(Step { path: path.clone(), before, after, reason, forward });
                     }
                     Inference::Chain => pending.extend(parts.map(|part| (part, path.len(), None))),

@@ -2,24 +2,29 @@
 
 use super::closure::{Closure, Node};
 use super::explanation::Reason;
-use super::rows::next_index;
+use super::rows::{Rows, next_index};
 use crate::error::poll;
 use crate::support::hash::Hasher;
 use crate::tuning::PROOF_POLL_INTERVAL;
 use crate::{Image, Result, Stop, memory};
 
 const NO_NODE: Node = Node(u32::MAX);
+const NOT_BUILT: u32 = u32::MAX;
 
 /// An equation that joined two classes. The proof forest has its two ends.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Equation {
     pub left: Node,
     pub reason: Reason,
+    /// For a rule, its place in `Facts::applications`.
+    application: u32,
 }
 
 pub(super) struct Facts {
     pub closure: Closure,
     pub equations: Vec<Equation>,
+    /// Each rule application's witnesses, under the index of a right side that a callback built.
+    applications: Rows<Node>,
     /// For the first nodes, which come from the image: the class, and the row if there is one.
     pub origins: Vec<(u32, Option<u32>)>,
     /// The node that each of the image's classes stands for, by dense id.
@@ -34,6 +39,7 @@ impl Facts {
         let mut facts = Self {
             closure: Closure::new(hasher),
             equations: Vec::new(),
+            applications: Rows::default(),
             origins: memory::with_capacity(image.num_rows())?,
             class_nodes: memory::filled(dense.bound, NO_NODE)?,
         };
@@ -83,15 +89,37 @@ impl Facts {
     pub fn equate(&mut self, left: Node, right: Node, reason: Reason) -> Result<bool> {
         let is_new = self.closure.merge(left, right, next_index(self.equations.len())?)?;
         if is_new {
-            memory::push(&mut self.equations, Equation { left, reason })?;
+            let application = self.applications.len() as u32;
+            memory::push(&mut self.equations, Equation { left, reason, application })?;
         }
         Ok(is_new)
+    }
+
+    /// As `equate`, for the nodes that are congruent to a rule's two sides.
+    pub fn apply_rule(
+        &mut self,
+        [left, right]: [Node; 2],
+        rule: u32,
+        built: Option<u32>,
+        witnesses: &[Node],
+    ) -> Result<()> {
+        if self.equate(left, right, Reason::Rule(rule))? {
+            self.applications.push(built.unwrap_or(NOT_BUILT), witnesses)?;
+        }
+        Ok(())
+    }
+
+    /// What `apply_rule` was given as `built` and `witnesses`.
+    pub fn application(&self, equation: Equation) -> (Option<u32>, &[Node]) {
+        let built = Some(self.applications.op(equation.application)).filter(|&at| at != NOT_BUILT);
+        (built, self.applications.children(equation.application))
     }
 
     pub fn try_clone(&self) -> Result<Self> {
         Ok(Self {
             closure: self.closure.try_clone()?,
             equations: memory::copied(&self.equations)?,
+            applications: self.applications.try_clone()?,
             origins: memory::copied(&self.origins)?,
             class_nodes: memory::copied(&self.class_nodes)?,
         })

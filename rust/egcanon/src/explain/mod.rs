@@ -7,11 +7,17 @@ mod closure;
 mod drafts;
 mod explanation;
 mod facts;
+mod instance;
 mod paths;
+mod prover;
 mod rows;
 mod search;
+mod stored;
 mod terms;
+#[cfg(test)]
+mod tests;
 mod unions;
 
 pub use explanation::{Explanation, Inference, Lemma, Member, Part, Reason, Step, TermId};
+pub use prover::Prover;
 pub use unions::explain;

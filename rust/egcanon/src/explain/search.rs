@@ -6,11 +6,13 @@ use super::closure::Node;
 use super::drafts::Drafts;
 use super::explanation::{Explanation, Inference, Part, Reason, TermId};
 use super::facts::Facts;
+use super::instance::{Application, Instance};
 use super::paths::{Hop, Paths, Via};
 use super::rows::insert;
 use super::terms::{Anchored, Terms};
+use crate::egraph::proof_log::Log;
 use crate::error::{poll, refuse};
-use crate::tuning::{PROOF_POLL_INTERVAL, SHORT_PROOF_WORK};
+use crate::tuning::{IN_PLACE_PROOF_WORK, PROOF_POLL_INTERVAL, SHORT_PROOF_WORK};
 use crate::{Result, Stop, memory};
 
 /// How closely a proof keeps to the forest.
@@ -20,6 +22,9 @@ enum Style {
     EveryEdge,
     /// Congruence edges in a row become one, so each child goes straight to where it is needed.
     Direct,
+    /// Each rule is also applied to the term as it stands. That is most often the shortest, but
+    /// shares less, and may go in circles.
+    InPlace,
 }
 
 /// Two terms to be proved equal.
@@ -30,50 +35,76 @@ struct Goal {
     are_congruent: bool,
 }
 
-/// A proof that two nodes of one class are equal.
-pub(super) fn prove(facts: &Facts, sides: [Node; 2], stop: Stop) -> Result<Explanation> {
+/// A proof that two nodes of one class are equal: the shortest of a few tries.
+pub(super) fn prove(
+    facts: &Facts,
+    log: Option<&Log>,
+    sides: [Node; 2],
+    stop: Stop,
+) -> Result<Explanation> {
     let mut search = Search {
         facts,
+        log,
         terms: Terms::new(&facts.closure)?,
         paths: Paths::new(&facts.closure.edges),
         style: Style::Direct,
         drafts: Drafts::default(),
         claimed: HashMap::new(),
+        rewrites: HashMap::new(),
         open: Vec::new(),
         work: 0,
     };
-    let mut best = search.attempt(sides, Style::Direct, SHORT_PROOF_WORK, stop)?;
-    if best.is_none() {
-        best = search.attempt(sides, Style::EveryEdge, usize::MAX, stop)?;
+    let mut found = Vec::new();
+    found.extend(search.attempt(sides, true, Style::Direct, SHORT_PROOF_WORK, stop)?);
+    if log.is_some_and(|log| !log.rules.is_empty()) {
+        let limit = IN_PLACE_PROOF_WORK.saturating_mul(search.work).min(SHORT_PROOF_WORK);
+        for forward in [true, false] {
+            found.extend(search.attempt(sides, forward, Style::InPlace, limit, stop)?);
+        }
     }
-    let Some(best) = best else { refuse!("the proof log is circular") };
-    Ok(best)
+    if found.is_empty() {
+        found.extend(search.attempt(sides, true, Style::EveryEdge, usize::MAX, stop)?);
+    }
+    match found.into_iter().min_by(|a, b| a.num_steps().total_cmp(&b.num_steps())) {
+        Some(shortest) => Ok(shortest),
+        None => refuse!("the proof log is circular"),
+    }
 }
 
 struct Search<'a> {
     facts: &'a Facts,
+    log: Option<&'a Log>,
     terms: Terms<'a>,
     paths: Paths<'a>,
     style: Style,
     drafts: Drafts,
     claimed: HashMap<Goal, Part>,
+    /// The terms and the lemma of each rule application that was used as it was recorded.
+    rewrites: HashMap<u32, ([Anchored; 2], Part)>,
     open: Vec<(Goal, u32)>,
     work: usize,
 }
 
 impl Search<'_> {
-    /// None if it takes more work than the limit, or is circular.
+    /// Works from the left side if `forward`. None if that passes the limit, or is circular.
     fn attempt(
         &mut self,
         sides: [Node; 2],
+        forward: bool,
         style: Style,
         limit: usize,
         stop: Stop,
     ) -> Result<Option<Explanation>> {
         (self.style, self.drafts, self.work) = (style, Drafts::default(), 0);
         self.claimed.clear();
+        self.rewrites.clear();
         self.open.clear();
-        let whole = self.equality(sides.map(Anchored::from))?;
+        let sides = sides.map(Anchored::from);
+        let mut whole = self.equality(oriented(sides, forward))?;
+        if !forward {
+            let plain = self.plain(sides)?;
+            whole = self.drafts.add(plain, Inference::Chain, &[whole.read(false)])?;
+        }
         let mut goals = 0u32;
         while let Some((goal, lemma)) = self.open.pop() {
             goals = goals.wrapping_add(1);
@@ -102,7 +133,7 @@ impl Search<'_> {
             return Ok(None);
         }
         let ascends = sides[0] < sides[1];
-        let key = Goal { sides: if ascends { sides } else { [sides[1], sides[0]] }, are_congruent };
+        let key = Goal { sides: oriented(sides, ascends), are_congruent };
         if let Some(known) = self.claimed.get(&key) {
             return Ok(Some(known.read(ascends)));
         }
@@ -119,8 +150,15 @@ impl Search<'_> {
     }
 
     fn prove_by_path(&mut self, [left, right]: [Anchored; 2], lemma: u32) -> Result<()> {
-        let hops = self.paths.between(self.terms.anchor(left), self.terms.anchor(right))?;
+        let mut hops = self.paths.between(self.terms.anchor(left), self.terms.anchor(right))?;
         self.work += 1 + hops.len();
+        // Two rows of one of the image's classes are one step apart, not two.
+        hops.dedup_by(|next, hop| {
+            let in_one_class =
+                self.image_class(hop).is_some_and(|c| self.image_class(next) == Some(c));
+            hop.to = if in_one_class { next.to } else { hop.to };
+            in_one_class
+        });
         let (mut chain, mut current) = (Vec::new(), left);
         for hop in hops {
             if self.style == Style::EveryEdge {
@@ -132,7 +170,7 @@ impl Search<'_> {
                 Via::Congruence if self.style != Style::EveryEdge => continue,
                 Via::Congruence => (ends, self.claim(ends, true)?),
                 Via::Jump => (ends, self.claim(ends, false)?),
-                Via::Equation(index) => self.rewrite(index, hop)?,
+                Via::Equation(index) => self.rewrite(index, hop, current)?,
             };
             chain.extend(self.claim([current, start], true)?);
             chain.extend(part);
@@ -142,15 +180,44 @@ impl Search<'_> {
         self.drafts.prove(lemma, Inference::Chain, &self.without_loops(chain))
     }
 
+    fn image_class(&self, hop: &Hop) -> Option<u32> {
+        let Via::Equation(index) = hop.via else { return None };
+        let Reason::Image(class) = self.facts.equations[index as usize].reason else { return None };
+        Some(class)
+    }
+
     /// The step along an equation's edge, with the terms before and after it.
-    fn rewrite(&mut self, index: u32, hop: Hop) -> Result<([Anchored; 2], Option<Part>)> {
+    fn rewrite(
+        &mut self,
+        index: u32,
+        hop: Hop,
+        current: Anchored,
+    ) -> Result<([Anchored; 2], Option<Part>)> {
         let equation = self.facts.equations[index as usize];
         let forward = equation.left == hop.from;
-        let oriented = |[a, b]: [Anchored; 2]| if forward { [a, b] } else { [b, a] };
-        let sides = oriented([hop.from, hop.to].map(Anchored::from));
-        let plain = self.plain(sides)?;
-        let step = self.drafts.add(plain, Inference::Rewrite(equation.reason), &[])?;
-        Ok((oriented(sides), Some(step.read(forward))))
+        if let Some(&(sides, step)) = self.rewrites.get(&index) {
+            return Ok((oriented(sides, forward), Some(step.read(forward))));
+        }
+        let ends = oriented([hop.from, hop.to].map(Anchored::from), forward);
+        let mut instance = Instance { sides: ends, premises: Vec::new() };
+        if let (Reason::Rule(rule), Some(log)) = (equation.reason, self.log) {
+            let (built, witnesses) = self.facts.application(equation);
+            let rhs = log.right_side(rule, built);
+            let mut application = Application::new(&log.rules[rule as usize], rhs, witnesses);
+            if self.style == Style::InPlace {
+                application.fit(usize::from(!forward), current, &self.terms, &self.facts.closure);
+            }
+            instance = application.instance(&mut self.terms)?;
+            self.work += witnesses.len();
+        }
+        let premises = instance.premises.iter().map(|&sides| self.equality(sides));
+        let premises = premises.collect::<Result<Vec<Part>>>()?;
+        let plain = self.plain(instance.sides)?;
+        let step = self.drafts.add(plain, Inference::Rewrite(equation.reason), &premises)?;
+        if self.style != Style::InPlace && matches!(equation.reason, Reason::Rule(_)) {
+            insert(&mut self.rewrites, index, (instance.sides, step))?;
+        }
+        Ok((oriented(instance.sides, forward), Some(step.read(forward))))
     }
 
     fn without_loops(&self, chain: Vec<Part>) -> Vec<Part> {
@@ -171,7 +238,7 @@ impl Search<'_> {
     }
 
     fn prove_by_children(&mut self, [left, right]: [Anchored; 2], lemma: u32) -> Result<()> {
-        let (mut ours, theirs) = (self.terms.children(left), self.terms.children(right));
+        let [mut ours, theirs] = [left, right].map(|term| self.terms.children(term).to_vec());
         self.work += 1 + ours.len();
         let anchor = self.terms.anchor(left);
         if self.facts.closure.is_commutative(anchor) {
@@ -194,4 +261,8 @@ impl Search<'_> {
         }
         self.drafts.prove(lemma, Inference::Chain, &chain)
     }
+}
+
+fn oriented<T>([a, b]: [T; 2], forward: bool) -> [T; 2] {
+    if forward { [a, b] } else { [b, a] }
 }

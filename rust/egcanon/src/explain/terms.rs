@@ -3,13 +3,16 @@
 //! A rule's instance need not be a node of the closure. It is congruent to one, its anchor, and
 //! so is each of its subterms.
 
+use bytemuck::{Pod, Zeroable};
+
 use super::closure::{Closure, Node, OPAQUE};
 use super::explanation::TermId;
 use super::rows::{UniqueRows, next_index};
 use crate::{Result, memory};
 
 /// A term, with a node that is congruent to it. The first are the closure's nodes themselves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Pod, Zeroable)]
+#[repr(transparent)]
 pub(super) struct Anchored(u32);
 
 impl From<Node> for Anchored {
@@ -54,17 +57,16 @@ impl<'a> Terms<'a> {
         self.closure.nodes.op(self.anchor(term).0)
     }
 
-    pub fn children(&self, term: Anchored) -> Vec<Anchored> {
+    pub fn children(&self, term: Anchored) -> &[Anchored] {
         match self.instance(term) {
-            Some(index) => self.instances.rows.children(index).to_vec(),
-            None => self.closure.nodes.children(term.0).iter().map(|&node| node.into()).collect(),
+            Some(index) => self.instances.rows.children(index),
+            None => bytemuck::cast_slice(self.closure.nodes.children(term.0)),
         }
     }
 
     /// The anchor's operator over these children, which must equal the anchor's own.
     pub fn anchored(&mut self, anchor: Node, children: &[Anchored]) -> Result<Anchored> {
-        let own = self.closure.nodes.children(anchor.0).iter().map(|&node| Anchored::from(node));
-        if own.eq(children.iter().copied()) {
+        if self.children(anchor.into()) == children {
             return Ok(anchor.into());
         }
         let index = self.instances.intern(anchor.0, children)? as usize;
@@ -84,22 +86,23 @@ impl<'a> Terms<'a> {
 
     /// The term without its anchors, so that equal terms get one id.
     pub fn plain(&mut self, whole: Anchored) -> Result<TermId> {
-        let mut pending = Vec::new();
+        let (mut pending, mut ids) = (Vec::new(), Vec::new());
         loop {
-            let term = pending.pop().unwrap_or(whole);
+            let term = pending.last().copied().unwrap_or(whole);
             match self.known(term) {
-                Some(id) if term == whole => return Ok(id),
+                Some(id) if pending.pop().is_none() => return Ok(id),
                 Some(_) => continue,
-                None => {}
+                None => ids.clear(),
             }
-            let children = self.children(term);
-            match children.iter().map(|&child| self.known(child)).collect::<Option<Vec<_>>>() {
-                Some(ids) => self.make_plain(term, &ids)?,
-                None => {
-                    memory::reserve(&mut pending, 1 + children.len())?;
-                    pending.push(term);
-                    pending.extend(children.iter().rev());
+            let waiting = pending.len();
+            for &child in self.children(term) {
+                match self.known(child) {
+                    Some(id) => memory::push(&mut ids, id)?,
+                    None => memory::push(&mut pending, child)?,
                 }
+            }
+            if pending.len() == waiting {
+                self.make_plain(term, &ids)?;
             }
         }
     }

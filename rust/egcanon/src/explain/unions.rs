@@ -81,7 +81,7 @@ pub(super) fn with_hasher(
                 poll(stop)?;
             }
         }
-        let why = prove(facts, sides, stop)?;
+        let why = prove(facts, None, sides, stop)?;
         candidates.truncate(applied);
         let Some(last) = candidates.pop() else { return Ok(Some(why)) };
         let used = why.unions();
