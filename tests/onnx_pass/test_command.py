@@ -6,6 +6,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from egcanon._cli import main
+from egcanon.passes.onnx import cse
 from onnx_pass.support import FEEDS, parse, run
 
 
@@ -68,3 +69,72 @@ def test_a_failed_command_changes_no_file(external, tmp_path, capsys, damage, ta
     assert main(["onnx", str(external), str(tmp_path / target)]) == 1
     assert message in capsys.readouterr().err
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def cached(external):
+    """The model as a Hugging Face cache holds it: named links to files named by hash."""
+    root = external.parent
+    for folder in ("blobs", "snapshot"):
+        (root / folder).mkdir()
+    for name, blob in (("in.onnx", "1a"), ("in.onnx.data", "2b")):
+        (root / name).rename(root / "blobs" / blob)
+        (root / "snapshot" / name).symlink_to(f"../blobs/{blob}")
+    return root / "snapshot" / "in.onnx"
+
+
+def test_weights_that_are_links(external, tmp_path):
+    expected = run(external, FEEDS)
+    source = cached(external)
+    assert main(["onnx", str(source), str(tmp_path / "out.onnx")]) == 0
+    assert run(tmp_path / "out.onnx", FEEDS) == expected
+    assert ("v", "u") in cse(onnx.load(source, load_external_data=False), base_dir=source).merged
+    # With the folder alone, nothing says that the blobs belong to the model.
+    report = cse(onnx.load(source, load_external_data=False), base_dir=source.parent)
+    assert "outside the model's folder" in dict(report.held_back)["v"]
+
+
+@pytest.mark.parametrize("route", ["link", "linked folder", "parent", "absolute", "prefix"])
+def test_weights_outside_the_models_folder_are_refused(external, tmp_path, capsys, route):
+    folder, model = tmp_path / "model", onnx.load(external, load_external_data=False)
+    folder.mkdir()
+    (folder / "link").symlink_to(tmp_path / "in.onnx.data")
+    (folder / "up").symlink_to(tmp_path)
+    (tmp_path / "model.data").write_bytes((tmp_path / "in.onnx.data").read_bytes())
+    location = {
+        "link": "link",
+        "linked folder": "up/in.onnx.data",
+        "parent": "../in.onnx.data",
+        "absolute": str(tmp_path / "in.onnx.data"),
+        "prefix": "../model.data",
+    }[route]
+    for tensor in (*model.graph.initializer, model.graph.node[0].attribute[0].t):
+        tensor.external_data[0].value = location
+    (folder / "in.onnx").write_bytes(model.SerializeToString())
+    assert main(["onnx", str(folder / "in.onnx"), str(folder / "out.onnx")]) == 1
+    assert "the model" in capsys.readouterr().err.partition("can't be read")[2]
+    assert not (folder / "out.onnx").exists()
+
+
+def test_an_output_that_is_a_link(external, tmp_path):
+    expected, link, target = run(external, FEEDS), tmp_path / "latest", tmp_path / "store/v1.onnx"
+    target.parent.mkdir()
+    link.symlink_to("store/v1.onnx")
+    for source in (external, link, external):
+        assert main(["onnx", str(source), str(link)]) == 0
+        assert link.is_symlink()
+        assert run(onnx.load(target), FEEDS) == run(link, FEEDS) == expected
+
+
+def test_an_input_that_is_a_link_with_weights_beside_its_target(external, tmp_path):
+    (tmp_path / "links").mkdir()
+    (tmp_path / "links/latest").symlink_to(external)
+    assert main(["onnx", str(tmp_path / "links/latest"), str(tmp_path / "out.onnx")]) == 0
+    assert run(tmp_path / "out.onnx", FEEDS) == run(external, FEEDS)
+
+
+def test_a_link_in_the_place_of_the_new_weights_is_not_followed(external, tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    (tmp_path / "out.onnx.data").symlink_to("notes")
+    assert main(["onnx", str(external), str(tmp_path / "out.onnx")]) == 0
+    assert (tmp_path / "notes").read_text() == "mine"
+    assert run(onnx.load(tmp_path / "out.onnx"), FEEDS) == run(external, FEEDS)

@@ -1,11 +1,12 @@
 """Bodies, and the outputs of graphs."""
 
 import numpy as np
+import onnx
 import pytest
 from onnx import helper
 
 from egcanon.passes.onnx import cse
-from onnx_pass.support import FEEDS, check, counts, function, optimize, parse
+from onnx_pass.support import FEEDS, all_nodes, check, counts, function, optimize, parse, run
 
 BOTH = [FEEDS, FEEDS | {"c": np.array(False), "n": np.array(0)}]
 T = "float[2,3]"
@@ -176,3 +177,48 @@ def test_copies_never_add_nodes():
 def test_identity_copies_a_sequence_from_opset_14(opset, merges):
     body = "a = SequenceConstruct(x) b = SequenceConstruct(x)"
     assert check(parse(body, f"seq({T}) a, seq({T}) b", opset=opset))[1].changed == merges
+
+
+@pytest.mark.parametrize(
+    ("imports", "model_opset", "merges"),
+    [("", 21, False), (', "": 19', 21, False), (', "": 21', 22, True), (', "": 21', 21, True)],
+)
+def test_a_function_gets_an_identity_only_from_its_own_imports(imports, model_opset, merges):
+    model = onnx.parser.parse_model(f"""
+        <ir_version: 10, opset_import: ["": {model_opset}, "ai.onnx.ml": 3, "local": 1]>
+        main ({T} x) => ({T} a, {T} b) {{ a, b = local.f(x) }}
+        <domain: "local", opset_import: ["ai.onnx.ml": 3 {imports}]>
+        f (v) => (p, q) {{ p = ai.onnx.ml.Scaler<scale=[2.0], offset=[1.0]>(v)
+                           q = ai.onnx.ml.Scaler<scale=[2.0], offset=[1.0]>(v) }}""")
+    assert check(model, [{"x": FEEDS["x"]}])[1].changed == merges
+
+
+def test_no_identity_where_the_default_domain_has_its_other_spelling():
+    model = parse("a = Exp(x) b = Exp(x)", f"{T} a, {T} b")
+    model.opset_import[0].domain = "ai.onnx"
+    for node in model.graph.node:
+        node.domain = "ai.onnx"
+    assert not cse(model).changed
+
+
+@pytest.mark.parametrize("in_function", [False, True])
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_body_result_named_like_a_later_outer_value(in_function, depth):
+    """ONNX Runtime sorts the nodes anew, and refuses the model if the outer `t` comes first."""
+    inner = branch("t = Neg(x)")
+    if depth == 2:
+        inner = branch(f"u = {inner} t = Sin(u)")
+    body = f"a = {inner} t = Cos(x) p = Exp(x) q = Exp(x) out = Sum(p, q, a, t)"
+    if in_function:
+        model = parse("out = local.f(x, y, c)", functions=function("f (x, y, c) => (out)", body))
+    else:
+        model = parse(body)
+    onnx.checker.check_model(model, full_check=True)
+    results, report = optimize(model)
+    assert report.changed
+    x = FEEDS["x"]
+    wrap = np.sin if depth == 2 else np.positive
+    for result in results:
+        assert sum("t" in node.output for node in all_nodes(result)) == 1
+        got = np.frombuffer(run(result, FEEDS)[0][2], np.float32).reshape(2, 3)
+        np.testing.assert_allclose(got, wrap(-x) + np.cos(x) + 2 * np.exp(x), rtol=1e-5)

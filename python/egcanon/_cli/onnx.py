@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
-import os
 
 from .._support.text import printable
 from . import errors, output
@@ -33,12 +32,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> int:
     from ..passes.onnx import _files, cse
+    from ..passes.onnx._weights import WeightFolder
 
-    folder = os.path.dirname(os.path.abspath(args.input))
+    folder = WeightFolder(args.input)
     with output.Progress(f"optimizing {args.input}"):
         model = _files.load(args.input)
         weights = _files.weight_files(model, folder)
-        report = cse(model, commutative=args.commutative, equal=args.equal, base_dir=folder)
+        report = cse(model, commutative=args.commutative, equal=args.equal, base_dir=args.input)
         data_path = _files.save(model, folder, args.output, weights)
     if args.json:
         output.print_json({**dataclasses.asdict(report), "weights": data_path})

@@ -101,12 +101,12 @@ def _keep_in_scope(
     earliest: list[int], replaced: list[int], scopes: Sequence[tuple[Hashable, ...]]
 ) -> None:
     """Where a node can't see the first of its class, choose the first that it can see."""
-    stand_ins: dict[tuple[int, tuple[Hashable, ...]], int] = {}
+    first_in_scope: dict[tuple[int, tuple[Hashable, ...]], int] = {}
     for node in replaced:
         first, scope = earliest[node], scopes[node]
         if scope[: len(scopes[first])] == scopes[first]:
             continue
-        around = (stand_ins.get((first, scope[:depth])) for depth in range(len(scope) + 1))
+        around = (first_in_scope.get((first, scope[:depth])) for depth in range(len(scope) + 1))
         earliest[node] = min((other for other in around if other is not None), default=node)
         if earliest[node] == node:
-            stand_ins[first, scope] = node
+            first_in_scope[first, scope] = node

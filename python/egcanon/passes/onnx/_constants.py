@@ -1,5 +1,6 @@
 """Give equal tensors one id, whatever their encoding, while reading as few weights as possible."""
 
+import os
 import zlib
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
@@ -9,7 +10,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import SparseTensorProto, TensorProto, checker, external_data_helper, numpy_helper
+from onnx import SparseTensorProto, TensorProto, checker, numpy_helper
+
+from ._weights import WeightFolder
 
 Data = bytes | NDArray[np.uint8]
 Reader = Callable[[], Data]
@@ -28,8 +31,8 @@ _UNREADABLE = (OSError, ValueError, TypeError, KeyError, IndexError, checker.Val
 class Constants:
     """A table of tensors. Ids are negative, and equal only for the same type, shape and bits."""
 
-    def __init__(self, base_dir: str | None) -> None:
-        self._base_dir = base_dir
+    def __init__(self, base_dir: str | os.PathLike[str] | None) -> None:
+        self._weights = None if base_dir is None else WeightFolder(base_dir)
         self._ids = count(-1, -1)
         self._by_key: dict[Hashable, int] = {}
         self._first_of_shape: dict[Hashable, tuple[int, Reader] | None] = {}
@@ -60,13 +63,13 @@ class Constants:
                 return self.of_key(dtype, dims, bytes(read()))
             return self._of_large(dtype, dims, read)
         except _UNREADABLE as error:
-            return self.apart(f"its data can't be read: {error}")
+            return self.unique(f"its data can't be read: {error}")
 
     def of_proto(self, tensor: TensorProto) -> int:
         """The id of a TensorProto."""
         dtype, dims = tensor.data_type, tuple(tensor.dims[:])
         if tensor.HasField("segment"):
-            return self.apart("a segment of a tensor")
+            return self.unique("a segment of a tensor")
         if tensor.data_location == _EXTERNAL:
             return self._of_external(tensor, dtype, dims)
         if dtype == _STRING:
@@ -88,8 +91,8 @@ class Constants:
             return self.of_key(dtype, dims, self.of_sparse(tensor))
         return self.of_reader(dtype, dims, partial(_dense_bytes, tensor))
 
-    def apart(self, reason: str) -> int:
-        """An id that nothing else has."""
+    def unique(self, reason: str) -> int:
+        """An id that no other tensor has, for one that can't be compared."""
         fresh = next(self._ids)
         self.unread[fresh] = reason
         return fresh
@@ -100,8 +103,8 @@ class Constants:
         return fresh
 
     def _of_external(self, tensor: TensorProto, dtype: int, dims: tuple[int, ...]) -> int:
-        if self._base_dir is not None:
-            return self.of_reader(dtype, dims, partial(external_bytes, tensor, self._base_dir))
+        if self._weights is not None:
+            return self.of_reader(dtype, dims, partial(self._weights.read, tensor))
         place = frozenset((entry.key, entry.value) for entry in tensor.external_data)
         found = self.of_key(dtype, dims, place)
         self.unread[found] = "its data is in an external file; give base_dir to compare it"
@@ -136,18 +139,6 @@ class Constants:
         yield sampled
         if sampled:
             yield self._by_digest.setdefault((shape, zlib.crc32(data.data)), [])
-
-
-def external_bytes(tensor: TensorProto, base_dir: str) -> bytes:
-    """Read a tensor's external data, with onnx's checks on where that may lie."""
-    loaded = TensorProto()
-    loaded.CopyFrom(tensor)
-    external_data_helper.load_external_data_for_tensor(loaded, base_dir)
-    data = loaded.raw_data
-    # Older releases of onnx return as much as a truncated file holds.
-    if len(data) < (external_data_helper.ExternalDataInfo(tensor).length or 0):
-        raise ValueError(f"its file ends after {len(data)} of its bytes")
-    return data
 
 
 def field_bytes(message: Any, name: str) -> bytes:

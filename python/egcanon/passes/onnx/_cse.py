@@ -16,6 +16,7 @@ from .._survivors import survivors
 from . import _types
 from ._constants import Constants
 from ._graph import Edit, FunctionId, Model, Program, canonical_domain
+from ._names import order_dependent_names
 from ._operators import Function, Operators
 from ._plan import Plan
 from ._proto import ProtoModel
@@ -40,14 +41,15 @@ def cse(
         model: A `ModelProto` or an onnx-ir model.
         commutative: Also merge nodes whose operands are swapped, where that is exact.
         equal: Pairs of values of the main graph that the caller knows to be equal, by name.
-        base_dir: The folder of a `ModelProto`'s external data, if that was not loaded.
+        base_dir: The folder of a `ModelProto`'s external data, if that was not loaded, or the
+            path of the model's file.
     """
     # The scan makes several containers for each node, and no garbage. Each collection that they
     # set off would walk the whole model.
     is_collecting = gc.isenabled()
     gc.disable()
     try:
-        constants = Constants(None if base_dir is None else os.fspath(base_dir))
+        constants = Constants(base_dir)
         return _run(_read(model, constants), constants, commutative, equal)
     finally:
         if is_collecting:
@@ -69,7 +71,7 @@ def _run(view: Model, constants: Constants, commutative: bool, equal: Iterable[A
         if function is None:
             rows.equal += _declared_pairs(rows, equal)
         else:
-            effects = rows.layouts[program.graphs[0]].effects
+            effects = rows.graph_rows[program.graphs[0]].effects
             functions[function] = Function(program.defaults, next(iter(effects.values()), None))
         frozen = frozen or rows.frozen
         plan = Plan(rows, _survivors(rows))
@@ -83,9 +85,13 @@ def _run(view: Model, constants: Constants, commutative: bool, equal: Iterable[A
 
     if frozen:
         return Report(before, before, (), tuple((name, frozen) for name, _ in merged) + tuple(held))
+    report = Report(before, after, tuple(merged), tuple(held))
+    renames = order_dependent_names(view) if report.changed else []
     with uninterrupted():
         view.apply(edits)
-    return Report(before, after, tuple(merged), tuple(held))
+        for rename in renames:
+            view.rename(*rename)
+    return report
 
 
 def _read(model: Any, constants: Constants) -> Model:

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator
-from itertools import count
 from typing import Any, BinaryIO
 
 import onnx
@@ -10,7 +9,7 @@ from google.protobuf.message import DecodeError, Message
 
 from ..._files.atomic import replacing
 from ..._support.errors import InputError
-from ._constants import external_bytes
+from ._weights import WeightFolder
 
 # Runtimes map a large tensor into memory if it starts on a page, which is 64 KiB on Windows.
 _ALIGNMENT = 1 << 16
@@ -30,16 +29,16 @@ def load(path: str) -> onnx.ModelProto:
     return model
 
 
-def weight_files(model: onnx.ModelProto, base_dir: str) -> set[str]:
+def weight_files(model: onnx.ModelProto, weights: WeightFolder) -> set[str]:
     """The real paths of the files that hold a model's external weights."""
     entries = (entry for tensor in _external_tensors(model) for entry in tensor.external_data)
     locations = {entry.value for entry in entries if entry.key == "location"}
     if any(not isinstance(location, str) or "\0" in location for location in locations):
         raise InputError("the location of an external tensor is not a file name")
-    return {os.path.realpath(os.path.join(base_dir, location)) for location in locations}
+    return set(map(weights.real_path, locations))
 
 
-def save(model: onnx.ModelProto, base_dir: str, path: str, spared: set[str]) -> str | None:
+def save(model: onnx.ModelProto, weights: WeightFolder, path: str, spared: set[str]) -> str | None:
     """Write a model, and any external weights to a file beside it, whose path is returned.
 
     None of the `spared` files is overwritten, and nothing is replaced until all is written.
@@ -51,19 +50,40 @@ def save(model: onnx.ModelProto, base_dir: str, path: str, spared: set[str]) -> 
         with replacing(path) as file:
             file.write(model.SerializeToString())
         return None
-    names = (f"{path}.{number}.data" if number else f"{path}.data" for number in count())
-    data_path = next(name for name in names if os.path.realpath(name) not in spared)
+    data_path, link = _data_paths(path, spared)
     with replacing(path) as file, replacing(data_path) as data_file:
         for tensor in tensors:
-            _move(tensor, base_dir, data_file, os.path.basename(data_path))
+            _move(tensor, weights, data_file, os.path.basename(data_path))
         file.write(model.SerializeToString())
         file.flush()
+        if link is not None:
+            os.symlink(os.path.relpath(data_path, os.path.dirname(link)), link)
     return data_path
 
 
-def _move(tensor: onnx.TensorProto, base_dir: str, file: BinaryIO, location: str) -> None:
+def _data_paths(path: str, spared: set[str]) -> tuple[str, str | None]:
+    """Where the weights go, and where a link to them is needed, if anywhere.
+
+    If `path` is a symbolic link, the model goes to its target, and so its weights go beside that.
+    Runtimes look beside the path that they were given, so a second link keeps `path` working.
+    """
+    target = os.path.realpath(path) if os.path.islink(path) else path
+    folder = os.path.realpath(os.path.dirname(path))
+    number = 0
+    while True:
+        data_path = f"{target}.{number}.data" if number else f"{target}.data"
+        real, link = os.path.realpath(data_path), os.path.join(folder, os.path.basename(data_path))
+        if real not in spared and not os.path.islink(data_path):
+            if os.path.realpath(link) == real:
+                return data_path, None
+            if not os.path.lexists(link):
+                return data_path, link
+        number += 1
+
+
+def _move(tensor: onnx.TensorProto, weights: WeightFolder, file: BinaryIO, location: str) -> None:
     try:
-        data = external_bytes(tensor, base_dir)
+        data = weights.read(tensor)
     except (OSError, ValueError, onnx.checker.ValidationError) as error:
         raise InputError(f"the weights of {tensor.name!r} can't be read: {error}") from None
     file.write(bytes(-file.tell() % (_ALIGNMENT if len(data) >= _SMALLEST_ALIGNED else 64)))

@@ -21,7 +21,7 @@ Op = Call | int
 
 FunctionId = tuple[str, str, str]
 
-# Why a model is frozen.
+# Why a model must not be edited at all.
 SHARDED = "the model's device configurations refer to its values"
 ANNOTATED = "the model's quantization annotations refer to its values"
 
@@ -68,7 +68,23 @@ class Program:
 
     graphs: list[Graph]
     opsets: dict[str, int]
+    """The version of each domain. Where a function imports none, it is the model's."""
+    identity_opsets: tuple[int, int]
+    """Its own import of the default domain and the model's, or 0, for checking a new Identity."""
     defaults: frozenset[Attribute] = frozenset()
+
+    @classmethod
+    def of(
+        cls,
+        graphs: list[Graph],
+        imports: dict[str, int],
+        model_imports: dict[str, int],
+        defaults: frozenset[Attribute] = frozenset(),
+    ) -> "Program":
+        """`imports` are the program's own, with the domains as they are spelled."""
+        pairs = chain(model_imports.items(), imports.items())
+        opsets = {canonical_domain(domain): version for domain, version in pairs}
+        return cls(graphs, opsets, (imports.get("", 0), model_imports.get("", 0)), defaults)
 
 
 @dataclass(eq=False)
@@ -103,6 +119,9 @@ class Model(Protocol):
 
     def apply(self, edits: list[Edit]) -> None:
         """Make the edits, which come outer graphs first."""
+
+    def rename(self, body: Graph, old: str, new: str) -> None:
+        """Rename a result of one of a body's nodes, if the edits have left it."""
 
 
 def canonical_domain(domain: str) -> str:

@@ -1,6 +1,6 @@
 """Read and edit an onnx-ir model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from functools import partial
 from itertools import groupby
 from operator import itemgetter
@@ -41,7 +41,8 @@ class IrModel:
         self._ops = Ops(constants)
         self._sources: set[int] = set()
         self.frozen = SHARDED if getattr(model, "device_configurations", None) else None
-        self.main = Program(nested(Graph(model.graph), self._fill), _opsets(model.opset_imports))
+        self._imports = imports = model.opset_imports
+        self.main = Program.of(nested(Graph(model.graph), self._fill), imports, imports)
         self.functions = {
             (canonical_domain(domain), name, overload): self._function(function)
             for (domain, name, overload), function in model.functions.items()
@@ -60,20 +61,27 @@ class IrModel:
 
     def apply(self, edits: list[Edit]) -> None:
         # A node's outputs are fixed, so a survivor takes the name of the output it replaces.
-        stand_ins = {output: ref for edit in edits for _, ref, output in edit.renamed}
+        renamed_to = {output: ref for edit in edits for _, ref, output in edit.renamed}
         for edit in edits:
-            _rewire(edit, stand_ins)
+            _rewire(edit, renamed_to)
             if edit.renamed or edit.copies:
-                _replace_outputs(edit, stand_ins)
+                _replace_outputs(edit, renamed_to)
             _remove_nodes(edit)
             for value in edit.removed_initializers:
                 del edit.graph.source.initializers[value.name]
 
+    def rename(self, body: Graph, old: str, new: str) -> None:
+        for node in body.source:
+            for value in node.outputs:
+                if value.name == old:
+                    value.name = new
+
     def _function(self, function: ir.Function) -> Program:
         defaults = [one for one in function.attributes.values() if one.value is not None]
-        return Program(
+        return Program.of(
             nested(Graph(function.graph), self._fill),
-            self.main.opsets | _opsets(function.opset_imports),
+            function.opset_imports,
+            self._imports,
             frozenset(self._exact(Graph(None), 0, defaults)),
         )
 
@@ -132,15 +140,11 @@ class IrModel:
         if type(tensor) is ir.serde.TensorProtoTensor:
             return self._constants.of_proto(tensor.raw)
         if tensor is None:
-            return self._constants.apart("it has no data")
+            return self._constants.unique("it has no data")
         dtype, dims = int(tensor.dtype), tuple(tensor.shape.dims)
         if dtype == TensorProto.STRING:
             return self._constants.of_proto(ir.serde.serialize_tensor(tensor))
         return self._constants.of_reader(dtype, dims, partial(_data, tensor))
-
-
-def _opsets(imports: Mapping[str, int]) -> dict[str, int]:
-    return {canonical_domain(domain): version for domain, version in imports.items()}
 
 
 def _given(outputs: Iterable[ir.Value]) -> list[ir.Value | None]:
@@ -177,12 +181,12 @@ def _data(tensor: Any) -> Data:
     return bytes(tensor.tobytes())
 
 
-def _rewire(edit: Edit, stand_ins: dict[ir.Value, ir.Value]) -> None:
+def _rewire(edit: Edit, renamed_to: dict[ir.Value, ir.Value]) -> None:
     graph = edit.graph
     for node, changes in groupby(edit.rewired, itemgetter(0)):
         inputs = list(graph.node_inputs[node])
         for _, slot, value in changes:
-            inputs[slot] = stand_ins.get(value, value)
+            inputs[slot] = renamed_to.get(value, value)
         _set_inputs(graph.nodes[node], inputs)
 
 
@@ -201,12 +205,12 @@ def _set_inputs(node: ir.Node, inputs: list[ir.Value | None]) -> None:
     node._inputs = tuple(inputs)
 
 
-def _replace_outputs(edit: Edit, stand_ins: dict[ir.Value, ir.Value]) -> None:
+def _replace_outputs(edit: Edit, renamed_to: dict[ir.Value, ir.Value]) -> None:
     graph = edit.graph
     replacements = {output: value for _, value, output in edit.renamed}
     for node, value, output in edit.copies:
         copy = replacements[output] = ir.Value(name=output.name)
-        identity = ir.Node("", "Identity", [stand_ins.get(value, value)], outputs=[copy])
+        identity = ir.Node("", "Identity", [renamed_to.get(value, value)], outputs=[copy])
         graph.source.insert_before(graph.nodes[node], identity)
     for output, value in replacements.items():
         value.name, value.doc_string = output.name, output.doc_string

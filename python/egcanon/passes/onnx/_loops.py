@@ -16,7 +16,7 @@ def shape_hints(rows: Rows) -> set[int]:
         for graph in rows.program.graphs
         for node, bodies in graph.bodies.items()
         for _, body in bodies
-        if _name(rows, graph.ops[node]) == "Loop" and _stacks_an_open_shape(rows, body)
+        if _name(rows, graph.ops[node]) == "Loop" and _stacks_an_undeclared_shape(rows, body)
     ]
     if not loops:
         return set()
@@ -36,7 +36,7 @@ def _name(rows: Rows, op: Op) -> str:
     return "" if isinstance(op, int) else rows.operators.resolve(op).standard
 
 
-def _stacks_an_open_shape(rows: Rows, body: Graph) -> bool:
+def _stacks_an_undeclared_shape(rows: Rows, body: Graph) -> bool:
     stacked = body.outputs[len(body.inputs) - 1 :]
-    shapes = (_types.outline(rows.model.declared_type(body, ref))[1] for ref in stacked)
+    shapes = (_types.static_type(rows.model.declared_type(body, ref))[1] for ref in stacked)
     return any(shape is None or None in shape for shape in shapes)

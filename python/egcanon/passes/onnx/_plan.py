@@ -6,6 +6,7 @@ from typing import cast
 
 from ._graph import Edit, Graph, Ref, nested
 from ._loops import shape_hints
+from ._names import shadowed_names
 from ._rows import INITIALIZER, INPUT, Place, Rows
 
 
@@ -16,7 +17,7 @@ class Plan:
         self._rows = rows
         self._places = cast(list[Place], rows.places)  # No row without a place is looked up.
         self._survivors = survivors
-        self._hidden = _hidden_names(rows)
+        self._shadowed = shadowed_names(rows.model, rows.program)
         self._moved: dict[int, int] = {}  # The row to read in place of another.
         self._renamed: dict[int, Ref] = {}
         self._removed_rows: set[int] = set()
@@ -53,7 +54,7 @@ class Plan:
         for row, survivor in enumerate(self._survivors):
             if row == survivor or (place := places[row]) is None:
                 continue
-            if self._hidden and self._is_hidden(survivor):
+            if self._shadowed and self._is_shadowed(survivor):
                 self.held.append((row, "a body reuses the name of the value that this equals"))
             elif row in hints and self._places[survivor][0] is not place[0]:
                 self.held.append((row, "it gives a Loop's result its shape after no iterations"))
@@ -61,13 +62,13 @@ class Plan:
                 found[place[0]].setdefault(place[1], []).append(row)
         return found
 
-    def _is_hidden(self, row: int) -> bool:
+    def _is_shadowed(self, row: int) -> bool:
         graph, _, ref = self._places[row]
-        return (graph, self._rows.model.name(ref)) in self._hidden
+        return (graph, self._rows.model.name(ref)) in self._shadowed
 
     def _edit(self, graph: Graph, duplicates: dict[int, list[int]]) -> Edit:
-        edit, layout = Edit(graph), self._rows.layouts[graph]
-        results = set(layout.results)
+        edit, own = Edit(graph), self._rows.graph_rows[graph]
+        results = set(own.results)
         moved, survivors, node_outputs = self._moved, self._survivors, graph.node_outputs
         copies: list[tuple[int, int]] = []
         for node, rows in duplicates.items():
@@ -75,9 +76,15 @@ class Plan:
                 rows = [row for row in rows if row not in results]
                 edit.removed_initializers = [self._places[row][2] for row in rows]
                 self._removed_rows.update(rows)
-            elif node == INPUT or node in layout.effects or not _covers(rows, node_outputs[node]):
+            elif (
+                node == INPUT
+                or node in own.effects
+                or not _are_all_outputs(rows, node_outputs[node])
+            ):
                 pass  # It stays, but its readers move.
-            elif results.isdisjoint(rows) or self._hand_over(edit, node, rows, results, copies):
+            elif results.isdisjoint(rows) or self._replace_outputs(
+                edit, node, rows, results, copies
+            ):
                 edit.removed_nodes.append(node)
                 self._removed_rows.update(rows)
             else:
@@ -89,7 +96,7 @@ class Plan:
         edit.copies = [(node, self._ref(row), self._places[row][2]) for node, row in copies]
         return edit
 
-    def _hand_over(
+    def _replace_outputs(
         self,
         edit: Edit,
         node: int,
@@ -108,7 +115,7 @@ class Plan:
             survivor = self._survivors[row]
             home, source, _ = self._places[survivor]
             is_taken = survivor in results or survivor in self._renamed or survivor in renames
-            if home is graph and source >= 0 and not is_taken and not self._is_hidden(row):
+            if home is graph and source >= 0 and not is_taken and not self._is_shadowed(row):
                 renames[survivor] = row
             else:
                 copied.append(row)
@@ -143,7 +150,7 @@ class Plan:
         moved = self._moved.keys()
         if not moved:
             return
-        for node, reads in enumerate(self._rows.layouts[edit.graph].reads):
+        for node, reads in enumerate(self._rows.graph_rows[edit.graph].reads):
             if node in removed or moved.isdisjoint(reads):
                 continue
             for slot, row in enumerate(reads):
@@ -152,20 +159,5 @@ class Plan:
                     self._read_rows.add(row)
 
 
-def _covers(rows: list[int], outputs: Sequence[Ref]) -> bool:
+def _are_all_outputs(rows: list[int], outputs: Sequence[Ref]) -> bool:
     return len(rows) == len(outputs) or len(rows) == sum(map(bool, outputs))
-
-
-def _hidden_names(rows: Rows) -> set[tuple[Graph, str]]:
-    """The names that mean one thing in a graph and another in some body within it."""
-    graphs = rows.program.graphs
-    if len(graphs) == 1:
-        return set()
-    names = {graph: set(map(rows.model.name, graph.definitions())) for graph in graphs}
-    hidden: set[tuple[Graph, str]] = set()
-    for body in graphs:
-        outer = body.parent
-        while outer is not None:
-            hidden.update((outer, name) for name in names[body] & names[outer])
-            outer = outer.parent
-    return hidden

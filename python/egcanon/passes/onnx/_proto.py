@@ -1,6 +1,7 @@
 """Read and edit a ModelProto."""
 
 from collections.abc import Iterable
+from itertools import chain
 from typing import Any
 
 from onnx import FunctionProto, ModelProto, OperatorSetIdProto, TypeProto
@@ -40,7 +41,8 @@ class ProtoModel:
             self.frozen = "the model's training_info refers to its values"
         elif getattr(model, "configuration", None):
             self.frozen = SHARDED
-        self.main = Program(nested(Graph(model.graph), self._fill), _opsets(model.opset_import))
+        self._imports = imports = _imports(model.opset_import)
+        self.main = Program.of(nested(Graph(model.graph), self._fill), imports, imports)
         self.functions = {
             (canonical_domain(each.domain), each.name, each.overload): self._function(each)
             for each in model.functions
@@ -71,11 +73,27 @@ class ProtoModel:
                 _remove_values(edit)
                 _replace_nodes(edit)
 
+    def rename(self, body: Graph, old: str, new: str) -> None:
+        sources = [body.source]
+        for source in sources:
+            declarations = (source.input, source.output, source.value_info, source.initializer)
+            for named in chain(*declarations, (one.values for one in source.sparse_initializer)):
+                if self.name(named.name) == old:
+                    named.name = new
+            for node in source.node:
+                for names in (node.input, node.output):
+                    for slot, name in enumerate(names):
+                        if self.name(name) == old:
+                            names[slot] = new
+                for attribute in node.attribute:
+                    sources += [attribute.g] if attribute.HasField("g") else attribute.graphs
+
     def _function(self, function: FunctionProto) -> Program:
         defaults = (_attributes.of_proto(one, self._constants) for one in function.attribute_proto)
-        return Program(
+        return Program.of(
             nested(Graph(function), self._fill),
-            self.main.opsets | _opsets(function.opset_import),
+            _imports(function.opset_import),
+            self._imports,
             frozenset(defaults),
         )
 
@@ -122,8 +140,8 @@ class ProtoModel:
         return tuple(found)
 
 
-def _opsets(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
-    return {canonical_domain(entry.domain): entry.version for entry in imports}
+def _imports(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
+    return {entry.domain: entry.version for entry in imports}
 
 
 def _check_names(edits: list[Edit]) -> None:

@@ -1,4 +1,4 @@
-"""Lay a program out as keys and operands, bodies and all.
+"""Number the values of a program and its bodies, with the keys and operands of `survivors`.
 
 Each value gets a row. A node with bodies takes their results as further operands, so two Ifs are
 equal when their conditions and their branches' results are. A body's parameter is keyed by its
@@ -35,7 +35,7 @@ _Scan = Iterator[Any]
 
 
 @dataclass(eq=False)
-class Layout:
+class GraphRows:
     """Where one graph lies among the rows."""
 
     scope: tuple[int, ...]
@@ -71,10 +71,10 @@ class Rows:
         self.equal: list[tuple[int, int]] = []
         self.held: list[tuple[int, str]] = []
         self.frozen: str | None = None
-        self.layouts: dict[Graph, Layout] = {}
+        self.graph_rows: dict[Graph, GraphRows] = {}
         self.visible: dict[Ref, int] = {"": ABSENT, None: ABSENT}
-        self._swaps = commutative
-        self._simple: dict[Op, int] = {}
+        self._may_commute = commutative
+        self._plain_keys: dict[Op, int] = {}
 
         scans = [self._scan(program.graphs[0], (0,))]
         while scans:
@@ -91,14 +91,14 @@ class Rows:
         return self.model.declared_type(place[0], place[2]) if place else TypeProto()
 
     def _scan(self, graph: Graph, scope: tuple[int, ...]) -> _Scan:
-        layout = self.layouts[graph] = Layout(scope)
+        own = self.graph_rows[graph] = GraphRows(scope)
         visible = self.visible
         outer = {ref: visible.pop(ref) for ref in _leaves(graph) if ref in visible}
         parameters = self._add_leaves(graph, scope)
 
-        # This loop is most of the pass's time, so its common case makes no calls of ours.
-        keys, operands, places, simple = self.keys, self.operands, self.places, self._simple
-        all_reads, row_of = layout.reads, visible.__getitem__
+        # This loop is most of the pass's time, so its common case is written inline.
+        keys, operands, places, plain_keys = self.keys, self.operands, self.places, self._plain_keys
+        all_reads, row_of = own.reads, visible.__getitem__
         columns = zip(graph.ops, graph.node_inputs, graph.node_outputs, strict=True)
         for node, (op, inputs, outputs) in enumerate(columns):
             try:
@@ -108,7 +108,7 @@ class Rows:
             all_reads.append(reads)
             while reads and reads[-1] == ABSENT:
                 reads.pop()
-            key = simple.get(op)
+            key = plain_keys.get(op)
             if key is not None and len(outputs) == 1 and (ref := outputs[0]) not in visible:
                 visible[ref] = len(keys)
                 keys.append(key)
@@ -119,25 +119,27 @@ class Rows:
                 yield from self._scan_bodies(graph, node)
             self._add_node(graph, node, op, reads)
 
-        self._enclose(scope)
-        layout.results = [self._result(graph, ref) for ref in graph.outputs]
+        self._assign_scope(scope)
+        own.results = [self._result(graph, ref) for ref in graph.outputs]
         if graph.parent is not None:
-            layout.loops += bool(parameters)
+            own.loops += bool(parameters)
             for position, row in enumerate(parameters):
-                keys[row] = self.operators.key(("parameter", layout.loops, position))
+                keys[row] = self.operators.key(("parameter", own.loops, position))
             for ref in graph.definitions():
                 visible.pop(ref, None)
             visible.update(outer)
 
     def _scan_bodies(self, graph: Graph, node: int) -> _Scan:
-        layout, op = self.layouts[graph], graph.ops[node]
-        self._enclose(layout.scope)
-        is_open = not isinstance(op, int) and self.operators.resolve(op).standard in _CONTROL_FLOW
+        own, op = self.graph_rows[graph], graph.ops[node]
+        self._assign_scope(own.scope)
+        sees_outer = (
+            not isinstance(op, int) and self.operators.resolve(op).standard in _CONTROL_FLOW
+        )
         for _, body in graph.bodies[node]:
-            yield self._scan(body, (*(layout.scope if is_open else ()), len(self.layouts)))
-            layout.loops = max(layout.loops, self.layouts[body].loops)
+            yield self._scan(body, (*(own.scope if sees_outer else ()), len(self.graph_rows)))
+            own.loops = max(own.loops, self.graph_rows[body].loops)
 
-    def _enclose(self, scope: tuple[int, ...]) -> None:
+    def _assign_scope(self, scope: tuple[int, ...]) -> None:
         """Put the rows that were added since the last call in this scope."""
         self.scopes += [scope] * (len(self.keys) - len(self.scopes))
 
@@ -167,7 +169,7 @@ class Rows:
         for ref, row in zip(graph.inputs, rows, strict=True):
             if ref in overridable:
                 self.held.append((row, "a graph input can override this initializer"))
-        self._enclose(scope)
+        self._assign_scope(scope)
         return rows
 
     def _add_node(self, graph: Graph, node: int, op: Op, reads: list[int]) -> None:
@@ -175,12 +177,12 @@ class Rows:
         if isinstance(op, int):
             key, operands, reason = op, reads, self.constants.unread.get(op)
             if reason is None:
-                self._simple[op] = op
+                self._plain_keys[op] = op
         else:
             key, operands, reason = self._meaning(graph, node, op, reads)
             if reason is not None:
-                self.layouts[graph].effects[node] = reason
-        is_pure = node not in self.layouts[graph].effects
+                self.graph_rows[graph].effects[node] = reason
+        is_pure = node not in self.graph_rows[graph].effects
 
         if len(outputs) == 1 and outputs[0]:
             rows = [self._add(key if is_pure else None, operands, (graph, node, outputs[0]))]
@@ -195,7 +197,7 @@ class Rows:
             ]
         if reason is not None:
             self.held.extend((row, reason) for row in rows)
-        elif self._swaps and len(rows) == 1 and not isinstance(op, int):
+        elif self._may_commute and len(rows) == 1 and not isinstance(op, int):
             self._allow_swap(self.operators.resolve(op), rows[0])
 
     def _meaning(
@@ -212,8 +214,8 @@ class Rows:
             # ONNX Runtime does, and so changes whatever shares their storage, in any function.
             self.frozen = "BatchNormalization in training may overwrite its statistics"
             return operator.key, reads, self.frozen
-        if operator.effect is None and not (self._swaps and _may_swap(operator)):
-            self._simple[call] = operator.key
+        if operator.effect is None and not (self._may_commute and _may_swap(operator)):
+            self._plain_keys[call] = operator.key
         return operator.key, reads, operator.effect
 
     def _meaning_with_bodies(
@@ -222,15 +224,15 @@ class Rows:
         operands, effect = list(reads), operator.effect
         signature: list[Hashable] = [operator.key, len(reads)]
         for name, body in sorted(graph.bodies[node], key=lambda named: named[0]):
-            layout = self.layouts[body]
-            operands += layout.results
+            own = self.graph_rows[body]
+            operands += own.results
             # After no iterations, the shape of a result comes from its declaration.
             declared = [
-                _types.outline(self.model.declared_type(body, ref)) if body.inputs else None
+                _types.static_type(self.model.declared_type(body, ref)) if body.inputs else None
                 for ref in body.outputs
             ]
-            signature.append((name, len(body.inputs), layout.loops, tuple(declared)))
-            effect = effect or next(iter(layout.effects.values()), None)
+            signature.append((name, len(body.inputs), own.loops, tuple(declared)))
+            effect = effect or next(iter(own.effects.values()), None)
         return self.operators.key(tuple(signature)), operands, effect
 
     def _is_inference(self, dropout: Call, reads: list[int]) -> bool:

@@ -23,6 +23,7 @@ _COMMUTATIVE = frozenset(
 class Schema:
     """One version of a standard operator."""
 
+    version: int
     is_random: bool
     is_commutative: bool
     """Whether two operands may be swapped. With more, the order of rounding would change."""
@@ -43,6 +44,7 @@ def lookup(domain: str, name: str, version: int) -> Schema | None:
     skipped = (AttributeProto.UNDEFINED, AttributeProto.TENSOR, AttributeProto.TENSORS)
     defaults = [attribute.default_value for attribute in schema.attributes.values()]
     return Schema(
+        version=schema.since_version,
         is_random=_is_random(schema, version),
         is_commutative=(
             not domain and name in _COMMUTATIVE and "broadcast" not in schema.attributes

@@ -1,4 +1,4 @@
-"""The little that the pass needs to know of types."""
+"""Compare and spell the declared types of values."""
 
 from onnx import TensorProto, TypeProto
 
@@ -7,10 +7,10 @@ _INTEGERS = frozenset(
 )
 
 # An element type, or 0, and the static size of each axis, as far as they are known.
-Outline = tuple[int, tuple[int | None, ...] | None]
+StaticType = tuple[int, tuple[int | None, ...] | None]
 
 
-def outline(declared: TypeProto) -> Outline:
+def static_type(declared: TypeProto) -> StaticType:
     """A tensor type without the names of its dimensions."""
     tensor = declared.tensor_type
     if not tensor.HasField("shape"):
@@ -24,7 +24,7 @@ def conflict(first: TypeProto, second: TypeProto) -> str | None:
     kinds = first.WhichOneof("value"), second.WhichOneof("value")
     if all(kinds) and kinds[0] != kinds[1]:
         return f"their types are {kinds[0]} and {kinds[1]}"
-    (dtype, dims), (other_dtype, other_dims) = outline(first), outline(second)
+    (dtype, dims), (other_dtype, other_dims) = static_type(first), static_type(second)
     if dtype and other_dtype and dtype != other_dtype:
         return f"their element types are {_name(dtype)} and {_name(other_dtype)}"
     if dims is None or other_dims is None:
