@@ -1,7 +1,7 @@
 // Step 3 of a round: rewrite children to their representatives, sort those of commutative rows, and
 // refresh the signatures of the rows that changed.
 
-// A restart comes here too, with no merges but with every row to sort and sign.
+// A restart comes here too, with no merges but with every row to sort and hash.
 HELPER bool nothing_to_rewrite(const Control* control) {
     return idle(control) || (control->round.merges == 0 && !control->rebuild_table);
 }

@@ -7,6 +7,7 @@
 typedef unsigned char u8;
 typedef unsigned int u32;
 typedef unsigned long long u64;
+typedef long long i64;
 
 // The bound keeps registers few enough for the largest block that the settings allow.
 #define KERNEL extern "C" __global__ void __launch_bounds__(1024)
@@ -40,7 +41,7 @@ struct Round {
     u32 microseconds;
 };
 
-// Whatever differs between two images of one size class. A captured graph holds only pointers, so
+// The counts and state that differ between runs. A captured graph holds only pointers, so
 // it reads every count from here. cuda/_layout.py mirrors the fields.
 struct Control {
     // Set by the host when it loads an image.
@@ -89,7 +90,7 @@ struct Share {
 
 HELPER bool first_thread() { return blockIdx.x == 0 && threadIdx.x == 0; }
 
-// A batch is captured whole, so the rounds that turn out not to be needed do nothing.
+// A captured batch has a fixed number of rounds. Those that are not needed return at once.
 HELPER bool idle(const Control* control) { return control->rounds_left == 0; }
 
 HELPER void tally(u32* total, u32 amount) {
@@ -128,10 +129,10 @@ HELPER u32 find_root(u32* parents, u32 node) {
     }
 }
 
-// Lowers `*word` to `value`, and returns whichever of the two lost. Among any number of racing
-// calls with distinct values, every value but the least is returned exactly once.
+// Lowers `*word` to `value`, and returns the larger of the two. Among any number of racing calls
+// with distinct values, every value but the least is returned exactly once.
 HELPER u32 keep_least(u32* word, u32 value) {
-    // Most of a huge group lose on this load, and never queue for the atomic.
+    // Under heavy contention most threads return here, and skip the atomic.
     if (load(word) < value) return value;
     u32 old = atomicMin(word, value);
     return old < value ? value : old;

@@ -1,5 +1,5 @@
 // The final compaction: the public signatures, the surviving rows, the row map and the rewrites.
-// It leaves the state of the rounds as it is, so a run can be read at any time.
+// It changes nothing that the rounds need, so a resident graph can be read at any time.
 //
 // One prefix sum over `positions` places everything. It holds three sections, end to end: a 1 for
 // each surviving row, that row's arity, and a 1 for each retired class.
@@ -99,13 +99,15 @@ KERNEL gather_children(const Control* control, const u32* offsets, const u32* ch
 }
 
 KERNEL gather_rewrites(const Control* control, const u8* retired, const u32* least,
-                       const u32* public_ids, const u32* positions, u32* parents, u32* staged) {
+                       const u32* public_ids, const u32* positions, u32* parents,
+                       u32* out_rewrites) {
     const u32 before = control->live_rows + control->live_slots;
     for (u32 id : Share(control->num_classes)) {
         if (!retired[id]) continue;
         u64 place = positions[2ull * control->num_rows + id] - before;
-        staged[2 * place] = public_id(control, public_ids, id);
-        staged[2 * place + 1] = public_id(control, public_ids, representative(parents, least, id));
+        u32 survivor = representative(parents, least, id);
+        out_rewrites[2 * place] = public_id(control, public_ids, id);
+        out_rewrites[2 * place + 1] = public_id(control, public_ids, survivor);
     }
 }
 
@@ -131,7 +133,7 @@ KERNEL gather_costs(const Control* control, const u64* costs, const u32* out_row
     for (u32 row : Share(control->num_rows)) {
         u64* least = &out_costs[out_row_map[row]];
         u64 key = cost_key(costs[row]);
-        // Atomics on one word run one at a time, so a huge bucket's rows must mostly skip theirs.
+        // Atomics on one word run one at a time, so most rows of a huge bucket must skip it.
         if (key < load(least)) atomicMin(least, key);
     }
 }

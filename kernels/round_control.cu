@@ -19,8 +19,8 @@ KERNEL end_round(Control* control) {
     control->converged = round.merges == 0;
     control->rounds_left = round.merges == 0 ? 0 : control->rounds_left - 1;
 
-    // The table has at least two entries a row, so a rebuild is paid for by the rows that changed
-    // since the last one, and a probe always ends at an empty entry.
+    // Amortized: the table has at least two entries a row and is rebuilt at 3/4 load, so rebuilds
+    // are at least n/2 insertions apart. A probe always ends at an empty entry.
     u32 used = control->table_used + control->changed_rows;
     bool rebuild = used > (control->table_mask + 1) / 4 * 3;
     control->rebuild_table = rebuild;
@@ -56,7 +56,8 @@ KERNEL end_load(Control* control, const u32* least, u32* parents, u32* start_cla
     if (first_thread()) control->start_merges = control->round.merges;
 }
 
-// Goes back to the start, but for the sorting and the signatures, which step 3 then supplies.
+// Goes back to the start. Step 3 must follow, to sort the rows and compute their signatures.
+// `start_children` may be `children` itself.
 KERNEL restart(Control* control, const u32* start_children, const u32* start_classes, u32* children,
                u32* survivors, u32* entries, u8* changed, u32* parents, u32* least, u8* retired) {
     for (u32 slot : Share(control->num_slots)) children[slot] = start_classes[start_children[slot]];

@@ -7,8 +7,8 @@
 constexpr u32 EMPTY = NONE;
 constexpr u32 TOMBSTONE = NONE - 1;
 
-// The signature that picks a bucket. The public one can be made to collide at will, so this one is
-// salted, and only equal rows crowd a bucket.
+// The signature that picks a bucket. An input can be built to make the public one collide, so this
+// one is salted, and only equal rows share a bucket in any number.
 HELPER u32 bucket_signature(u32 salt, u32 op, const u32* children, u32 arity) {
     const u64 odd = 0x9E3779B97F4A7C15ull;
     u64 hash = (((u64)salt << 32) | op) * odd;
@@ -35,7 +35,7 @@ KERNEL clear_buckets(const Control* control, const u32* survivors, u32* table, u
 }
 
 // A row is compared with one member of its bucket, so work is linear in the bucket's size. An entry
-// only ever passes to an equal, earlier row, so a comparison with a past holder stays true.
+// only ever passes to an equal, earlier row, so a comparison with a stale holder is still valid.
 KERNEL bucket_rows(Control* control, const u32* ops, const u32* offsets, const u32* children,
                    const u32* signatures, u8* changed, u32* table, u32* entries, u32* dropped) {
     if (idle(control)) return;

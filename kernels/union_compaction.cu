@@ -56,7 +56,8 @@ KERNEL unite_given(Control* control, const u32* staged, u32 count, u32* parents,
     }
 }
 
-// Each merge retires one representative: of those that met under a root, all but the least.
+// Picks the least id of each merged class as its representative. The other former representatives
+// are marked `retired`, which tells step 3 to rewrite them.
 KERNEL elect_representatives(const Control* control, const u32* linked, u32* parents, u32* least,
                              u8* retired) {
     if (idle(control)) return;

@@ -4,10 +4,10 @@ Build an `Image` from columns or `read` one from a file, and `canonicalize` it.
 """
 
 from . import _pickles, census, cost
+from ._backends.rounds import Round, Rounds
 from ._bulk.canonicalize import canonicalize
 from ._bulk.resident import Resident, resident
 from ._bulk.result import Readback, Result
-from ._bulk.rounds import Round, Rounds
 from ._egraph.explain.bulk import explain
 from ._egraph.explain.check import Checked
 from ._egraph.explain.explanation import Explanation, Step

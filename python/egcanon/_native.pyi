@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 from typing_extensions import Self
 
 __all__ = [
+    "Download",
     "EGraph",
     "Extractor",
     "Image",
@@ -17,10 +18,16 @@ __all__ = [
     "__version__",
     "canonicalize",
     "colliding_rows",
+    "compose_rewrites",
+    "copy_bytes",
+    "downloaded_image",
+    "gather",
     "id_column",
     "kernel_source",
     "read_json",
     "union_pairs",
+    "usable_cores",
+    "wide_rows",
     "write_json",
 ]
 
@@ -153,6 +160,27 @@ def canonicalize(
 def id_column(name: str, source: Any) -> NDArray[np.uint32]: ...
 def kernel_source() -> str: ...
 def union_pairs(unions: Any, image: Image | None = None) -> NDArray[np.uint32]: ...
+
+@final
+class Download:
+    def __new__(cls, len: int, is_costs: bool) -> Self: ...
+    def append(self, piece: NDArray[np.uint8]) -> None: ...
+    def take(self) -> NDArray[np.uint32]: ...
+
+def compose_rewrites(
+    earlier: NDArray[np.uint32], later: NDArray[np.uint32], rows: int
+) -> NDArray[np.uint32]: ...
+def copy_bytes(target: NDArray[np.uint8], source: NDArray[np.uint8]) -> None: ...
+def downloaded_image(
+    ids: list[Download],
+    costs: Download | None,
+    commutative: NDArray[np.uint32],
+    num_classes: int,
+    validate: bool,
+) -> Image: ...
+def gather(values: NDArray[np.uint32], indices: NDArray[np.uint32]) -> NDArray[np.uint32]: ...
+def usable_cores() -> int: ...
+def wide_rows(image: Image, narrow: int) -> tuple[int, NDArray[np.uint32]]: ...
 
 @final
 class Strings:

@@ -2,43 +2,60 @@ import contextlib
 import functools
 import itertools
 import sys
+import tempfile
+from pathlib import Path
 
 import pytest
 
 from device.harness import simulator, stand_in, tools
 from egcanon import BackendError, _native, cuda
-from egcanon.cuda import _auto, _device, _rounds
+from egcanon._bulk import backend
+from egcanon.cuda import _auto, _device, _layout, _rounds
 
 
 @pytest.fixture(scope="session")
-def build(tmp_path_factory):
+def build(tmp_path_factory, pytestconfig):
+    """Compiles a simulator, or finds it in pytest's cache."""
+    cache = getattr(pytestconfig, "cache", None)
+    kept = cache.mkdir("simulators") if cache else tmp_path_factory.mktemp("simulators")
+
     @functools.cache
     def obstacle(flavour):
         return simulator.obstacle(flavour, tmp_path_factory.mktemp("probe"))
 
     @functools.cache
     def build(flavour, source):
-        if reason := obstacle(flavour):
-            tools.unavailable(f"this machine can't run the simulator's {flavour} build ({reason})")
-        return simulator.build(source, flavour, tmp_path_factory.mktemp(flavour))
+        program = kept / simulator.program_name(source, flavour)
+        if not program.exists():
+            if reason := obstacle(flavour):
+                tools.unavailable(
+                    f"this machine can't run the simulator's {flavour} build ({reason})"
+                )
+            # Another worker may be building the same one.
+            with tempfile.TemporaryDirectory(dir=kept) as folder:
+                simulator.build(source, flavour, Path(folder)).replace(program)
+        return program
 
     return build
 
 
 @pytest.fixture
-def fresh_process():
+def fresh_process(monkeypatch):
     """Forgets what the backend has cached and learnt, before a test and after it."""
 
     def forget():
         cuda.cache.clear()
-        _auto._verdicts.clear()
+        cuda.cache._device_bounds.clear()
+        _auto._is_trusted.cache_clear()
+        _auto._costs.cache_clear()
         _device.compiled_on.clear()
 
-    limit, settings = cuda.cache.max_bytes, cuda.settings()
+    settings = cuda.settings()
+    monkeypatch.setattr(backend, "_rows_seen", 0)
     forget()
     yield
     forget()
-    cuda.cache.max_bytes, cuda.cache.enabled = limit, True
+    cuda.cache.max_bytes, cuda.cache.enabled = None, True
     cuda.configure(**vars(settings))
 
 
@@ -61,6 +78,13 @@ def simulate(build, monkeypatch, fresh_process):
 
     with contextlib.ExitStack() as stack:
         yield simulate
+
+
+@pytest.fixture
+def separate_buffers(monkeypatch):
+    """Gives each buffer an allocation of its own, so that an address names one role."""
+    monkeypatch.setattr(_layout, "_SHARED_IF_RESIDENT", ())
+    monkeypatch.setattr(_layout, "_SHARED_IN_A_SINGLE_RUN", ())
 
 
 @pytest.fixture

@@ -1,40 +1,48 @@
 import json
+import os
 import sys
+from types import SimpleNamespace
 
 import pytest
 
 import egcanon
 from device.harness import parity
 from egcanon import _cli, _native
-from egcanon._bulk import backend as _backend
-from egcanon.cost import ImageCounts
+from egcanon._bulk import backend
 from egcanon.cuda import _auto
 
 
-def binary_rows(rows):
-    return ImageCounts(rows, 2 * rows)
+@pytest.fixture
+def clock(monkeypatch):
+    """Replaces the probe's clock with one on which each backend has the costs that a test sets."""
+    clock = SimpleNamespace(now=0, timed=[], cpu=(0, 100), gpu=(0, 1))
 
+    def charge(name, rows, option):
+        fixed, per_row = getattr(clock, name)
+        clock.now += fixed + per_row * rows
+        clock.timed.append((name, rows, option))
 
-def test_the_estimate_weighs_start_up_readback_and_threads():
-    assert _auto.should_win(binary_rows(10**7), "full", 1, started=True)
-    assert not _auto.should_win(binary_rows(10**5), "full", 1, started=True)
-    assert not _auto.should_win(binary_rows(10**7), "full", 1, started=False)
-    assert _auto.should_win(binary_rows(10**9), "full", 1, started=False)
-    assert not _auto.should_win(binary_rows(10**8), "full", 16, started=True)
-    assert _auto.should_win(binary_rows(10**8), "none", 16, started=True)
+    def on_cpu(image, unions, synchronous, limit, readback, threads):
+        charge("cpu", image.num_rows, (synchronous, readback, threads))
 
+    class TimedSession(_auto.CudaSession):
+        def read(self, mode):
+            charge("gpu", self.num_input_classes, mode)
+            return super().read(mode)
 
-def test_the_shortcuts_skip_no_binary_image_that_the_estimate_would_take():
-    assert not _auto.should_win(binary_rows(_backend._FEWEST_ROWS), "none", 1, started=True)
-    assert not _auto.should_win(binary_rows(_backend._FEWEST_ROWS_COLD), "none", 1, started=False)
+    native = SimpleNamespace(**{**vars(_native), "canonicalize": on_cpu})
+    monkeypatch.setattr(_auto, "_native", native)
+    monkeypatch.setattr(_auto, "CudaSession", TimedSession)
+    monkeypatch.setattr(_auto, "time", SimpleNamespace(perf_counter=lambda: clock.now))
+    monkeypatch.setattr(_auto, "_PROBE_ROWS", (32, 128))
+    monkeypatch.setattr(_auto, "_PROBE_LAYERS", 2)
+    return clock
 
 
 @pytest.fixture
-def every_image_is_large(monkeypatch):
-    monkeypatch.setattr(_backend, "_FEWEST_ROWS", 0)
-    monkeypatch.setattr(
-        _auto, "should_win", lambda _, readback, *__, **___: readback != "signatures"
-    )
+def every_image_is_large(monkeypatch, clock):
+    monkeypatch.setattr(backend, "_FEWEST_ROWS", 0)
+    monkeypatch.setattr(backend, "_ROWS_TO_START", 0)
 
 
 def run(**options):
@@ -52,16 +60,69 @@ def test_a_small_image_never_touches_the_device(machine):
     assert not machine.counts
 
 
-def test_auto_checks_the_device_once_and_then_uses_it(machine, every_image_is_large):
-    assert run(readback="signatures") == "cpu"
-    assert not machine.counts
-    assert run(readback="none") == "cuda"
-    loads = machine.counts["begin_load"]
+def test_the_probe_merges_a_layer_in_each_round():
+    image, unions = _auto.probe(1 << 12)
+    outcome = _native.canonicalize(image, unions, True, None, "full", 1)
+    assert len(outcome.rounds) == _auto._PROBE_LAYERS
+    assert 0.45 * image.num_rows < outcome.image.num_rows < 0.55 * image.num_rows
+
+
+def test_auto_decides_from_its_timings(machine, every_image_is_large, clock):
+    clock.cpu, clock.gpu = (0, 10), (900, 1)  # They meet at 100 rows.
+    backends = [egcanon.canonicalize(*parity.chain(depth)).backend for depth in (30, 70)]
+    assert backends == ["cpu", "cuda"]
+    clock.gpu = (0, 11)
+    assert egcanon.canonicalize(*parity.chain(70), readback="none").backend == "cpu"
+
+
+def test_auto_checks_once_and_times_each_kind_of_job_once(machine, every_image_is_large, clock):
+    assert run(threads=1) == "cuda"
+    assert set(clock.timed) == {
+        (name, rows, option)
+        for name, option in [("cpu", (False, "full", 1)), ("gpu", "full")]
+        for rows in (32, 128)
+    }
+    assert (egcanon.cuda.cache.misses, egcanon.cuda.cache.nbytes) == (1, machine.bytes_allocated)
+    loads, clock.timed = machine.counts["begin_load"], []
+    assert run(threads=1) == "cuda"
+    assert (machine.counts["begin_load"], clock.timed) == (loads + 1, [])
+
+    checks = machine.counts["narrow_ids"]
+    assert run(threads=1, readback="none", max_rounds=9) == "cuda"
+    assert {option for *_, option in clock.timed} == {(True, "none", 1), "none"}
+    assert machine.counts["narrow_ids"] == checks > 0
+
+
+def test_auto_starts_cuda_once_its_images_add_up(machine, every_image_is_large, clock, monkeypatch):
+    monkeypatch.setattr(backend, "_ROWS_TO_START", 20)
+    assert (run(), run()) == ("cpu", "cpu")
+    assert not machine.counts and not clock.timed
     assert run() == "cuda"
-    assert (loads, machine.counts["begin_load"]) == (3, 4)
 
 
-def test_auto_shuns_a_device_that_gets_the_known_answer_wrong(simulate, every_image_is_large):
+def test_auto_weighs_a_device_that_is_already_in_use(machine, every_image_is_large, monkeypatch):
+    monkeypatch.setattr(backend, "_ROWS_TO_START", 1000)
+    assert (run(), run(backend="cuda"), run()) == ("cpu", "cuda", "cuda")
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="no CPU affinity here")
+def test_auto_and_doctor_count_the_cores_that_they_may_use_now(
+    machine, every_image_is_large, clock, capsys
+):
+    allowed = os.sched_getaffinity(0)
+    run()
+    clock.timed.clear()
+    os.sched_setaffinity(0, {min(allowed)})
+    try:
+        run(threads=8, readback="none")
+        _cli.main(["doctor"])
+    finally:
+        os.sched_setaffinity(0, allowed)
+    assert {option[2] for name, _, option in clock.timed if name == "cpu"} == {1}
+    assert ", 1 usable core\n" in capsys.readouterr().out
+
+
+def test_auto_avoids_a_device_that_gets_the_known_answer_wrong(simulate, every_image_is_large):
     simulate(mutant=wrong_kernels())
     with pytest.warns(RuntimeWarning, match="wrong signatures") as warnings:
         assert (run(), run()) == ("cpu", "cpu")

@@ -51,7 +51,7 @@ def test_another_size_class_setting_or_device_is_a_miss(machine):
 def test_two_open_graphs_never_share_buffers(machine):
     with egcanon.resident(*parity.chain(4), backend="cuda") as graph:
         graph.step()
-        check_run(*SMALL)
+        parity.check_each_round(*SMALL)
         assert graph.run().total_merges == 4
     assert counts() == (2, 0, 2)
 
@@ -90,7 +90,49 @@ def test_the_least_recently_used_entry_goes_first(machine):
         cache.max_bytes = -1
 
 
-def test_idle_entries_make_way_when_memory_runs_out(machine):
+def test_each_device_bounds_its_own_entries_unless_the_user_sets_a_bound(machine):
+    assert cache.max_bytes == 1 << 30
+    check_run(*LARGE)
+    large = cache.nbytes
+    assert cache.max_bytes == machine.capacity // 2
+    cache.clear()
+    machine.total_memory = 2 * large + 2
+    for device in (0, 1):
+        with sys.modules["cupy"].cuda.Device(device):
+            check_run(*SMALL)
+            check_run(*LARGE)
+    assert (cache.num_entries, cache.nbytes, cache.max_bytes) == (2, 2 * large, 2 * large + 2)
+    cache.max_bytes = 4 * large
+    check_run(*SMALL)
+    assert cache.num_entries == 3
+    cache.max_bytes = None
+    assert cache.num_entries == 2
+
+
+@pytest.mark.parametrize("rows", [100_000, 7_000_000, 20_000_000, 2**30])
+def test_the_bytes_of_an_entry_for_each_binary_row_of_its_class(rows):
+    def bytes_a_row(**needs):
+        counts = {"rows": rows, "slots": 2 * rows, "classes": rows, "roots": 0}
+        plain = {"widest_commutative": 0, "has_costs": False, "sparse": False, "resident": False}
+        layout = _layout.Layout.holding(**counts, **{**plain, **needs})
+        return layout.nbytes / layout.rows
+
+    assert 71 < bytes_a_row() < 75
+    assert 99 < bytes_a_row(resident=True) < 107
+    assert bytes_a_row(has_costs=True, sparse=True) == pytest.approx(bytes_a_row() + 20, abs=0.01)
+
+
+def test_a_large_class_has_room_for_costs_and_sparse_ids_only_if_asked(machine, monkeypatch):
+    monkeypatch.setattr(_layout, "_LARGEST_GENERAL_CLASS", 0)
+    with egcanon.resident(*parity.chain(3), backend="cuda") as graph:
+        for seed in range(8):
+            graph.load(*parity.random_graph(seed))
+            assert graph.run().image == check_run(*parity.random_graph(seed)).image
+    needs = {(entry.key.layout.has_costs, entry.key.layout.sparse) for entry in cache._idle}
+    assert len(needs) == 4
+
+
+def test_idle_entries_are_freed_when_memory_runs_out(machine):
     check_run(*LARGE)
     machine.capacity = machine.bytes_allocated
     check_run(*SMALL)
@@ -108,3 +150,10 @@ def test_size_classes_hold_their_counts_and_waste_little():
         assert (
             count <= _layout.size_class(count) <= max(1024, count * (2 if count <= 2**20 else 1.25))
         )
+
+
+def test_idle_entries_are_freed_for_the_checks_of_device_arrays(machine):
+    check_run(*LARGE)
+    machine.capacity = machine.bytes_allocated
+    result = cuda.canonicalize(iter([0, 0]), [0, 0, 0], [], commutative=iter([0]))
+    assert (result.num_rows, cache.num_entries) == (1, 1)

@@ -22,8 +22,8 @@ SIDES = {
         "least",
         "retired",
     ],
-    ("_enqueue_rounds", "_sort_and_sign"): ["signatures"],
-    ("_sort_and_sign", "load"): ["commutative", "wide_rows", "wide_offsets"],
+    ("_enqueue_rounds", "_sort_and_hash"): ["signatures"],
+    ("_sort_and_hash", "load"): ["commutative", "wide_rows", "wide_offsets"],
 }
 # The first round clears the table, and every round writes the others before it reads them.
 SCRATCH = ["table", "dropped", "linked", "wide_children"]
@@ -40,6 +40,7 @@ def test_both_sides_touch_the_same_buffers():
     check(_rounds)
 
 
+@pytest.mark.usefixtures("separate_buffers")
 def test_those_are_all_the_buffers_of_a_captured_graph(machine):
     with egcanon.resident(*parity.wide_rows(100, True), backend="cuda") as graph:
         graph.step()

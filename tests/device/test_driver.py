@@ -12,7 +12,7 @@ from device.harness import parity, stand_in
 from device.harness.parity import check_run, random_graph
 from device.harness.stand_in import CUDARuntimeError
 from egcanon import BackendError, InputError, _native, census, cuda
-from egcanon.cuda import _layout, _workspace
+from egcanon.cuda import _layout, _source, _staging
 
 CONTROL_BYTES = _layout.CONTROL.itemsize
 
@@ -60,7 +60,7 @@ def test_an_override_ends_with_its_block():
 
 @pytest.mark.parametrize("mode", ["none", "signatures", "full"])
 def test_bytes_read_are_the_real_transfers(machine, monkeypatch, mode):
-    monkeypatch.setattr(_workspace, "_PINNED_BYTES", 64)
+    monkeypatch.setattr(_staging, "_PIECE_BYTES", 64)
     image, unions = random_graph(1)
     with egcanon.resident(image, unions, backend="cuda") as graph:
         expected = graph.run()
@@ -84,11 +84,11 @@ def test_only_control_words_cross_between_batches(machine):
     assert (work["bytes_up"], work["bytes_down"]) == (0, 5 * CONTROL_BYTES)
 
 
-def test_the_host_keeps_no_mirror(machine):
+def test_the_host_keeps_no_copy_of_the_image(machine):
     image, unions = parity.chain(5)
     core = image._core
     references = sys.getrefcount(core)
-    session = cuda._session.CudaSession(core, np.array(unions, np.uint32), None)
+    session = cuda._session.CudaSession(_source.from_image(core, np.uint32(unions)), None)
     assert sys.getrefcount(core) == references
     session.close()
 
@@ -194,13 +194,13 @@ def test_a_device_failure_ends_the_capture_and_frees_the_buffers(machine, kernel
 
 
 @pytest.mark.parametrize("kernel", ["clear_buckets", "end_round"])
-def test_a_capture_that_another_thread_spoils_is_tried_again(machine, kernel):
-    def spoil(name, _):
+def test_a_capture_that_another_thread_invalidates_is_tried_again(machine, kernel):
+    def invalidate(name, _):
         if name == kernel:
             machine.before_launch = lambda *_: None
             machine.stream.invalidated = True
 
-    machine.before_launch = spoil
+    machine.before_launch = invalidate
     assert len(check_run(*parity.chain(5)).rounds) == 6
     assert (machine.counts["captures"], machine.counts["replays"]) == (1, 1)
 
@@ -254,14 +254,13 @@ def test_the_census_covers_every_address_in_the_captured_graph(machine):
     with egcanon.resident(*parity.wide_rows(100, True), backend="cuda") as graph:
         graph.step()
         (workspace,) = cuda.cache._lent
-        baked = {address for node in workspace.graph.nodes for address in node.addresses}
-        assert len(baked) > 15
-        assert baked <= {record.address for record in graph.census().values()}
+        captured = {address for node in workspace.graph.nodes for address in node.addresses}
+        assert len(captured) > 15
+        assert captured <= {record.address for record in graph.census().values()}
 
 
 def rebind_children(workspace):
-    old = workspace.buffers.children
-    workspace.buffers.children = workspace.export({"copy": old})["copy"]
+    workspace.buffers.children = workspace.new_arrays({"new": workspace.key.layout.slots})["new"]
 
 
 def test_a_reset_that_rebinds_a_buffer_is_caught_by_the_census(machine, monkeypatch):

@@ -6,10 +6,10 @@ import pytest
 
 import egcanon
 from device.harness import parity, simulator, tools
-from egcanon import _native
+from egcanon import _native, cuda
 from egcanon.cuda import _device, _layout
 
-WIDTHS = {"u32": "32", "u64": "64"}
+WIDTHS = {"u32": "32", "u64": "64", "i64": "64"}
 
 
 def load_nvrtc():
@@ -62,6 +62,9 @@ def compile_for(architecture, source, debug=False):
 def test_every_kernel_compiles_with_no_spills_and_the_declared_parameters(architecture, debug):
     source = _native.kernel_source()
     declared = simulator.parameters(source)
+    facts = [f"sizeof(Control) == {_layout.CONTROL.itemsize}", "sizeof(Findings) == 12"]
+    facts += [f"{name} == {getattr(_layout, name)}" for name in ("MAX_BATCH", "NARROW", "TILE")]
+    source += "".join(f"static_assert({fact});\n" for fact in facts)
     ptx, log = compile_for(architecture, source, debug)
     assert "warning" not in log
 
@@ -82,7 +85,7 @@ def test_every_kernel_compiles_with_no_spills_and_the_declared_parameters(archit
     }
 
 
-def test_the_driver_mirrors_the_control_words_and_the_constants():
+def test_the_driver_mirrors_the_control_words():
     source = _native.kernel_source()
     struct = re.search(r"struct Control \{(.*?)\};", source, re.DOTALL)[1]
     words = {"u32": 1, "Round": 4}
@@ -92,12 +95,10 @@ def test_the_driver_mirrors_the_control_words_and_the_constants():
     ]
     assert declared == [(name, _layout.CONTROL[name].itemsize) for name in _layout.CONTROL.names]
 
-    facts = [f"sizeof(Control) == {_layout.CONTROL.itemsize}"]
-    facts += [f"{name} == {getattr(_layout, name)}" for name in ("MAX_BATCH", "NARROW", "TILE")]
-    compile_for("sm_90", source + "".join(f"static_assert({fact});\n" for fact in facts))
 
-
-def test_every_kernel_is_launched_with_the_buffers_that_its_parameters_name(machine):
+def test_every_kernel_is_launched_with_the_buffers_that_its_parameters_name(
+    machine, separate_buffers
+):
     """The stand-in checks each launch's count and types. This catches two buffers swapped."""
     launches = []
     machine.before_launch = lambda *launch: launches.append(launch)
@@ -109,7 +110,11 @@ def test_every_kernel_is_launched_with_the_buffers_that_its_parameters_name(mach
         roles = {record.address: role for role, record in graph.census().items()}
 
     declared = machine.simulator.parameters
-    assert {kernel for kernel, _ in launches} == set(declared)
+    # The checks of device arrays use no named buffer. The errors that they find test their order.
+    checks = set()
+    machine.before_launch = lambda kernel, _: checks.add(kernel)
+    cuda.canonicalize(image.ops, image.child_offsets, image.children, commutative=[0])
+    assert {kernel for kernel, _ in launches} | checks == set(declared)
     for kernel, arguments in launches:
         for parameter, argument in zip(declared[kernel], arguments, strict=True):
             if parameter.pointer:

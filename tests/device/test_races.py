@@ -1,4 +1,6 @@
-"""The kernels under hostile schedules and sanitizers, and proof that those can catch a fault."""
+"""The kernels under seeded schedules and sanitizers, and proof that those can catch a fault."""
+
+import sys
 
 import numpy as np
 import pytest
@@ -6,7 +8,7 @@ import pytest
 import egcanon
 from device.harness import parity, simulator
 from egcanon import _native
-from egcanon.cuda import _layout, _session
+from egcanon.cuda import _layout, _source
 
 # name: (the harness that must catch it, sound code, faulty code)
 FAULTS = {
@@ -30,12 +32,28 @@ FAULTS = {
         "atomicMin(word, value)",
         "[&] { u32 seen = load(word); if (value < seen) store(word, value); return seen; }()",
     ),
+    "first bad index by store": (
+        "fibers",
+        "keep_least(&findings->first_bad, first_bad)",
+        "(store(&findings->first_bad, first_bad), 0u)",
+    ),
+    "list a wide row by load and store": (
+        "fibers",
+        "atomicAdd(&findings->count, 1u)",
+        "[&](u32* n) { u32 seen = load(n); store(n, seen + 1); return seen; }(&findings->count)",
+    ),
     "plain load of a contended word": ("thread", "load(&parents[node])", "parents[node]"),
     "plain store of a shared flag": (
         "thread",
         "store(&changed[row], 1)",
         "(void)(changed[row] = 1)",
     ),
+    "plain store of a class's flag": (
+        "thread",
+        "store(&has_row[eclasses[row]], 1)",
+        "(void)(has_row[eclasses[row]] = 1)",
+    ),
+    "a child trusted as an index": ("address", "ids[index] < bound", "true"),
     "probe past the table's end": ("address", "(entry + 1) & mask", "entry + 1"),
 }
 
@@ -50,16 +68,21 @@ def with_faults():
 
 
 @pytest.fixture
-def tight_buffers(monkeypatch):
+def tight_buffers(monkeypatch, separate_buffers):
     """Leaves no slack at the end of a buffer, where it would hide an overrun."""
+    size_class = _source.Source.layout
 
-    def survey(image):
-        found = _layout.survey(image)
-        counts = (image.num_rows, len(image.children), image.dense_bound, len(image.roots))
-        layout = _layout.Layout(*(max(1, count) for count in counts), found.layout.sort_passes)
-        return found._replace(layout=layout)
+    def layout(source, resident):
+        counts = (len(source.ops), len(source.children), source.class_bound, len(source.roots))
+        return _layout.Layout(
+            *(max(1, count) for count in counts),
+            sort_passes=size_class(source, resident).sort_passes,
+            has_costs=source.costs is not None,
+            sparse=source.public_ids is not None,
+            resident=resident,
+        )
 
-    monkeypatch.setattr(_session, "survey", survey)
+    monkeypatch.setattr(_source.Source, "layout", layout)
 
 
 def campaign(machine, seeds):
@@ -67,6 +90,17 @@ def campaign(machine, seeds):
         machine.simulator.seed(seed)
         parity.check_run(*parity.random_graph(seed))
         parity.check_run(*parity.hot_bucket(20 + seed))
+        if seed % 4 == 0:
+            check_device_arrays(seed)
+
+
+def check_device_arrays(seed):
+    cupy = sys.modules["cupy"]
+    parity.check_device_run(cupy, *parity.densely_numbered(*parity.random_graph(seed)))
+    parity.check_device_run(cupy, *parity.many_wide_rows(seed))
+    # Every thread finds a fault, and only the first may be named.
+    for ops, children in ([-1] * 99, [0] * 99), ([0] * 99, range(99, 198)):
+        parity.check_same_error(cupy, ops=ops, child_offsets=range(100), children=children)
 
 
 def test_seeded_schedules(machine):
@@ -79,6 +113,7 @@ def test_sanitizers(simulate, tight_buffers, sanitizer):
     campaign(machine, 8)
     parity.check_each_round(*parity.wide_rows(65, commutative=True))
     parity.check_each_round(egcanon.Image([], [0], []))
+    parity.check_device_run(sys.modules["cupy"], egcanon.Image([], [0], []))
 
 
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
@@ -131,7 +166,7 @@ def test_work_is_linear_in_a_bucket_and_in_a_chain_of_unions(machine, order):
 
 
 @pytest.mark.parametrize("distinct_costs", [1, 4000])
-def test_a_huge_bucket_s_costs_do_not_queue_for_one_word(machine, distinct_costs):
+def test_a_huge_bucket_s_costs_do_not_contend_for_one_word(machine, distinct_costs):
     size = 4000
     costs = np.random.default_rng(0).integers(distinct_costs, size=size)
     image = parity.from_rows([(0, [])] * size, costs=costs)

@@ -9,6 +9,7 @@ from typing import Literal
 from numpy.typing import ArrayLike
 
 from .. import _native
+from .._backends.rounds import Round
 from .._image.image import Image, require_image
 from .._support.arguments import (
     BACKENDS,
@@ -24,7 +25,6 @@ from .backend import choose, open_session
 from .literal_check import check_literals
 from .resident import Resident
 from .result import Result
-from .rounds import Round
 
 
 def canonicalize(
@@ -59,14 +59,16 @@ def canonicalize(
         threads = native_count(checked_count("threads", threads, 1))
 
     core, labels = image._core, image._labels
-    if on_round is not None or choose(backend, core, threads, readback) != "cpu":
+    synchronous = schedule == "synchronous" or limit is not None or on_round is not None
+    choice = choose(backend, core, threads, readback, synchronous)
+    if on_round is not None or choice != "cpu":
         check_callback(on_round)
-        pairs = image._checked_unions(unions)
-        with Resident(open_session(backend, core, pairs, threads, readback), image, pairs) as graph:
+        pairs, is_auto = image._checked_unions(unions), backend == "auto"
+        session = open_session(choice, core, pairs, threads, fall_back=is_auto, resident=False)
+        with Resident(session, image, pairs) as graph:
             return graph.run(max_rounds, readback, on_round=on_round)
     if labels is not None and unions is not None:
         unions = image._checked_unions(unions)
-    synchronous = schedule == "synchronous" or limit is not None
     outcome = _native.canonicalize(core, unions, synchronous, limit, readback, threads)
     result = Result(outcome, labels, readback, max_rounds)
     if labels is not None and labels.class_data is not None and result.total_merges:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from .._backends.rounds import Rounds
 from .._labels.labels import Labels
 from .._support.html import LINES_SHOWN, summary, table
 from .._support.types import Ids
-from .rounds import Rounds
 
 
 def result_summary(facts: Sequence[str], rounds: Rounds, merges: str) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .. import census
+from .._backends.rounds import Round
 from .._backends.session import Session
 from .._image.image import Image, require_image
 from .._support.arguments import (
@@ -23,10 +24,9 @@ from .._support.errors import StateError
 from .._support.exclusive import exclusive
 from .._support.interrupts import uninterrupted
 from .._support.types import Ids, Mode
-from .backend import open_session
+from .backend import choose, open_session
 from .literal_check import check_literals
 from .result import Result
-from .rounds import Round
 
 
 def resident(
@@ -40,8 +40,10 @@ def resident(
     require_image(image)
     check_choice("backend", backend, BACKENDS)
     threads = native_count(checked_count("threads", threads, 1))
-    pairs = image._checked_unions(unions)
-    return Resident(open_session(backend, image._core, pairs, threads), image, pairs)
+    core, pairs = image._core, image._checked_unions(unions)
+    choice = choose(backend, core, threads, "full", synchronous=True)
+    session = open_session(choice, core, pairs, threads, fall_back=backend == "auto", resident=True)
+    return Resident(session, image, pairs)
 
 
 class Resident:

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
+from .._backends.rounds import Rounds
 from .._backends.session import ROUND_DTYPE, Outcome
 from .._files import writing
 from .._files.neighborhood import class_ids
@@ -22,7 +23,6 @@ from .._support.text import counted
 from .._support.types import Ids, Mode
 from . import html
 from .finder import Finder
-from .rounds import Rounds
 
 _Part = TypeVar("_Part")
 

@@ -8,13 +8,13 @@ from __future__ import annotations
 
 import argparse
 import importlib.util
-import os
 import platform
 
 import numpy as np
 
-from .. import Image, __version__, canonicalize
+from .. import Image, __version__, _native, canonicalize
 from .._support.errors import BackendError, Error
+from .._support.text import counted
 from . import errors, output
 
 _EXTRAS = {
@@ -68,7 +68,8 @@ def _check_cpu() -> str:
     result = canonicalize(Image([0, 0, 1, 1], [0, 0, 0, 1, 2], [0, 1]), backend="cpu")
     if result.rewrites.tolist() != [[1, 0], [3, 2]]:
         raise BackendError("the engine got its known-answer check wrong: reinstall egcanon")
-    return f"{platform.system()} {platform.machine()}, {os.cpu_count()} CPUs"
+    cores = counted(_native.usable_cores(), "usable core")
+    return f"{platform.system()} {platform.machine()}, {cores}"
 
 
 def _check_cuda() -> str:

@@ -7,9 +7,9 @@ import sys
 import time
 from typing import Any
 
+from .._backends.rounds import Round
 from .._bulk.canonicalize import canonicalize
 from .._bulk.result import Result
-from .._bulk.rounds import Round
 from .._files.writing import check_suffix
 from .._image.image import Image
 from .._support.text import abridged, counted, duration, table

@@ -7,8 +7,8 @@ from typing import Any
 
 from numpy.typing import NDArray
 
+from .._backends.rounds import Rounds
 from .._backends.session import ROUND_DTYPE
-from .._bulk.rounds import Rounds
 from .._support.text import counted
 from ._timing import Timing
 

@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import os
 import platform
 from pathlib import Path
 
 import numpy as np
 
-from .. import __version__
+from .. import __version__, _native
 
 
 def cores() -> int:
     """The cores that this process may use."""
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
+    return _native.usable_cores()
 
 
 def describe() -> dict[str, str]:

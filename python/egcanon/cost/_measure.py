@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import datetime
-import os
 import platform
 import threading
 import time
@@ -13,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _native
 from .._support.errors import OutOfMemoryError
 from . import _checks as check
 from ._envelope import HardwareEnvelope
@@ -36,7 +36,7 @@ def measure_envelope(
     that its BLAS chooses.
     """
     size = check.count("working_set_bytes", working_set_bytes, least=1)
-    cores = _cores()
+    cores = _native.usable_cores()
     wanted = cores if threads is None else check.count("threads", threads, least=1)
     used = max(1, min(wanted, cores, size // _LEAST_BYTES_A_THREAD))
     # Below this size the calls into NumPy would be timed, and not the memory.
@@ -49,11 +49,6 @@ def measure_envelope(
         date=datetime.date.today().isoformat(),
         owner="egcanon.cost.measure_envelope",
     )
-
-
-def _cores() -> int:
-    affinity = getattr(os, "sched_getaffinity", None)
-    return len(affinity(0)) if affinity else os.cpu_count() or 1
 
 
 def _best_seconds(job: Callable[[], object]) -> float:

@@ -1,9 +1,18 @@
-"""The CUDA backend's launch settings and cache. Importing this doesn't import CuPy."""
+"""Canonicalizing device arrays, and the CUDA backend's settings. This doesn't import CuPy."""
 
 from .._support.publish import publish as _publish
 from ._cache import cache
+from ._canonicalize import DeviceResult, canonicalize
 from ._settings import Settings, configure, override, settings
 
-__all__ = ["Settings", "cache", "configure", "override", "settings"]
+__all__ = [
+    "DeviceResult",
+    "Settings",
+    "cache",
+    "canonicalize",
+    "configure",
+    "override",
+    "settings",
+]
 
 _publish(__name__)

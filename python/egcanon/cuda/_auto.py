@@ -1,74 +1,128 @@
-"""Whether `backend="auto"` should take the GPU.
-
-The byte counts and floors come from `egcanon.cost`. No run on a GPU has been timed, so the rates
-here are assumptions.
-"""
+"""Whether `backend="auto"` should take the GPU, judged by timing a small run on each backend."""
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import os
-import sys
+import time
 import warnings
-from typing import TYPE_CHECKING
+from collections.abc import Callable
+from typing import NamedTuple
 
-from .. import cost
+import numpy as np
+
+from .. import _native
 from .._support.errors import BackendError, Error
-from .._support.types import Mode
+from .._support.types import Ids, Mode
 from . import _selfcheck
-from ._device import compiled_on, current_device
+from ._cache import Cache
+from ._device import current_device
+from ._session import CudaSession
+from ._source import from_image
 
-if TYPE_CHECKING:
-    from .. import _native
-
-_HOST_BYTES_PER_SECOND = 10e9
-_LINK_BYTES_PER_SECOND = 10e9
-_DEVICE_BYTES_PER_SECOND = 500e9
-# A whole run against the floor of its first round. For binary rows, one core's is 20 ns a row.
-_CPU_FLOORS = 12
-_DEVICE_FLOORS = 64
-_CPU_SERIAL_SHARE = 0.25
-# Importing CuPy, starting a context, compiling and the known-answer check; then a run's own set-up.
-_START_SECONDS = 3.0
-_SET_UP_SECONDS = 0.005
-
-_verdicts: dict[tuple[int, int], bool] = {}
+# The first size shows a call's fixed cost, and the second its cost for each row and child slot.
+_PROBE_ROWS = (1 << 10, 1 << 20)
+_PROBE_LAYERS = 16
+_PROBE_REPEATS = 2
 
 
-def takes_gpu(image: _native.Image, readback: Mode, threads: int | None) -> bool:
-    counts = cost.ImageCounts(
-        image.num_rows,
-        len(image.children),
-        image.num_classes,
-        roots=len(image.roots),
-        has_costs=image.costs is not None,
-    )
-    threads = min(threads or sys.maxsize, os.cpu_count() or 1)
-    return should_win(counts, readback, threads, started=bool(compiled_on)) and _is_trusted()
+class Job(NamedTuple):
+    """The options on which a call's time depends, apart from its image."""
+
+    readback: Mode
+    synchronous: bool
+    threads: int
 
 
-def should_win(counts: cost.ImageCounts, readback: Mode, threads: int, *, started: bool) -> bool:
-    on_cpu = _CPU_FLOORS * cost.floor_seconds(counts, _HOST_BYTES_PER_SECOND)
-    on_cpu *= _CPU_SERIAL_SHARE + (1 - _CPU_SERIAL_SHARE) / threads
-    # Supposing that every row survives. What comes back is copied once more, out of pinned memory.
-    read = cost.readback_bytes(counts, readback, canonical=counts)
-    transfers = (counts.nbytes + read) / _LINK_BYTES_PER_SECOND + read / _HOST_BYTES_PER_SECOND
-    rounds = _DEVICE_FLOORS * cost.floor_seconds(counts, _DEVICE_BYTES_PER_SECOND)
-    return (0 if started else _START_SECONDS) + _SET_UP_SECONDS + transfers + rounds < on_cpu
+class Cost(NamedTuple):
+    """A call's seconds, as a line over its size: its rows and child slots."""
+
+    fixed: float
+    per_item: float
+
+    def seconds(self, image: _native.Image) -> float:
+        return self.fixed + self.per_item * _size(image)
 
 
-def _is_trusted() -> bool:
+def takes_gpu(image: _native.Image, readback: Mode, synchronous: bool, threads: int | None) -> bool:
+    cores = _native.usable_cores()
+    job = Job(readback, synchronous, min(threads or cores, cores))
+    try:
+        place = os.getpid(), current_device()
+        if not _is_trusted(place):
+            return False
+        on_cpu, on_gpu = _costs(place, job)
+    except BackendError:  # No CuPy or no device, or for now too little memory for the probe.
+        return False
+    return on_gpu.seconds(image) < on_cpu.seconds(image)
+
+
+@functools.cache
+def _is_trusted(_place: tuple[int, int]) -> bool:
     """Whether the known-answer check passes, run once for each process and device."""
     try:
-        key = os.getpid(), current_device()
-    except BackendError:
+        _selfcheck.check()
+    except Error as error:
+        warnings.warn(f'backend="auto" will not use the GPU: {error}', RuntimeWarning, stacklevel=2)
         return False
-    if key not in _verdicts:
-        try:
-            _selfcheck.check()
-            _verdicts[key] = True
-        except Error as error:
-            _verdicts[key] = False
-            warnings.warn(
-                f'backend="auto" will not use the GPU: {error}', RuntimeWarning, stacklevel=2
-            )
-    return _verdicts[key]
+    return True
+
+
+@functools.cache
+def _costs(_place: tuple[int, int], job: Job) -> tuple[Cost, Cost]:
+    """The CPU's cost and the GPU's, transfers included, measured once for each kind of job."""
+    cache = Cache()  # Not the shared one, whose counts are the user's.
+
+    def on_cpu(image: _native.Image, unions: Ids) -> None:
+        _native.canonicalize(image, unions, job.synchronous, None, job.readback, job.threads)
+
+    def on_gpu(image: _native.Image, unions: Ids) -> None:
+        session = CudaSession(from_image(image, unions), job.threads, cache=cache)
+        with contextlib.closing(session):
+            session.advance(None)
+            session.read(job.readback)
+
+    probes = [probe(rows) for rows in _PROBE_ROWS]
+    try:
+        return _fit(on_cpu, probes), _fit(on_gpu, probes)
+    finally:
+        cache.clear()
+
+
+def _fit(
+    run: Callable[[_native.Image, Ids], None], probes: list[tuple[_native.Image, Ids]]
+) -> Cost:
+    def seconds(image: _native.Image, unions: Ids) -> float:
+        start = time.perf_counter()
+        run(image, unions)
+        return time.perf_counter() - start
+
+    # The first run of each size allocates and captures, so the least time is a later one's.
+    small, large = (min(seconds(*each) for _ in range(1 + _PROBE_REPEATS)) for each in probes)
+    small_size, large_size = (_size(image) for image, _ in probes)
+    per_item = max(0.0, (large - small) / (large_size - small_size))
+    return Cost(small - per_item * small_size, per_item)
+
+
+def probe(rows: int) -> tuple[_native.Image, Ids]:
+    """Two copies of a layered circuit, whose inputs are joined, so that a layer merges a round."""
+    random = np.random.default_rng(0)
+    half = rows // 2
+    width = half // _PROBE_LAYERS
+    ops = np.concatenate([np.arange(width), rows + random.integers(4, size=half - width)])
+    copied_ops = np.concatenate([ops[:width] + half, ops[width:]])
+    children = np.arange(2 * (half - width)) // (2 * width) * width
+    children += random.integers(width, size=len(children))
+    arities = np.tile(np.where(np.arange(half) < width, 0, 2), 2)
+    image = _native.Image(
+        np.concatenate([ops, copied_ops]),
+        np.concatenate([[0], np.cumsum(arities)]),
+        np.concatenate([children, children + half]),
+    )
+    inputs = np.arange(width, dtype=np.uint32)
+    return image, np.stack([inputs, inputs + np.uint32(half)], axis=1)
+
+
+def _size(image: _native.Image) -> int:
+    return image.num_rows + len(image.children)

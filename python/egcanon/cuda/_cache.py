@@ -6,11 +6,22 @@ import operator
 import os
 import threading
 import weakref
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
 
 from .._support.errors import InputError, OutOfMemoryError
-from ._device import compile_kernels, translated
+from ._device import compile_kernels, total_memory, translated
+from ._launcher import Launcher
+from ._layout import Layout
+from ._settings import Settings
 from ._workspace import Key, Workspace
+
+# Idle entries may hold this share of a device's memory, unless the user sets a bound.
+_SHARE_OF_DEVICE = 0.5
+# What `max_bytes` says until a device has been used, as asking for its memory would start CUDA.
+_NOMINAL_BYTES = 1 << 30
+
+_Value = TypeVar("_Value")
 
 
 class Cache:
@@ -27,7 +38,8 @@ class Cache:
         self._idle: list[Workspace] = []  # The least recently used comes first.
         self._lent: weakref.WeakSet[Workspace] = weakref.WeakSet()
         self._enabled = True
-        self._max_bytes = 1 << 30
+        self._max_bytes: int | None = None
+        self._device_bounds: dict[int, int] = {}
         self._hits = self._misses = 0
 
     def __repr__(self) -> str:
@@ -60,16 +72,23 @@ class Cache:
 
     @property
     def max_bytes(self) -> int:
-        """The bound on `nbytes`, 1 GiB at first. The least recently used entries go first."""
-        return self._max_bytes
+        """The bound on `nbytes`. The least recently used entries go first.
+
+        Unless you set one, it is half the memory of each device that has been used, and 1 GiB until
+        one has. Set it to None to go back to that.
+        """
+        with self._lock:
+            if self._max_bytes is not None:
+                return self._max_bytes
+            return sum(self._device_bounds.values()) or _NOMINAL_BYTES
 
     @max_bytes.setter
-    def max_bytes(self, limit: int) -> None:
-        if operator.index(limit) < 0:
+    def max_bytes(self, limit: int | None) -> None:
+        if limit is not None and operator.index(limit) < 0:
             raise InputError(f"max_bytes can't be negative, and is {limit}")
         with self._lock:
-            self._max_bytes = operator.index(limit)
-            self._trim(self._max_bytes)
+            self._max_bytes = None if limit is None else operator.index(limit)
+            self._trim()
 
     @property
     def enabled(self) -> bool:
@@ -92,20 +111,59 @@ class Cache:
             self._hits = self._misses = 0
 
     def _drop_all(self) -> None:
-        self._trim(0)
+        self._free_idle()
         self._lent.clear()
         self._modules.clear()
 
-    def _trim(self, limit: int) -> None:
-        while self._idle and self.nbytes > limit:
-            self._idle.pop(0).free()
+    def _free_idle(self) -> None:
+        while self._idle:
+            self._idle.pop().free()
 
-    def _borrow(self, key: Key) -> Workspace:
+    def _bound(self, device: int) -> tuple[int | None, int]:
+        """What bounds an entry on `device`: that device's share, or the user's bound on all."""
+        if self._max_bytes is None:
+            return device, self._device_bounds[device]
+        return None, self._max_bytes
+
+    def _trim(self) -> None:
+        newer_bytes: dict[int | None, int] = {}
+        for workspace in self._idle[::-1]:
+            scope, limit = self._bound(workspace.key.device)
+            newer_bytes[scope] = newer_bytes.get(scope, 0) + workspace.nbytes
+            if newer_bytes[scope] > limit:
+                self._idle.remove(workspace)
+                workspace.free()
+
+    def _launcher(self, device: int, settings: Settings) -> Launcher:
+        with self._lock:
+            kernels = self._modules.get((device, settings.debug))
+            if kernels is None:
+                with translated("loading the kernels"):
+                    kernels = compile_kernels(device, settings.debug)
+                    self._device_bounds[device] = int(_SHARE_OF_DEVICE * total_memory(device))
+                if self._enabled:
+                    self._modules[device, settings.debug] = kernels
+        return Launcher(kernels, settings.threads_per_block, settings.max_blocks, settings.debug)
+
+    def _making_room(self, allocate: Callable[[], _Value]) -> _Value:
+        """Calls `allocate`. If memory runs out, frees the idle entries and calls it again."""
+        try:
+            return allocate()
+        except OutOfMemoryError:
+            with self._lock:
+                if not self._idle:
+                    raise
+                self._free_idle()
+        return allocate()
+
+    def _borrow(self, device: int, layout: Layout, settings: Settings) -> Workspace:
+        key = Key.of(device, layout, settings)
         with self._lock:
             workspace = next((idle for idle in reversed(self._idle) if idle.key == key), None)
             if workspace is None:
                 self._misses += 1
-                workspace = self._create(key)
+                launch = self._launcher(device, settings)
+                workspace = self._making_room(lambda: Workspace(key, launch))
             else:
                 self._hits += 1
                 self._idle.remove(workspace)
@@ -113,28 +171,14 @@ class Cache:
                 self._lent.add(workspace)
             return workspace
 
-    def _create(self, key: Key) -> Workspace:
-        kernels = self._modules.get((key.device, key.debug))
-        if kernels is None:
-            with translated("loading the kernels"):
-                kernels = compile_kernels(key.device, key.debug)
-            if self._enabled:
-                self._modules[key.device, key.debug] = kernels
-        try:
-            return Workspace(key, kernels)
-        except OutOfMemoryError:
-            if not self._idle:
-                raise
-        self._trim(0)
-        return Workspace(key, kernels)
-
     def _give_back(self, workspace: Workspace, *, reusable: bool) -> None:
         with self._lock:
-            keep = reusable and workspace in self._lent and workspace.nbytes <= self._max_bytes
+            _, limit = self._bound(workspace.key.device)
+            keep = reusable and workspace in self._lent and workspace.nbytes <= limit
             self._lent.discard(workspace)
             if keep:
                 self._idle.append(workspace)
-                self._trim(self._max_bytes)
+                self._trim()
             else:
                 workspace.free()
 

@@ -1,4 +1,4 @@
-"""Finding CuPy and a device, compiling the kernels, and putting their failures in our terms."""
+"""Finding CuPy and a device, compiling the kernels, and translating their errors."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ _CUDA_OUT_OF_MEMORY = 2
 _CUDA_DEVICE_UNAVAILABLE = 46
 
 compiled_on: set[int] = set()
-"""The devices for which this process has already paid for CuPy, a context and the kernels."""
+"""The devices for which this process already has a context and the compiled kernels."""
 
 
 def import_cupy() -> Any:
@@ -46,6 +46,10 @@ def current_device() -> int:
         "driver as new as CuPy's CUDA version, that CUDA_VISIBLE_DEVICES doesn't hide it, and that "
         f"this process wasn't forked from one that had used CUDA, {_OTHERWISE}"
     )
+
+
+def total_memory(device: int) -> int:
+    return int(import_cupy().cuda.runtime.getDeviceProperties(device)["totalGlobalMem"])
 
 
 def describe(device: int) -> str:

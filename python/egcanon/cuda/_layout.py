@@ -2,16 +2,12 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from itertools import accumulate
+from typing import NamedTuple
 
 import numpy as np
 
-from .._support.types import Ids
-
-if TYPE_CHECKING:
-    from .. import _native
-
-# These mirror kernels/, and the tests hold the two sides together.
+# These mirror kernels/, and a test compares the two.
 MAX_BATCH = 32
 NARROW = 32
 TILE = 32
@@ -43,6 +39,35 @@ CONTROL = np.dtype(
 
 _SMALLEST_CLASS = 1 << 10
 _LARGEST_DOUBLING = 1 << 20
+# Up to this many rows there is always room for costs and sparse ids, so more images share a class.
+_LARGEST_GENERAL_CLASS = 1 << 16
+
+# Buffers that are never needed at the same time share a block of memory. Each entry is one block,
+# and lists its uses in turn. The roles of one use lie end to end.
+_Sharing = tuple[tuple[tuple[str, ...], ...], ...]
+_OUTPUT_STEPS = (
+    ("out_signatures",),
+    ("out_ops", "out_eclasses", "out_row_map", "out_offsets"),
+    ("out_children",),
+    ("out_rewrites",),
+)
+_SHARED_IF_RESIDENT: _Sharing = (
+    (("staged",), ("positions",)),
+    (("dropped", "linked", "wide_children"), *_OUTPUT_STEPS),
+)
+# A single run is never reset, and runs no round after its readback.
+_SHARED_IN_A_SINGLE_RUN: _Sharing = (
+    (("start_children",), ("children",)),
+    (("staged", "start_classes"), ("table",), ("positions",)),
+    (("signatures", "entries", "dropped", "linked", "wide_children"), *_OUTPUT_STEPS),
+)
+
+
+class Block(NamedTuple):
+    """One allocation, and the byte offset of each buffer in it."""
+
+    nbytes: int
+    offsets: dict[str, int]
 
 
 class Layout(NamedTuple):
@@ -53,17 +78,63 @@ class Layout(NamedTuple):
     classes: int
     roots: int
     sort_passes: int
+    has_costs: bool
+    sparse: bool
+    resident: bool
+
+    @classmethod
+    def holding(
+        cls,
+        *,
+        rows: int,
+        slots: int,
+        classes: int,
+        roots: int,
+        widest_commutative: int,
+        has_costs: bool,
+        sparse: bool,
+        resident: bool,
+    ) -> Layout:
+        """The size class of an image with these counts."""
+        rows = size_class(rows)
+        passes = max(widest_commutative - 1, 0).bit_length()
+        general = rows <= _LARGEST_GENERAL_CLASS
+        # Slots and classes have floors that follow the rows, so that similar images share a class.
+        return cls(
+            rows=rows,
+            slots=max(2 * rows, size_class(slots)),
+            classes=max(rows, size_class(classes)),
+            roots=size_class(roots),
+            sort_passes=passes + passes % 2,
+            has_costs=has_costs or general,
+            sparse=sparse or general,
+            resident=resident,
+        )
 
     def holds(self, other: Layout) -> bool:
         return all(mine >= theirs for mine, theirs in zip(self, other, strict=True))
 
     @property
     def nbytes(self) -> int:
-        return sum(np.dtype(dtype).itemsize * size for dtype, size in self.buffers().values())
+        return sum(block.nbytes for block in self.blocks())
+
+    def blocks(self) -> list[Block]:
+        sizes = {role: np.dtype(kind).itemsize * n for role, (kind, n) in self.buffers().items()}
+        blocks = []
+        for uses in _SHARED_IF_RESIDENT if self.resident else _SHARED_IN_A_SINGLE_RUN:
+            nbytes = 0
+            offsets: dict[str, int] = {}
+            for roles in uses:
+                *starts, end = accumulate((sizes.pop(role) for role in roles), initial=0)
+                offsets.update(zip(roles, starts, strict=True))
+                nbytes = max(nbytes, end)
+            blocks.append(Block(nbytes, offsets))
+        return blocks + [Block(nbytes, {role: 0}) for role, nbytes in sizes.items()]
 
     def buffers(self) -> dict[str, tuple[str, int]]:
         """Each buffer's dtype and length, by role. The kernels' parameters have the same names."""
         rows, slots, classes = self.rows, self.slots, self.classes
+        costs = rows if self.has_costs else 1
         wide_slots = slots if self.sort_passes else 1
         wide_rows = wide_slots // NARROW + 1
         positions = 2 * rows + classes
@@ -73,11 +144,11 @@ class Layout(NamedTuple):
             "ops": ("u4", rows),
             "offsets": ("u4", rows + 1),
             "eclasses": ("u4", rows),
-            "costs": ("f8", rows),
+            "costs": ("f8", costs),
             "roots": ("u4", self.roots),
             "commutative": ("u1", rows),
             "owners": ("u4", slots),
-            "public_ids": ("u4", classes),
+            "public_ids": ("u4", classes if self.sparse else 1),
             "start_children": ("u4", slots),
             "start_classes": ("u4", classes),
             "wide_rows": ("u4", wide_rows),
@@ -92,7 +163,7 @@ class Layout(NamedTuple):
             "parents": ("u4", classes),
             "least": ("u4", classes),
             "retired": ("u1", classes),
-            # Scratch. `staged` takes unions and operators in, and rewrites out.
+            # Scratch. `staged` takes in the unions and the commutative operators.
             "dropped": ("u4", rows),
             "linked": ("u4", classes),
             "wide_children": ("u4", wide_slots),
@@ -103,44 +174,12 @@ class Layout(NamedTuple):
             "out_offsets": ("u4", rows + 1),
             "out_children": ("u4", slots),
             "out_eclasses": ("u4", rows),
-            "out_costs": ("f8", rows),
+            "out_costs": ("f8", costs),
             "out_roots": ("u4", self.roots),
             "out_signatures": ("u4", rows),
             "out_row_map": ("u4", rows),
+            "out_rewrites": ("u4", 2 * classes),
         }
-
-
-class Survey(NamedTuple):
-    """What the host must know about an image before it can load it."""
-
-    layout: Layout
-    widest: int
-    wide_rows: Ids
-    """The commutative rows that are too long for one thread to sort."""
-    wide_offsets: Ids
-
-
-def survey(image: _native.Image) -> Survey:
-    arities = np.diff(image.child_offsets)
-    widest = int(arities.max(initial=0))
-    wide_rows = np.empty(0, np.intp)
-    if widest > NARROW and len(image.commutative):
-        wide_rows = np.flatnonzero(arities > NARROW)
-        wide_rows = wide_rows[np.isin(image.ops[wide_rows], image.commutative)]
-    wide_offsets = np.zeros(len(wide_rows) + 1, np.uint32)
-    wide_offsets[1:] = np.cumsum(arities[wide_rows])
-    passes = (int(arities[wide_rows].max(initial=1)) - 1).bit_length()
-
-    # Slots and classes have floors that follow the rows, so that like images share a class.
-    rows = size_class(image.num_rows)
-    layout = Layout(
-        rows=rows,
-        slots=max(2 * rows, size_class(len(image.children))),
-        classes=max(rows, size_class(image.dense_bound)),
-        roots=size_class(len(image.roots)),
-        sort_passes=passes + passes % 2,
-    )
-    return Survey(layout, widest, wide_rows.astype(np.uint32), wide_offsets)
 
 
 def size_class(count: int) -> int:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import dataclasses
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from .. import _native
 from .._backends.session import Outcome
+from .._support.errors import BackendError
 from .._support.types import Ids
-
-if TYPE_CHECKING:
-    from .. import _native
 
 
 @dataclasses.dataclass(frozen=True)
@@ -45,20 +43,26 @@ class Handoff:
             bytes_read=self.bytes_read + tail.bytes_read,
             bytes_full=self.bytes_read + tail.bytes_full,
             handoff_round=len(self.rounds),
-            signatures=None if tail.signatures is None else tail.signatures[self.row_map],
+            signatures=self._by_input_row(tail.signatures),
             image=tail.image,
-            rewrites=None if tail.rewrites is None else self._followed_by(tail.rewrites),
-            row_map=None if tail.row_map is None else tail.row_map[self.row_map],
+            rewrites=self._followed_by(tail.rewrites),
+            row_map=self._by_input_row(tail.row_map),
         )
 
-    def _followed_by(self, later: Ids) -> Ids:
-        earlier = np.column_stack([self.rewrites[:, 0], _rewritten(self.rewrites[:, 1], later)])
-        both = np.concatenate([earlier, later])
-        return both[np.argsort(both[:, 0], kind="stable")]
+    def _by_input_row(self, values: Ids | None) -> Ids | None:
+        try:
+            return None if values is None else _native.gather(values, self.row_map)
+        except IndexError as error:
+            raise invalid_result("its row map names a row that it lacks") from error
+
+    def _followed_by(self, later: Ids | None) -> Ids | None:
+        if later is None:
+            return None
+        return _native.compose_rewrites(self.rewrites, later, len(self.row_map))
 
 
-def _rewritten(ids: Ids, rewrites: Ids) -> Ids:
-    if not len(rewrites):
-        return ids
-    found = rewrites[np.minimum(np.searchsorted(rewrites[:, 0], ids), len(rewrites) - 1)]
-    return np.where(found[:, 0] == ids, found[:, 1], ids)
+def invalid_result(cause: object) -> BackendError:
+    return BackendError(
+        f'the CUDA device returned an invalid image ({cause}): use backend="cpu", and report this '
+        "with the output of `egcanon doctor`"
+    )

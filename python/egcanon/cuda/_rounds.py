@@ -7,50 +7,47 @@ varies from image to image reaches them through `control`.
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from .._support.types import Ids
-from ._layout import CONTROL, Survey, table_size
+from ._layout import CONTROL, table_size
+from ._source import Source
+from ._staging import pieces
 from ._workspace import Workspace
-
-if TYPE_CHECKING:
-    from .. import _native
 
 # The formatter would give each argument of a launch a line of its own.
 # fmt: off
 
 
-def load(workspace: Workspace, image: _native.Image, unions: Ids, survey: Survey) -> None:
-    """Uploads an image and applies `unions`, which are in dense ids. `restart` must follow."""
-    b, launch, upload = workspace.buffers, workspace.launch, workspace.upload
+def load(workspace: Workspace, source: Source) -> None:
+    """Copies an image in and applies its unions. `restart` must follow."""
+    b, launch, upload = workspace.buffers, workspace.launch, workspace.staging.upload
     layout = workspace.key.layout
-    upload(b.control, _initial_control(image, survey))
-    upload(b.ops, image.ops)
-    upload(b.offsets, image.child_offsets)
-    upload(b.start_children, image.dense_children)
-    upload(b.eclasses, image.dense_eclasses)
-    upload(b.wide_rows, survey.wide_rows)
-    upload(b.wide_offsets, survey.wide_offsets)
-    if image.costs is not None:
-        upload(b.costs, image.costs)
-    if image.dense_ids is None:
-        upload(b.roots, image.roots)
-    else:
-        upload(b.roots, np.searchsorted(image.dense_ids, image.roots).astype(np.uint32))
-        upload(b.public_ids, image.dense_ids)
+    upload(b.control, _initial_control(source))
+    upload(b.ops, source.ops)
+    upload(b.offsets, source.offsets)
+    upload(b.start_children, source.children)
+    upload(b.eclasses, source.eclasses)
+    upload(b.wide_rows, source.wide_rows)
+    upload(b.wide_offsets, source.wide_offsets)
+    upload(b.roots, source.roots)
+    if source.costs is not None:
+        upload(b.costs, source.costs)
+    if source.public_ids is not None:
+        upload(b.public_ids, source.public_ids)
 
     launch("begin_load", layout.slots, b.control, b.offsets, b.owners, b.commutative, b.parents,
            b.least)
-    for part in _parts(image.commutative, len(b.staged)):
-        upload(b.staged, part)
-        launch("mark_commutative", layout.rows, b.control, b.ops, b.staged, np.uint32(len(part)),
-               b.commutative)
-    for part in _parts(unions, len(b.staged) // 2):
-        upload(b.staged, part.reshape(-1))
-        launch("unite_given", len(part), b.control, b.staged, np.uint32(len(part)), b.parents,
-               b.linked)
+    for piece in pieces(len(source.commutative), len(b.staged)):
+        upload(b.staged, source.commutative[piece])
+        launch("mark_commutative", layout.rows, b.control, b.ops, b.staged,
+               np.uint32(piece.stop - piece.start), b.commutative)
+    for piece in pieces(len(source.unions), len(b.staged)):
+        upload(b.staged, source.unions[piece])
+        pairs = (piece.stop - piece.start) // 2
+        launch("unite_given", pairs, b.control, b.staged, np.uint32(pairs), b.parents, b.linked)
     launch("elect_representatives", layout.classes, b.control, b.linked, b.parents, b.least,
            b.retired)
     launch("end_load", layout.classes, b.control, b.least, b.parents, b.start_classes)
@@ -62,7 +59,7 @@ def restart(workspace: Workspace) -> Any:
     workspace.launch("restart", workspace.key.layout.slots, b.control, b.start_children,
                      b.start_classes, b.children, b.survivors, b.entries, b.changed, b.parents,
                      b.least, b.retired)
-    _sort_and_sign(workspace)
+    _sort_and_hash(workspace)
     workspace.launch("end_restart", 1, b.control)
     return _read_control(workspace)
 
@@ -93,29 +90,29 @@ def _enqueue_rounds(workspace: Workspace, rounds: int) -> None:
         launch("elect_representatives", classes, b.control, b.linked, b.parents, b.least, b.retired)
         launch("rewrite_children", slots, b.control, b.owners, b.survivors, b.retired, b.least,
                b.parents, b.children, b.changed)
-        _sort_and_sign(workspace)
+        _sort_and_hash(workspace)
         launch("end_round", 1, b.control)
 
 
-def _sort_and_sign(workspace: Workspace) -> None:
+def _sort_and_hash(workspace: Workspace) -> None:
     b, launch = workspace.buffers, workspace.launch
-    rows, slots, *_, sort_passes = workspace.key.layout
-    for index in range(sort_passes):
+    rows, slots, *_ = layout = workspace.key.layout
+    for index in range(layout.sort_passes):
         launch("sort_wide_rows", slots, b.control, b.offsets, b.wide_rows, b.wide_offsets,
                b.changed, b.children, b.wide_children, np.uint32(index))
     launch("refresh_signatures", rows, b.control, b.ops, b.offsets, b.commutative, b.changed,
            b.entries, b.children, b.signatures, b.table)
 
 
-def _initial_control(image: _native.Image, survey: Survey) -> Ids:
+def _initial_control(source: Source) -> Ids:
     control = np.zeros(1, CONTROL)
-    control["num_rows"] = image.num_rows
-    control["num_slots"] = len(image.children)
-    control["num_classes"] = image.dense_bound
-    control["num_roots"] = len(image.roots)
-    control["num_wide_rows"] = len(survey.wide_rows)
-    control["table_mask"] = table_size(image.num_rows) - 1
-    control["sparse"] = image.dense_ids is not None
+    control["num_rows"] = len(source.ops)
+    control["num_slots"] = len(source.children)
+    control["num_classes"] = source.class_bound
+    control["num_roots"] = len(source.roots)
+    control["num_wide_rows"] = len(source.wide_rows)
+    control["table_mask"] = table_size(len(source.ops)) - 1
+    control["sparse"] = source.public_ids is not None
     control["salt"] = _salt()
     control["rounds_left"] = 1  # The given unions are compacted by a round's own kernel.
     return control.view(np.uint32)
@@ -128,7 +125,3 @@ def _salt() -> int:
 
 def _read_control(workspace: Workspace) -> Any:
     return workspace.download(workspace.buffers.control).view(CONTROL)[0]
-
-
-def _parts(values: Ids, size: int) -> list[Ids]:
-    return [values[start : start + size] for start in range(0, len(values), size)]

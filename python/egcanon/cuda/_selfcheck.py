@@ -10,11 +10,17 @@ from .. import _native
 from .._backends.cpu import CpuSession
 from .._backends.session import Outcome, Session
 from .._support.errors import BackendError
+from . import _canonicalize
 from ._cache import Cache
+from ._compaction import COLUMNS
+from ._device import import_cupy
 from ._session import NO_UNIONS, CudaSession
 from ._settings import override
+from ._source import from_image
 
 _ADVICE = 'use backend="cpu", and report this with the output of `egcanon doctor`'
+# With a limit, the check ends even on a device that never reports the fixed point.
+_MOST_ROUNDS = 100
 
 
 def check() -> None:
@@ -31,16 +37,28 @@ def check() -> None:
 
 def _compare() -> None:
     cache = Cache()  # Not the shared one, whose counts are the user's.
-    cache.enabled = False
+    cache.max_bytes = 0
+
+    def on_device(image: _native.Image, *, resident: bool) -> Outcome:
+        source = from_image(image, NO_UNIONS)
+        return _finish(CudaSession(source, 1, resident=resident, validate=True, cache=cache))
+
     with override(handoff_after=None):
-        small = _finish(CudaSession(_small_image(), NO_UNIONS, 1, cache))
+        small = on_device(_small_image(), resident=True)
         _expect("merges", small.rounds[:, 1], [1, 1, 1, 0])
         _expect("rewrites", small.rewrites, [[20, 10], [40, 30], [60, 50]])
 
-        crowded = _crowded_image()
-        ours = _fields(_finish(CudaSession(crowded, NO_UNIONS, 1, cache)))
-        for name, expected in _fields(_finish(CpuSession(crowded, NO_UNIONS, 1))).items():
-            _expect(name, ours[name], expected)
+        image = _contended_image()
+        expected = _fields(_finish(CpuSession(image, NO_UNIONS, 1)))
+        for name, actual in _fields(on_device(image, resident=False)).items():
+            _expect(name, actual, expected[name])
+
+        arrays = {name: import_cupy().asarray(getattr(image, name)) for name in COLUMNS}
+        result = _canonicalize.run(
+            {**arrays, "unions": None}, image.commutative, _MOST_ROUNDS, cache
+        )
+        for name in (*COLUMNS, "row_map", "rewrites"):
+            _expect(f"{name} from device arrays", getattr(result, name).get(), expected[name])
 
 
 def _small_image() -> _native.Image:
@@ -50,7 +68,7 @@ def _small_image() -> _native.Image:
     return _native.Image(ops, offsets, children, [10, 20, 30, 40, 50, 60])
 
 
-def _crowded_image() -> _native.Image:
+def _contended_image() -> _native.Image:
     """Enough equal rows for threads to race, and enough variety to reach every kernel."""
     random = np.random.default_rng(0)
     rows = 1000
@@ -63,15 +81,14 @@ def _crowded_image() -> _native.Image:
 
 def _finish(session: Session) -> Outcome:
     try:
-        # With a limit, even a device that never reports the fixed point lets the check end.
-        session.advance(100)
+        session.advance(_MOST_ROUNDS)
         return session.read("full")
     finally:
         session.close()
 
 
 def _fields(outcome: Outcome) -> dict[str, Any]:
-    columns = ("ops", "child_offsets", "children", "eclasses", "costs", "roots")
+    columns = (*COLUMNS, "costs", "roots")
     return {
         "rounds": outcome.rounds[:, :2],
         **{name: getattr(outcome, name) for name in ("signatures", "rewrites", "row_map")},

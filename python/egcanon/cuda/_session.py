@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,42 +11,54 @@ import numpy as np
 from .. import _native
 from .._backends.cpu import CpuSession
 from .._backends.session import ROUND_DTYPE, Session
-from .._support.errors import BackendError
+from .._support.errors import BackendError, InputError
 from .._support.interrupts import uninterrupted
 from .._support.types import Ids, Mode
 from . import _compaction, _rounds
 from ._cache import Cache, cache
 from ._device import current_device
-from ._layout import Survey, survey
-from ._outcome import DeviceOutcome, Handoff
+from ._outcome import DeviceOutcome, Handoff, invalid_result
 from ._settings import settings
-from ._workspace import Key, Workspace
+from ._source import Source, from_image
+from ._workspace import Workspace
 
 # A round on the device scans every row and slot, so it is *thin* unless it drops a row for every so
 # many of them. Fewer than this many rounds can be anything else, which bounds the device's work.
 _SCANNED_PER_PAIR = 512
-# However small the image, a round must also repay its launches.
+# In a small image, the launches cost more than the CPU engine needs to drop this many rows.
 _FEWEST_PAIRS = 64
 
 NO_UNIONS = np.empty((0, 2), np.uint32)
 
 
 class CudaSession:
-    """Of the image, the host keeps only the list of commutative operators."""
+    """Of the image, the host keeps only the list of commutative operators.
+
+    Unless it is `resident`, its readback reuses the memory of the rounds, so it cannot be reset,
+    or advanced after it has been read. With `validate`, it checks the images that it reads back.
+    """
 
     backend = "cuda"
 
     def __init__(
-        self, image: _native.Image, unions: Ids, threads: int | None, cache: Cache = cache
+        self,
+        source: Source,
+        threads: int | None,
+        *,
+        resident: bool = False,
+        validate: bool = False,
+        cache: Cache = cache,
     ) -> None:
         self._threads = threads
         self._cache = cache
         self._settings = settings()
+        self._resident = resident
+        self._validate = validate or self._settings.debug
         self._device = current_device()
         self._failed = False
         self._closed = False
         self._tail: tuple[Handoff, Session] | None = None
-        self._workspace = self._filled_workspace(image, unions, survey(image))
+        self._workspace = self._filled_workspace(source)
 
     @property
     def converged(self) -> bool:
@@ -66,18 +78,18 @@ class CudaSession:
 
     def advance(self, limit: int | None) -> None:
         self._check_usable()
-        patience = self._settings.handoff_after
+        most_thin = self._settings.handoff_after
         while not self.converged and limit != 0:
             if self._tail:
                 self._tail[1].advance(limit)
                 return
-            if patience is not None and self._thin_rounds >= patience:
+            if most_thin is not None and self._thin_rounds >= most_thin:
                 self._hand_off()
                 continue
             batch = self._settings.rounds_per_batch
-            if patience is not None:
+            if most_thin is not None:
                 # So that the round of the handoff doesn't depend on how the rounds were batched.
-                batch = min(batch, patience - self._thin_rounds)
+                batch = min(batch, most_thin - self._thin_rounds)
             if limit is not None:
                 batch = min(batch, limit)
                 limit -= batch
@@ -88,16 +100,17 @@ class CudaSession:
         if self._tail:
             return self._tail[0].join(self._tail[1].read(mode))
         parts: dict[str, Any] = {}
-        before = self._workspace.bytes_downloaded
+        before = self._workspace.staging.bytes_downloaded
         if mode != "none":
             parts["signatures"] = self._read_signatures()
         if mode == "full":
             parts["image"], parts["row_map"], parts["rewrites"] = self._read_compacted()
+        outputs = _compaction.output_buffers(self._workspace, self._control, self._has_costs)
         return DeviceOutcome(
             converged=self.converged,
             rounds=self._logged_rounds(),
-            bytes_read=self._workspace.bytes_downloaded - before,
-            bytes_full=sum(view.nbytes for view in self._outputs().values()),
+            bytes_read=self._workspace.staging.bytes_downloaded - before,
+            bytes_full=sum(view.nbytes for view in outputs.values()),
             **parts,
         )
 
@@ -107,15 +120,14 @@ class CudaSession:
             self._begin(_rounds.restart(self._workspace))
 
     def load(self, image: _native.Image, unions: Ids) -> bool:
-        found = survey(image)
-        if not self._failed and self._workspace.key.layout.holds(found.layout):
-            dense_unions = image.dense_unions(unions)
+        source = from_image(image, unions)
+        if not self._failed and self._workspace.key.layout.holds(source.layout(self._resident)):
             with self._changing("loading the image"):
-                self._fill(self._workspace, image, dense_unions, found)
+                self._fill(self._workspace, source)
             return True
         old, reusable = self._workspace, not self._failed
         with uninterrupted():
-            self._workspace = self._filled_workspace(image, unions, found)
+            self._workspace = self._filled_workspace(source)
             self._failed = False
             self._cache._give_back(old, reusable=reusable)
         return False
@@ -124,20 +136,27 @@ class CudaSession:
         return dict(vars(self._workspace.buffers))
 
     def columns(self) -> dict[str, Any]:
+        return self.device_arrays(_compaction.COLUMNS)
+
+    def device_arrays(self, names: Sequence[str]) -> dict[str, Any]:
+        """New flat arrays of the canonical columns, and of "row_map" and "rewrites" if named."""
         self._check_usable()
-        workspace = self._workspace
+        workspace, on_host = self._workspace, {}
+        lengths = _compaction.output_lengths(self._control, has_costs=False)
+        if self._tail:
+            outcome = self.read("full")
+            for name in names:
+                owner = outcome.image if name in _compaction.COLUMNS else outcome
+                on_host[name] = getattr(owner, name).reshape(-1)
+                lengths[name] = len(on_host[name])
+        wanted = {name: lengths[name] for name in names}
+        arrays = self._cache._making_room(lambda: workspace.new_arrays(wanted))
         with workspace.active("compacting the image"):
-            if self._tail:
-                columns = self._tail[1].columns()
-                views = _compaction.columns(
-                    workspace, len(columns["ops"]), len(columns["children"])
-                )
-                for name, view in views.items():
-                    workspace.upload(view, columns[name])
-            else:
-                _compaction.compact(workspace, self._control, has_costs=False)
-                views = self._column_views()
-        return workspace.export(views)
+            for name, values in on_host.items():
+                workspace.staging.upload(arrays[name], values)
+            if not self._tail:
+                _compaction.write_canonical(workspace, self._control, arrays)
+        return arrays
 
     def close(self) -> None:
         if not self._closed:
@@ -145,25 +164,25 @@ class CudaSession:
             self._drop_tail()
             self._cache._give_back(self._workspace, reusable=not self._failed)
 
-    def _filled_workspace(self, image: _native.Image, unions: Ids, found: Survey) -> Workspace:
-        dense_unions = image.dense_unions(unions)
-        workspace = self._cache._borrow(Key.of(self._device, found.layout, self._settings))
+    def _filled_workspace(self, source: Source) -> Workspace:
+        workspace = self._cache._borrow(self._device, source.layout(self._resident), self._settings)
         try:
             with workspace.active("loading the image"):
-                self._fill(workspace, image, dense_unions, found)
+                self._fill(workspace, source)
         except BaseException:
             self._cache._give_back(workspace, reusable=False)
             raise
         return workspace
 
-    def _fill(self, workspace: Workspace, image: _native.Image, unions: Ids, found: Survey) -> None:
-        _rounds.load(workspace, image, unions, found)
+    def _fill(self, workspace: Workspace, source: Source) -> None:
+        _rounds.load(workspace, source)
         self._begin(_rounds.restart(workspace))
-        self._commutative = np.array(image.commutative)  # A view would keep the image alive.
-        self._has_costs = image.costs is not None
-        # One thread hashes a whole row, so a round must also repay the widest.
-        scanned = image.num_rows + len(image.children)
-        self._thin_below = max(scanned // _SCANNED_PER_PAIR + 1, found.widest, _FEWEST_PAIRS)
+        self.num_input_classes = source.num_classes
+        self._commutative = source.commutative
+        self._has_costs = source.costs is not None
+        # One thread hashes a whole row, so a round may take as long as the widest row does.
+        scanned = len(source.ops) + len(source.children)
+        self._thin_below = max(scanned // _SCANNED_PER_PAIR + 1, source.widest, _FEWEST_PAIRS)
 
     def _begin(self, control: Any) -> None:
         self._drop_tail()
@@ -182,11 +201,14 @@ class CudaSession:
 
     def _hand_off(self) -> None:
         """Leaves the rest to the CPU engine, whose rounds cost only what changed."""
-        before = self._workspace.bytes_downloaded
+        before = self._workspace.staging.bytes_downloaded
         image, row_map, rewrites = self._read_compacted()
-        copied = self._workspace.bytes_downloaded - before
+        copied = self._workspace.staging.bytes_downloaded - before
         handoff = Handoff(self._logged_rounds(), row_map, rewrites, copied)
-        self._tail = handoff, CpuSession(image, NO_UNIONS, self._threads)
+        try:
+            self._tail = handoff, CpuSession(image, NO_UNIONS, self._threads)
+        except InputError as error:
+            raise invalid_result(error) from error
 
     def _drop_tail(self) -> None:
         if self._tail:
@@ -196,45 +218,26 @@ class CudaSession:
     def _logged_rounds(self) -> Ids:
         return np.frombuffer(bytes(self._log), np.uint32).reshape(-1, 4)
 
-    def _column_views(self) -> dict[str, Any]:
-        rows, slots = int(self._control["live_rows"]), int(self._control["live_slots"])
-        return _compaction.columns(self._workspace, rows, slots)
-
-    def _outputs(self) -> dict[str, Any]:
-        """Views of everything that a full readback copies."""
-        buffers, rows = self._workspace.buffers, int(self._control["num_rows"])
-        return {
-            **self._column_views(),
-            "costs": buffers.out_costs[: int(self._control["live_rows"]) if self._has_costs else 0],
-            "roots": buffers.out_roots[: int(self._control["num_roots"])],
-            "signatures": buffers.out_signatures[:rows],
-            "row_map": buffers.out_row_map[:rows],
-            "rewrites": buffers.staged[: 2 * int(self._control["total_merges"])],
-        }
-
     def _read_signatures(self) -> Ids:
         with self._workspace.active("reading the signatures back"):
-            _compaction.sign(self._workspace, self._control)
-            return self._workspace.download(self._outputs()["signatures"])
+            return _compaction.read_signatures(self._workspace, self._control)
 
     def _read_compacted(self) -> tuple[_native.Image, Ids, Ids]:
         """The canonical image, the row map and the rewrites."""
-        views = self._outputs()
-        del views["signatures"]
         with self._workspace.active("reading the image back"):
-            _compaction.compact(self._workspace, self._control, self._has_costs)
-            read = {name: self._workspace.download(view) for name, view in views.items()}
-        rewrites = read["rewrites"].reshape(-1, 2)
-        image = _native.Image(
-            read["ops"],
-            read["child_offsets"],
-            read["children"],
-            read["eclasses"],
-            self._commutative,
-            read["costs"] if self._has_costs else None,
-            read["roots"],
-        )
-        return image, read["row_map"], rewrites
+            parts = _compaction.read_canonical(self._workspace, self._control, self._has_costs)
+        rewrites = parts["rewrites"].take().reshape(-1, 2)
+        try:
+            image = _native.downloaded_image(
+                [parts[name] for name in (*_compaction.COLUMNS, "roots")],
+                parts["costs"] if self._has_costs else None,
+                self._commutative,
+                max(0, self.num_input_classes - len(rewrites)),
+                self._validate,
+            )
+        except InputError as error:
+            raise invalid_result(error) from error
+        return image, parts["row_map"].take(), rewrites
 
     @contextlib.contextmanager
     def _changing(self, doing: str) -> Iterator[None]:

@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 import contextlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
+from .._support.types import Ids
 from ._device import import_cupy, translated
+from ._launcher import Launcher
 from ._layout import Layout
 from ._settings import Settings
+from ._staging import Staging
 
-# Pinned memory is scarce, so a large readback passes through this much at a time.
-_PINNED_BYTES = 4 << 20
 # The same status in the driver's errors and in the runtime's.
 _CAPTURE_INVALIDATED = 901
 
@@ -37,20 +37,19 @@ class Key(NamedTuple):
 
 
 class Workspace:
-    """Buffers and the graph captured over them, which live and die together.
+    """Buffers and the graph captured over them, which are freed together.
 
     A CUDA graph holds addresses but no references. Keeping it in the object that owns its buffers
     is what stops a replay from running on freed memory.
     """
 
-    def __init__(self, key: Key, kernels: dict[str, Any]) -> None:
+    def __init__(self, key: Key, launch: Launcher) -> None:
         self.key = key
         self.nbytes = key.layout.nbytes
         self.buffers = SimpleNamespace()
         self.graph: Any = None
-        self.bytes_downloaded = 0
+        self.launch = launch
         self._cupy = import_cupy()
-        self._kernels = kernels
         try:
             with translated(f"setting up {self.nbytes / 2**20:,.1f} MiB of device buffers"):
                 self._allocate()
@@ -59,21 +58,22 @@ class Workspace:
             raise
 
     def _allocate(self) -> None:
-        import cupyx
-
         cupy, cuda = self._cupy, self._cupy.cuda
+        shapes, blocks = self.key.layout.buffers(), self.key.layout.blocks()
         with cuda.Device(self.key.device):
             self._stream = cuda.Stream(non_blocking=True)
-            # Not from CuPy's pool, which would keep the memory after the cache had let go of it.
-            for role, (dtype, size) in self.key.layout.buffers().items():
-                nbytes = size * np.dtype(dtype).itemsize
-                vars(self.buffers)[role] = cupy.ndarray(
-                    (size,), np.dtype(dtype), cuda.MemoryPointer(cuda.Memory(nbytes), 0)
-                )
-            self._pinned = cupyx.empty_pinned((min(_PINNED_BYTES, self.nbytes) // 8 * 8,), np.uint8)
+            for block in blocks:
+                # Not from CuPy's pool, which would keep the memory after the cache had freed it.
+                memory = cuda.Memory(block.nbytes)
+                for role, offset in block.offsets.items():
+                    dtype, size = shapes[role]
+                    pointer = cuda.MemoryPointer(memory, offset)
+                    vars(self.buffers)[role] = cupy.ndarray((size,), np.dtype(dtype), pointer)
+            self.staging = Staging(cupy, self._stream, max(block.nbytes for block in blocks))
 
     def free(self) -> None:
-        self.graph = self._pinned = self._stream = None
+        self.graph = self._stream = None
+        vars(self).pop("staging", None)
         vars(self.buffers).clear()
 
     @contextlib.contextmanager
@@ -90,19 +90,10 @@ class Workspace:
                 callers.use()
                 self._stream.synchronize()
 
-    def launch(self, name: str, threads: int, *arguments: Any) -> None:
-        """Enqueues a kernel with work for `threads`. A scalar needs its exact NumPy type."""
-        block = self.key.threads_per_block
-        blocks = min(max(1, -(-threads // block)), self.key.max_blocks)
-        self._kernels[name]((blocks,), (block,), arguments)
-        if self.key.debug:
-            with translated(f"running the kernel {name}"):
-                self._stream.synchronize()
-
     def capture(self, enqueue: Callable[[], None]) -> None:
         """Records what `enqueue` launches as this workspace's graph, and runs none of it.
 
-        Another thread that waits for the whole device spoils a capture. `graph` then stays None.
+        If another thread synchronizes the device, the capture is invalid and `graph` stays None.
         """
         try:
             self.graph = self._recorded(enqueue)
@@ -123,37 +114,18 @@ class Workspace:
     def replay(self) -> None:
         self.graph.launch(stream=self._stream)
 
-    def upload(self, buffer: Any, values: NDArray[Any]) -> None:
-        """Copies `values` to the start of `buffer`."""
-        if len(values):
-            source = np.ascontiguousarray(values)
-            buffer[: len(source)].set(source, stream=self._stream)
-            self._stream.synchronize()  # The copy may outlast the call, and `source` may not.
+    def download(self, buffer: Any) -> Ids:
+        """Copies one buffer of ids into a new array."""
+        return self.staging.download({"ids": buffer})["ids"].take()
 
-    def download(self, buffer: Any) -> NDArray[Any]:
-        """Copies `buffer` into a new array, through pinned memory."""
-        count = len(buffer)
-        values = np.empty(count, buffer.dtype)
-        pinned = self._pinned.view(buffer.dtype)
-        for start in range(0, count, len(pinned)):
-            stop = min(count, start + len(pinned))
-            buffer[start:stop].get(stream=self._stream, out=pinned[: stop - start])
-            self._stream.synchronize()
-            values[start:stop] = pinned[: stop - start]
-        self.bytes_downloaded += values.nbytes
-        return values
+    def new_arrays(self, lengths: Mapping[str, int]) -> dict[str, Any]:
+        """Arrays of ids that outlive this workspace, and that its stream may now write.
 
-    def export(self, views: dict[str, Any]) -> dict[str, Any]:
-        """Copies buffers, on the device, into arrays that outlive this workspace.
-
-        They are made on the caller's stream, because CuPy's pool reuses memory by stream.
+        They are made on the caller's stream, because CuPy's pool reuses memory by stream. For the
+        same reason, work on that stream may still be using their memory, and is waited for.
         """
         cupy = self._cupy
-        with translated("copying the columns"), cupy.cuda.Device(self.key.device):
-            stream = cupy.cuda.get_current_stream()
-            copies = {name: cupy.empty(view.shape, view.dtype) for name, view in views.items()}
-            for name, view in views.items():
-                # `view.copy()` would have CuPy compile a kernel against the toolkit's headers.
-                copies[name].data.copy_from_device_async(view.data, view.nbytes, stream)
-            stream.synchronize()
-        return copies
+        with translated("allocating the result"), cupy.cuda.Device(self.key.device):
+            arrays = {name: cupy.empty((length,), np.uint32) for name, length in lengths.items()}
+            cupy.cuda.get_current_stream().synchronize()
+        return arrays

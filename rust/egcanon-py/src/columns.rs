@@ -13,6 +13,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
 use crate::errors::{InputError, OrRaise};
+use crate::transfer;
 
 /// A column's name, the values in each of its rows, and the range of a value.
 #[derive(Clone, Copy)]
@@ -206,6 +207,7 @@ fn as_array<'py>(
     if let Ok(array) = source.cast_exact::<PyUntypedArray>() {
         return Ok(Some(array.clone()));
     }
+    let source = &transfer::on_host(source)?;
     if !source.hasattr(intern!(py, "__array__"))? {
         return Ok(None);
     }

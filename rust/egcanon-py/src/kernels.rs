@@ -19,5 +19,6 @@ pub fn kernel_source() -> &'static str {
         "canonical_rewrites.cu",
         "round_control.cu",
         "final_compaction.cu",
+        "input_checks.cu",
     )
 }

@@ -5,6 +5,7 @@ mod egraph;
 mod errors;
 mod explain;
 mod extract;
+mod handoff;
 mod image;
 mod json;
 mod kernels;
@@ -13,6 +14,7 @@ mod session;
 mod signals;
 mod strings;
 mod syntax;
+mod transfer;
 mod views;
 
 use pyo3::prelude::*;
@@ -32,14 +34,21 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<strings::Strings>()?;
     module.add_class::<outcome::Outcome>()?;
     module.add_class::<session::Session>()?;
+    module.add_class::<transfer::Download>()?;
     module.add_function(wrap_pyfunction!(columns::id_column, module)?)?;
     module.add_function(wrap_pyfunction!(explain::explain_classes, module)?)?;
     module.add_function(wrap_pyfunction!(image::union_pairs, module)?)?;
+    module.add_function(wrap_pyfunction!(handoff::compose_rewrites, module)?)?;
+    module.add_function(wrap_pyfunction!(handoff::gather, module)?)?;
+    module.add_function(wrap_pyfunction!(handoff::wide_rows, module)?)?;
     module.add_function(wrap_pyfunction!(json::colliding_rows, module)?)?;
     module.add_function(wrap_pyfunction!(json::read_json, module)?)?;
     module.add_function(wrap_pyfunction!(json::write_json, module)?)?;
     module.add_function(wrap_pyfunction!(kernels::kernel_source, module)?)?;
     module.add_function(wrap_pyfunction!(session::canonicalize, module)?)?;
     module.add_function(wrap_pyfunction!(syntax::scan_term, module)?)?;
+    module.add_function(wrap_pyfunction!(transfer::copy_bytes, module)?)?;
+    module.add_function(wrap_pyfunction!(transfer::downloaded_image, module)?)?;
+    module.add_function(wrap_pyfunction!(transfer::usable_cores, module)?)?;
     Ok(())
 }

@@ -1,8 +1,10 @@
-"""Graphs that strain a device, and their comparison with the CPU engine."""
+"""Graphs that are hard for a device, and their comparison with the CPU engine."""
 
 import numpy as np
+import pytest
 
 import egcanon
+from egcanon import cuda
 
 COLUMNS = ("ops", "child_offsets", "children", "eclasses", "costs", "roots")
 
@@ -31,12 +33,12 @@ def random_graph(seed, rows=None):
     order = [(row % half, row // half) for row in random.permutation(2 * half)]
     commutative = random.choice(4, random.integers(4), replace=False)
 
-    def spelled(row, copy):
+    def row_of_copy(row, copy):
         own = ids[copy][children[row]]
         return ops[row], random.permutation(own) if ops[row] in commutative else own
 
     image = from_rows(
-        [spelled(*entry) for entry in order],
+        [row_of_copy(*entry) for entry in order],
         eclasses=[ids[copy][eclasses[row]] for row, copy in order],
         commutative=commutative,
         costs=random.choice([-1.5, -0.0, 0.0, 2, np.inf], 2 * half) if seed % 2 else None,
@@ -77,6 +79,26 @@ def wide_rows(arity, commutative):
     return from_rows(rows, eclasses=ids, commutative=[0] * commutative), [ids[:2]]
 
 
+def many_wide_rows(seed):
+    """Commutative rows too long for one thread to sort, in pairs that differ only in order."""
+    random = np.random.default_rng(seed)
+    rows = [(10 + leaf, []) for leaf in range(8)]
+    for op, arity in zip([0, 1, 2] * 2, random.integers(33, 40, size=6), strict=True):
+        children = random.integers(8, size=arity)
+        rows += [(op, children), (op, random.permutation(children))]
+    return from_rows(rows, commutative=[0, 2]), [(0, 1)]
+
+
+def densely_numbered(image, unions):
+    """The same graph in ids that `cuda.canonicalize` takes, with gaps, and no costs or roots."""
+    ids = np.unique(image.eclasses)
+    children, eclasses, unions = (
+        3 * np.searchsorted(ids, column) for column in (image.children, image.eclasses, unions)
+    )
+    columns = image.ops, image.child_offsets, children, eclasses
+    return egcanon.Image(*columns, commutative=image.commutative), unions
+
+
 def assert_same_result(ours, theirs):
     assert (ours.backend, theirs.backend) == ("cuda", "cpu")
     assert [(r.pairs, r.merges) for r in ours.rounds] == [
@@ -88,6 +110,7 @@ def assert_same_result(ours, theirs):
     for name in COLUMNS:
         assert_same_bytes(name, getattr(ours.image, name), getattr(theirs.image, name))
     assert ours.image == theirs.image
+    assert ours.image.num_classes == theirs.image.num_classes
 
 
 def assert_same_bytes(name, ours, theirs):
@@ -117,3 +140,37 @@ def check_each_round(image, unions=None):
                 return result
             mine, reference = ours.step(), theirs.step()
             assert (mine.pairs, mine.merges) == (reference.pairs, reference.merges)
+
+
+def check_device_run(cupy, image, unions=(), *, move=None, **options):
+    """Compares `cuda.canonicalize` with the CPU. `move` puts a NumPy array on the device."""
+    move = move or cupy.asarray
+    unions = np.array(unions, np.uint32).reshape(-1, 2)
+    columns = [move(getattr(image, name)) for name in COLUMNS[:4]]
+    ours = cuda.canonicalize(
+        *columns, unions=move(unions), commutative=image.commutative, **options
+    )
+    theirs = egcanon.canonicalize(image, unions, backend="cpu", schedule="synchronous", **options)
+    assert [round[:2] for round in ours.rounds] == [round[:2] for round in theirs.rounds]
+    for name in ("converged", "total_pairs", "total_merges"):
+        assert getattr(ours, name) == getattr(theirs, name), name
+    assert (ours.num_rows, ours.num_classes) == (theirs.image.num_rows, theirs.image.num_classes)
+    for name in (*COLUMNS[:4], "row_map", "rewrites"):
+        assert isinstance(getattr(ours, name), cupy.ndarray)
+        expected = getattr(theirs.image if name in COLUMNS else theirs, name)
+        assert_same_bytes(name, cupy.asnumpy(getattr(ours, name)), expected)
+    return ours
+
+
+def check_same_error(cupy, **arrays):
+    """`cuda.canonicalize` refuses these arrays in the words that the host's checks use."""
+    arrays = {name: np.array(values) for name, values in arrays.items()}
+    with pytest.raises(egcanon.InputError) as theirs:
+        columns = {name: array for name, array in arrays.items() if name != "unions"}
+        egcanon.canonicalize(egcanon.Image(**columns), arrays.get("unions"), backend="cpu")
+    try:
+        cuda.canonicalize(**{name: cupy.asarray(array) for name, array in arrays.items()})
+    except egcanon.InputError as ours:
+        assert str(ours) == str(theirs.value)
+    else:
+        raise AssertionError(f"the device accepted what the host refused: {theirs.value}")

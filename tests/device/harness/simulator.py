@@ -1,6 +1,8 @@
 """Compiles the kernels for the host, and talks to the simulated device that runs them."""
 
 import contextlib
+import functools
+import hashlib
 import os
 import platform
 import re
@@ -45,6 +47,13 @@ def parameters(source):
         ]
         for kernel, declared in re.findall(r"^KERNEL (\w+)\(([^)]*)\)", source, re.MULTILINE)
     }
+
+
+def program_name(source, flavour):
+    """Depends on all that a build does, so that a program of this name can be used again."""
+    harness = [(HERE / name).read_text() for name in ("shim.h", "simulator.cpp", "simulator.py")]
+    inputs = repr([source, harness, _compiler(flavour), platform.platform()])
+    return f"{flavour}-{hashlib.sha256(inputs.encode()).hexdigest()[:16]}"
 
 
 def build(source, flavour, folder):
@@ -165,6 +174,7 @@ class Simulator:
         return Crash(f"the simulator exited with {code}:\n{self._log.read().decode()}")
 
 
+@functools.cache
 def _fixed_addresses():
     """Older sanitizers can't start under the address randomization of newer Linux kernels."""
     prefix = ["setarch", platform.machine(), "-R"]

@@ -1,20 +1,31 @@
 """A strict stand-in for the part of CuPy that the driver uses. It runs the real kernels.
 
-It is harsher than CuPy: whatever would be silent corruption or luck on a device is an assertion.
+It is stricter than CuPy: whatever would be silent corruption or luck on a device is an assertion.
 Work waits in its stream until something synchronizes it, fresh and freed memory is poisoned, a
 graph keeps bare addresses, and every argument is checked against the kernel's declaration.
 """
 
 import bisect
 import collections
+import math
 import threading
+import time
 import weakref
 from types import SimpleNamespace
 
 import numpy as np
 
-POINTEES = {"u8": ["u1"], "u32": ["u4"], "u64": ["u8", "f8"], "Control": ["u4"]}
-SCALARS = {"u32": np.uint32, "u64": np.uint64}
+from .stand_in_arrays import POISON, Array, Memory, Pointer
+
+POINTEES = {
+    "u8": ["u1"],
+    "u32": ["u4"],
+    "u64": ["u8", "f8"],
+    "Control": ["u4"],
+    "Findings": ["u4"],
+    "void": [kind + size for kind in "iu" for size in "1248"],
+}
+SCALARS = {"u32": np.uint32, "u64": np.uint64, "i64": np.int64}
 
 
 class CUDARuntimeError(RuntimeError):
@@ -28,7 +39,7 @@ class Machine:
 
     def __init__(self, simulator):
         self.simulator = simulator
-        self.capacity = 1 << 32
+        self.capacity = self.total_memory = 1 << 32
         self.num_devices = 2
         self.driver_error = None
         self.compile_error = None
@@ -37,6 +48,9 @@ class Machine:
         self.lock = threading.RLock()
         self.local = threading.local()
         self.pinned = weakref.WeakValueDictionary()
+        self.in_flight = collections.Counter()  # Unfinished transfers, by pinned buffer.
+        self.transfers = []  # Each one's direction, and how many were unfinished as it began.
+        self.streams_by_handle = weakref.WeakValueDictionary()
         self._starts = []
         self._allocations = {}
         self._freed = collections.deque()
@@ -51,13 +65,15 @@ class Machine:
                 "name": b"Stand-in",
                 "major": 9,
                 "minor": 0,
-                "totalGlobalMem": self.capacity,
+                "totalGlobalMem": self.total_memory,
             },
         )
         cuda = SimpleNamespace(
             runtime=runtime,
             Device=lambda device: Device(self, device),
             Stream=lambda *, non_blocking: Stream(self),
+            Event=lambda *, disable_timing=False: Event(),
+            get_elapsed_time=lambda start, end: 1000 * (end.time - start.time),
             get_current_stream=lambda: self.stream,
             Memory=lambda size: Memory(self, size),
             MemoryPointer=Pointer,
@@ -67,6 +83,9 @@ class Machine:
             cuda=cuda,
             ndarray=Array,
             empty=self._empty,
+            zeros=lambda shape, dtype: self._filled(np.zeros(shape, dtype)),
+            asarray=self._asarray,
+            from_dlpack=self._from_dlpack,
             RawModule=lambda *, code, options: Module(self, code),
             asnumpy=lambda array: array.to_numpy(),
         )
@@ -130,11 +149,29 @@ class Machine:
         return self.num_devices
 
     def _empty(self, shape, dtype):
-        (size,) = shape
-        return Array(shape, dtype, Pointer(Memory(self, max(1, size * dtype.itemsize)), 0))
+        """The pool's memory may still be written by earlier work on the current stream."""
+        poison = np.full(math.prod(shape) * np.dtype(dtype).itemsize, POISON, np.uint8)
+        return self._filled(poison.view(dtype).reshape(shape))
+
+    def _asarray(self, values):
+        assert isinstance(values, np.ndarray)
+        self.counts["bytes_up"] += values.nbytes
+        return self._filled(values)
+
+    def _filled(self, values):
+        memory, data = Memory(self, max(1, values.nbytes), self.stream), values.tobytes()
+        address = memory.ptr
+        self.stream.enqueue(lambda: self.simulator.write(address, data))
+        return Array(values.shape, values.dtype, Pointer(memory, 0))
+
+    def _from_dlpack(self, array):
+        kind, device = array.__dlpack_device__()
+        assert kind == 2, "CuPy imports only CUDA arrays"
+        with Device(self, device):
+            return array.__dlpack__(stream=self.stream.handle, max_version=(1, 0), copy=None)
 
     def _empty_pinned(self, shape, dtype):
-        array = np.full(shape, 0xA5, dtype)
+        array = np.full(shape, POISON, dtype)
         self.pinned[id(array)] = array
         return array
 
@@ -150,28 +187,31 @@ class Device:
         self._machine.devices.pop()
 
 
-class Memory:
-    def __init__(self, machine, size):
-        assert size > 0
-        self.machine, self.size, self.device = machine, size, machine.device
-        self.ptr = machine.allocate(size)
-        weakref.finalize(self, machine.free_later, self.ptr)
+class Event:
+    """Waiting for it runs its stream that far, and no further."""
 
+    def __init__(self):
+        self._stream = self._marker = self.time = None
 
-class Pointer:
-    def __init__(self, mem, offset):
-        self.mem, self.ptr = mem, mem.ptr + offset
+    def record(self, stream):
+        def marker():
+            self.time = time.perf_counter()
 
-    def copy_from_device_async(self, src, size, stream):
-        assert all(each.ptr + size <= each.mem.ptr + each.mem.size for each in (self, src))
-        simulator = self.mem.machine.simulator
-        stream.enqueue(lambda: simulator.write(self.ptr, simulator.read(src.ptr, size)))
+        assert stream.captured is None, "an event was recorded during a capture"
+        self._stream, self._marker = stream, marker
+        stream.enqueue(marker)
+
+    def synchronize(self):
+        if self._stream is not None:
+            self._stream.run_through(self._marker)
 
 
 class Stream:
     def __init__(self, machine, null=False):
         self._machine, self._null, self.device = machine, null, machine.device
-        self._queue = []
+        self.handle = 1 if null else id(self)  # As DLPack numbers streams.
+        machine.streams_by_handle[self.handle] = self
+        self._queue = collections.deque()
         self.invalidated = False
         self.captured = None
 
@@ -192,12 +232,33 @@ class Stream:
             self.invalidated = True
             raise CUDARuntimeError(900, f"cudaErrorStreamCaptureUnsupported: {what}")
 
+    @property
+    def done(self):
+        return not self._queue
+
     def synchronize(self):
         self.refuse_in_capture("synchronize")
+        self._run_while(lambda: self._queue)
+
+    def run_through(self, work):
+        self._run_while(lambda: work in self._queue)
+
+    def _run_while(self, unfinished):
         with self._machine.lock:
-            queue, self._queue = self._queue, []
-            for work in queue:
-                work()
+            try:
+                while unfinished():
+                    self._queue.popleft()()
+            except BaseException:
+                self._queue.clear()
+                raise
+
+    def record(self):
+        event = Event()
+        event.record(self)
+        return event
+
+    def wait_event(self, event):
+        self.enqueue(event.synchronize)
 
     def begin_capture(self):
         if self._null or self.captured is not None:
@@ -243,7 +304,8 @@ class Module:
         (blocks,), (threads,) = grid, block
         assert type(blocks) is type(threads) is int and blocks >= 1 and 1 <= threads <= 1024
         assert machine.device == self._device, f"{name} was loaded on another device"
-        assert machine.stream is not machine.null_stream, f"{name} is on the null stream"
+        if declared[0].type == "Control":
+            assert machine.stream is not machine.null_stream, f"{name} is on the null stream"
         assert isinstance(arguments, tuple) and len(arguments) == len(declared), name
         machine.before_launch(name, arguments)
         words = [self._word(name, *pair) for pair in zip(declared, arguments, strict=True)]
@@ -253,7 +315,7 @@ class Module:
         where = f"{parameter.name} of {kernel}"
         if not parameter.pointer:
             assert type(argument) is SCALARS[parameter.type], f"{where} has the wrong width"
-            return int(argument)
+            return int(argument) % 2**64
         assert isinstance(argument, Array), f"{where} is not on the device"
         assert argument.dtype.str[1:] in POINTEES[parameter.type], f"{where} has the wrong dtype"
         assert argument.data.mem.device == self._device, f"{where} is on another device"
@@ -276,56 +338,3 @@ class Launch:
         assert serials == self._serials, f"{self.kernel} ran on a stale address"
         machine.counts[self.kernel] += 1
         machine.simulator.launch(self.kernel, *self._shape, self.words)
-
-
-class Array:
-    """One-dimensional and contiguous. Nothing converts it to a NumPy array behind the scenes.
-
-    It has no `copy`, `fill` or arithmetic, for which CuPy compiles kernels of its own.
-    """
-
-    def __init__(self, shape, dtype, memptr):
-        (size,) = self.shape = shape
-        self.dtype, self.data = np.dtype(dtype), memptr
-        self.nbytes = size * self.dtype.itemsize
-        self._machine = memptr.mem.machine
-        assert memptr.ptr + self.nbytes <= memptr.mem.ptr + memptr.mem.size
-
-    def __len__(self):
-        return self.shape[0]
-
-    def __getitem__(self, part):
-        start, stop = part.start or 0, part.stop
-        assert part.step is None and 0 <= start <= stop <= len(self), "the slice would be clipped"
-        memory = self.data.mem
-        offset = self.data.ptr - memory.ptr + start * self.dtype.itemsize
-        return Array((int(stop - start),), self.dtype, Pointer(memory, offset))
-
-    @property
-    def __cuda_array_interface__(self):
-        data = (self.data.ptr, False)
-        return {"data": data, "shape": self.shape, "strides": None, "typestr": self.dtype.str}
-
-    def _check_copy(self, host, stream):
-        stream.refuse_in_capture("a copy to or from the host")
-        assert isinstance(host, np.ndarray) and host.flags.c_contiguous
-        assert (host.shape, host.dtype) == (self.shape, self.dtype)
-        assert self._machine.device == self.data.mem.device
-
-    def set(self, arr, stream):
-        self._check_copy(arr, stream)
-        self._machine.counts["bytes_up"] += self.nbytes
-        source = weakref.ref(arr)
-        stream.enqueue(lambda: self._machine.simulator.write(self.data.ptr, source().tobytes()))
-
-    def get(self, stream, out):
-        self._check_copy(out, stream)
-        assert id(out.base) in self._machine.pinned, "a readback into pageable memory"
-        self._machine.counts["bytes_down"] += self.nbytes
-        stream.enqueue(lambda: np.copyto(out, self.to_numpy()))
-
-    def to_numpy(self):
-        with self._machine.lock:
-            return np.frombuffer(
-                self._machine.simulator.read(self.data.ptr, self.nbytes), self.dtype
-            )

@@ -1,5 +1,6 @@
 //! An immutable, checked, columnar e-graph.
 
+mod deferred;
 pub(crate) mod dense;
 pub(crate) mod validate;
 
@@ -64,6 +65,8 @@ struct Shared {
     commutative_filter: u64,
     /// Built on first use in a result, which is often never canonicalized again.
     index: OnceLock<ClassIndex>,
+    /// Whether the ids must be checked when `index` is built.
+    checks_deferred: bool,
 }
 
 impl Image {
@@ -90,7 +93,8 @@ impl Image {
     pub(crate) fn trusted(columns: Columns, num_classes: usize) -> Self {
         let commutative_filter =
             columns.commutative.iter().fold(0, |bits, op| bits | 1 << (op % 64));
-        Self(Arc::new(Shared { columns, num_classes, commutative_filter, index: OnceLock::new() }))
+        let (index, checks_deferred) = (OnceLock::new(), false);
+        Self(Arc::new(Shared { columns, num_classes, commutative_filter, index, checks_deferred }))
     }
 
     /// Each row's operator id.
@@ -172,6 +176,7 @@ impl Image {
             Some(index) => index,
             None => {
                 let index = ClassIndex::new(self.eclasses(), self.children(), &Workers::new(1))?;
+                self.finish_checks(&index, &Workers::new(1))?;
                 self.0.index.get_or_init(|| index)
             }
         };

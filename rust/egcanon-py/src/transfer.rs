@@ -1,0 +1,141 @@
+//! The host's side of copies to and from a device.
+
+use std::num::NonZero;
+
+use bytemuck::Pod;
+use egcanon::{Columns, Workers, memory};
+use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
+use pyo3::exceptions::PyValueError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+
+use crate::errors::OrRaise;
+use crate::image::Image;
+
+/// Bytes that a thread copies at a time: a huge page, so that two rarely fault on the same one.
+const COPY_GRAIN: usize = 2 << 20;
+
+/// The kinds of DLPack device whose memory the host can read: CPU, CUDA pinned and ROCm pinned.
+const HOST_DEVICES: [i32; 3] = [1, 3, 11];
+
+/// The cores that this thread may use now, by its affinity and its cgroup's quota.
+#[pyfunction]
+pub fn usable_cores() -> usize {
+    std::thread::available_parallelism().map_or(1, NonZero::get)
+}
+
+/// A host copy of an array that lies on a device, or else `source` itself.
+pub fn on_host<'py>(source: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    let py = source.py();
+    let device = source.call_method0(intern!(py, "__dlpack_device__"));
+    let device = device.and_then(|device| device.extract::<(i32, Bound<'_, PyAny>)>());
+    if !device.is_ok_and(|(kind, _)| !HOST_DEVICES.contains(&kind)) {
+        return Ok(source.clone());
+    }
+    // PyTorch and CuPy refuse `__array__`, and NumPy's `device=` is as new as version 2.1.
+    for method in ["cpu", "get", "__array__"] {
+        if source.hasattr(method)? {
+            return source.call_method0(method);
+        }
+    }
+    let options = PyDict::new(py);
+    options.set_item("device", "cpu")?;
+    py.import("numpy")?.call_method("from_dlpack", (source,), Some(&options))
+}
+
+/// Copies between arrays of one length, on several threads.
+#[pyfunction]
+pub fn copy_bytes(
+    mut target: PyReadwriteArray1<'_, u8>,
+    source: PyReadonlyArray1<'_, u8>,
+) -> PyResult<()> {
+    let py = source.py();
+    let (target, source) = (target.as_slice_mut()?, source.as_slice()?);
+    if target.len() != source.len() {
+        return Err(PyValueError::new_err("the two arrays differ in length"));
+    }
+    let chunks = target.chunks_mut(COPY_GRAIN).zip(source.chunks(COPY_GRAIN));
+    py.detach(|| Workers::default().each(chunks, |(to, from)| to.copy_from_slice(from)));
+    Ok(())
+}
+
+/// Appends the values in `bytes` within the capacity of `column`. The threads share the cost of
+/// touching its pages for the first time, which is most of the cost.
+fn append<T: Pod + Send + Sync>(column: &mut Vec<T>, bytes: &[u8]) -> PyResult<()> {
+    let refuse = || PyValueError::new_err("the piece doesn't fit the column");
+    let values: &[T] = bytemuck::try_cast_slice(bytes).map_err(|_| refuse())?;
+    let spare = column.spare_capacity_mut().get_mut(..values.len()).ok_or_else(refuse)?;
+    let grain = COPY_GRAIN / size_of::<T>();
+    Workers::default().each(spare.chunks_mut(grain).zip(values.chunks(grain)), |(to, from)| {
+        // SAFETY: the chunks have one length, and `to` is borrowed exclusively.
+        unsafe { to.as_mut_ptr().cast::<T>().copy_from_nonoverlapping(from.as_ptr(), from.len()) };
+    });
+    // SAFETY: the chunks cover that much of the spare capacity, and each has been written.
+    unsafe { column.set_len(column.len() + values.len()) };
+    Ok(())
+}
+
+/// A column that arrives in pieces, and then moves into an array or an image without a copy.
+#[pyclass(module = "egcanon._native")]
+pub struct Download {
+    is_costs: bool,
+    ids: Vec<u32>,
+    costs: Vec<f64>,
+}
+
+#[pymethods]
+impl Download {
+    #[new]
+    fn new(len: usize, is_costs: bool) -> PyResult<Self> {
+        let ids = memory::with_capacity(if is_costs { 0 } else { len }).or_raise()?;
+        let costs = memory::with_capacity(if is_costs { len } else { 0 }).or_raise()?;
+        Ok(Self { is_costs, ids, costs })
+    }
+
+    fn append(&mut self, piece: PyReadonlyArray1<'_, u8>) -> PyResult<()> {
+        let bytes = piece.as_slice()?;
+        piece.py().detach(|| match self.is_costs {
+            true => append(&mut self.costs, bytes),
+            false => append(&mut self.ids, bytes),
+        })
+    }
+
+    /// Moves the ids into an array.
+    fn take<'py>(&mut self, py: Python<'py>) -> Bound<'py, PyArray1<u32>> {
+        PyArray1::from_vec(py, std::mem::take(&mut self.ids))
+    }
+}
+
+/// Moves a device's canonical columns into an image: `ids` is ops, child offsets, children,
+/// eclasses and roots. Unless `validate` is set, only what reading a row needs is checked now.
+#[pyfunction]
+pub fn downloaded_image(
+    ids: [Bound<'_, Download>; 5],
+    costs: Option<PyRefMut<'_, Download>>,
+    commutative: PyReadonlyArray1<'_, u32>,
+    num_classes: usize,
+    validate: bool,
+) -> PyResult<Image> {
+    let take = |index: usize| -> PyResult<Vec<u32>> {
+        Ok(std::mem::take(&mut ids[index].try_borrow_mut()?.ids))
+    };
+    let columns = Columns {
+        ops: take(0)?,
+        child_offsets: take(1)?,
+        children: take(2)?,
+        eclasses: Some(take(3)?),
+        roots: take(4)?,
+        costs: costs.map(|mut column| std::mem::take(&mut column.costs)),
+        commutative: memory::copied(commutative.as_slice()?).or_raise()?,
+    };
+    let wrap = || {
+        let image =
+            egcanon::Image::with_deferred_checks(columns, num_classes, &Workers::default())?;
+        if validate {
+            image.dense()?;
+        }
+        Ok(Image(image))
+    };
+    commutative.py().detach(wrap).or_raise()
+}
