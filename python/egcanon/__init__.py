@@ -1,6 +1,7 @@
 """Fast, exact e-graph canonicalization.
 
-Build an `Image` from columns or `read` one from a file, and `canonicalize` it.
+Build an `Image` from columns or `read` one from a file, and `canonicalize` it. Or put terms in an
+`EGraph`, and `saturate` it with `Rule`s.
 """
 
 from . import _pickles, census, cost
@@ -16,11 +17,12 @@ from ._egraph.report import Iteration, RuleStats, Saturation
 from ._extract import Extraction, extract
 from ._image.image import Image
 from ._image.reading import read
-from ._native import __version__
+from ._native import Match, Rule, Var, __version__, parse
 from ._support import lazy as _lazy
 from ._support.errors import (
     BackendError,
     CollisionWarning,
+    ContradictionError,
     Error,
     InputError,
     LiteralWarning,
@@ -34,6 +36,7 @@ __all__ = [
     "BackendError",
     "Checked",
     "CollisionWarning",
+    "ContradictionError",
     "EGraph",
     "Error",
     "Explanation",
@@ -42,6 +45,7 @@ __all__ = [
     "InputError",
     "Iteration",
     "LiteralWarning",
+    "Match",
     "OutOfMemoryError",
     "Readback",
     "ReadbackError",
@@ -49,16 +53,19 @@ __all__ = [
     "Result",
     "Round",
     "Rounds",
+    "Rule",
     "RuleStats",
     "Saturation",
     "StateError",
     "Step",
+    "Var",
     "__version__",
     "canonicalize",
     "census",
     "cost",
     "explain",
     "extract",
+    "parse",
     "read",
     "resident",
 ]

@@ -8,6 +8,7 @@ from typing import Any
 
 from ._bulk.result import restore_result
 from ._egraph.explain.proof import ClassLeaf, Givens, Proof
+from ._egraph.graph import blank_graph
 from ._egraph.operators import OperatorId
 from ._image.image import restore_image
 from ._labels.class_data import ClassData
@@ -22,6 +23,7 @@ _PRIVATE: dict[str, Any] = {
     "_Labels": Labels,
     "_OperatorId": OperatorId,
     "_Proof": Proof,
+    "_blank_graph": blank_graph,
     "_restore_image": restore_image,
     "_restore_names": restore_names,
     "_restore_result": restore_result,
@@ -31,7 +33,6 @@ _PRIVATE: dict[str, Any] = {
 _MOVED = {
     "_canonicalize.canonicalize": "canonicalize",
     "_class_data.ClassData": "_ClassData",
-    **{f"_errors.{name}": name for name in ("InputError", "OutOfMemoryError", "StateError")},
     "_files.reading.read": "read",
     "_image._restore_image": "_restore_image",
     "_labels.Labels": "_Labels",

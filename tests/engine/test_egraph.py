@@ -1,4 +1,3 @@
-import copy
 import math
 import pickle
 import random
@@ -267,12 +266,6 @@ def test_operators_may_come_from_anything_that_lends_an_array():
     assert graph.add_many(Tensor(), [0, 0, 0], []).tolist() == [graph.add(4)] * 2
 
 
-@pytest.mark.parametrize("duplicate", [copy.copy, copy.deepcopy, pickle.dumps])
-def test_a_copy_is_refused_rather_than_shared(duplicate):
-    with pytest.raises(TypeError, match="to_image"):
-        duplicate(EGraph())
-
-
 @pytest.mark.parametrize("by_id", [False, True])
 def test_an_image_with_a_nan_operator_equals_its_copy(by_id):
     def image(name):
@@ -284,4 +277,4 @@ def test_an_image_with_a_nan_operator_equals_its_copy(by_id):
 
 @pytest.mark.parametrize("kind", [egcanon.Image, EGraph])
 def test_a_half_built_object_has_a_repr(kind):
-    assert repr(object.__new__(kind)) == f"<egcanon.{kind.__name__}>"
+    assert repr(kind.__new__(kind)) == f"<egcanon.{kind.__name__}>"

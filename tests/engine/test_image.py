@@ -70,8 +70,9 @@ def test_masked_entries_are_refused():
     ("unions", "message"),
     [
         ([(0, 1), (1, 3)], r"unions\[1\] names class 3"),
-        (np.array([(0, 1), (-4, 1)]), r"unions\[1\] is -4"),
-        (np.array([(0.0, 1.0)]), r"unions\[0\] is 0.0"),
+        (np.array([(0, 1), (-4, 1)]), r"unions\[1\]\[0\] is -4"),
+        (np.array([(0.0, 1.0)]), r"unions\[0\]\[0\] is 0.0"),
+        ([(0, "y")], r"unions\[0\]\[1\] is 'y'"),
         ([0, 1], r"unions\[0\] is 0, but must be a pair"),
         ([(0, 1, 2)], r"unions\[0\] is \(0, 1, 2\)"),
         (np.zeros((2, 3), int), r"unions has shape \[2, 3\]"),

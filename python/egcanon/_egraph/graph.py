@@ -1,81 +1,103 @@
-"""An e-graph that grows."""
+"""An e-graph that grows. The methods for one row, union or term are its native base's."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterable
-from typing import Any, NoReturn, overload
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from types import MemberDescriptorType
+from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._image.image import Image, require_image
+from .._extract import Extraction, extract
+from .._extract._methods import check_method, root_ids
+from .._image.image import Image, core_columns, require_image
 from .._labels.labels import Labels
-from .._support.arguments import map_ids
+from .._support.arguments import check_callback, map_ids
 from .._support.errors import InputError, StateError
 from .._support.types import Ids
-from .class_types import ClassTypes
-from .operators import Operators
+from . import saturation
+from .costs import Costs, check_costs, row_costs
+from .operators import OperatorId, operator_key
+from .report import Iteration, Saturation
+from .start import Start
+
+_Graph = TypeVar("_Graph", bound="EGraph")
+_Folds = Mapping[Any, Callable[..., Any]]
 
 
-class EGraph:
-    """A hash-consed e-graph that takes rows and unions in any order.
+class _Analysis(Protocol):
+    def make(self, op: Any, children_data: tuple[Any, ...], /) -> Any: ...
+    def merge(self, x: Any, y: Any, /) -> Any: ...
+
+
+class EGraph(_native.EGraph):
+    """A hash-consed e-graph that takes rows, terms, unions and rules in any order.
 
     An operator is any hashable value, compared exactly: 1, 1.0 and True differ, 0.0 and -0.0
     differ, and a NaN equals itself. `commutative` lists those whose child order means nothing.
+    `fold` maps operators to the functions that fold their constants. `analysis` keeps a value for
+    each class, with its methods `make(op, children_data)` and `merge(x, y)`.
+
     Class ids stay valid for ever. Use one graph from one thread at a time.
     """
 
-    __module__ = "egcanon"
-    __slots__ = ("__weakref__", "_core", "_operators", "_roots", "_start", "_types")
+    __slots__ = ("__weakref__", "_analysis", "_folds", "_start")
+    _analysis: _Analysis | None
+    _folds: list[tuple[Any, Callable[..., Any]]] | None
+    _start: Start | None
 
-    def __init__(self, *, commutative: Iterable[Hashable] = ()) -> None:
-        if isinstance(commutative, (str, bytes)):
-            raise TypeError("commutative must be a list of operators, not one string")
-        operators = Operators(Image([], [0], []))
-        self._open(Image([], [0], [], commutative=map(operators.intern, commutative)), operators)
-
-    def _open(self, start: Image, operators: Operators) -> None:
-        self._core = _native.EGraph(start._core, operators.known, operators.intern)
-        self._operators = operators
-        self._roots = start.roots.copy()
-        self._start = None if start._labels is None else start
-        self._types = None
-        if (labels := start._labels) is not None and labels.class_data is not None:
-            self._types = ClassTypes(labels.class_data.only(start.eclasses), labels.class_text)
+    def __init__(
+        self,
+        *,
+        commutative: Iterable[Hashable] = (),
+        fold: _Folds | None = None,
+        analysis: _Analysis | None = None,
+    ) -> None:
+        self._begin(None, commutative, fold, analysis)
 
     @classmethod
-    def from_image(cls, image: Image) -> EGraph:
+    def from_image(
+        cls: type[_Graph],
+        image: Image,
+        *,
+        commutative: Iterable[Hashable] = (),
+        fold: _Folds | None = None,
+        analysis: _Analysis | None = None,
+    ) -> _Graph:
         """An e-graph with the rows, class ids and costs of `image`.
 
-        Its operators go by their `op_names`, or by their ids where they have none.
+        Its operators go by their `op_names`, or by their ids where they have none. `commutative`
+        adds to the image's own.
         """
         require_image(image)
-        graph = object.__new__(cls)
-        graph._open(image, Operators(image))
+        graph = _native.EGraph.__new__(cls)
+        graph._begin(Start(image), commutative, fold, analysis)
         return graph
+
+    def _begin(
+        self,
+        start: Start | None,
+        commutative: Iterable[Hashable],
+        fold: _Folds | None,
+        analysis: _Analysis | None,
+    ) -> None:
+        if isinstance(commutative, (str, bytes)):
+            raise TypeError("commutative must be a list of operators, not one string")
+        folds = None if fold is None else _checked_folds(fold)
+        if analysis is not None:
+            _check_analysis(analysis)
+        rows = (None, None) if start is None else (start.image._core, start.image.subsumed)
+        self._open((operator_key, start, folds, analysis), commutative, *rows)
+        self._start, self._folds, self._analysis = start, folds, analysis
 
     def operator(self, op_id: int) -> Hashable:
         """The starting image's operator with this id, for `add`, where several share a name."""
-        return self._operators.by_id(op_id)
-
-    @property
-    def num_rows(self) -> int:
-        """The rows that no rebuild has dropped."""
-        return self._core.num_rows
-
-    @property
-    def num_classes(self) -> int:
-        """The classes that aren't known to be equal."""
-        return self._core.num_classes
-
-    def add(self, op: Hashable, *children: int, cost: float = 1.0) -> int:
-        """The class of this row, which is added if it is new. An old row keeps the lesser cost.
-
-        Pending unions are rebuilt first, so that no equal row is missed.
-        """
-        return self._core.add(op, children, cost)
+        if self._start is None or op_id not in self._start.names:
+            raise InputError(f"the image that this EGraph started from has no operator {op_id!r}")
+        return OperatorId(int(op_id))
 
     def add_many(
         self,
@@ -99,66 +121,166 @@ class EGraph:
             ops = np.require(ops, native, ["C", "A"]) if fits else ops.tolist()
         elif isinstance(ops, (str, bytes)):
             raise TypeError("ops must have an operator for each row, not be one string")
-        return self._core.add_many(ops, child_offsets, children, costs)
-
-    def union(self, a: int, b: int) -> bool:
-        """Makes two classes one, and says whether they were two. What follows needs `rebuild`."""
-        if self._types is not None:
-            return self.union_many([(a, b)]) == 1
-        return self._core.union(a, b)
-
-    def union_many(self, pairs: ArrayLike) -> int:
-        """Applies k x 2 unions, and returns how many classes merged. Bad input applies none."""
-        if self._types is not None:
-            pairs = _native.union_pairs(pairs)
-            try:
-                classes = self._core.find_many(pairs.ravel())
-            except InputError:
-                pass  # The engine refuses the unknown class below, and names the union.
-            else:
-                self._types.check_unions(pairs.ravel(), classes, self._core.find_many)
-        return self._core.union_many(pairs)
+        return self._add_many(ops, child_offsets, children, costs)
 
     def rebuild(self) -> int:
         """Merges all that follows from the unions so far, and returns how many classes that was."""
-        return self._core.rebuild()
+        merged = self._rebuild()
+        self._warn_of_joined_literals()
+        return merged
 
-    @overload
-    def find(self, ids: int | np.integer[Any]) -> int: ...
-    @overload
-    def find(self, ids: ArrayLike) -> Ids: ...
-    def find(self, ids: ArrayLike) -> int | Ids:
-        """The least id known to equal a class id, or each in an array."""
-        return self._core.find(ids) if type(ids) is int else map_ids(ids, self._core.find_many)
+    def _warn_of_joined_literals(self) -> None:
+        if self._start is not None and (pairs := self._take_joined_literals()):
+            self._start.check_literals(pairs, self._find_many)
+
+    def _find_each(self, ids: ArrayLike) -> int | Ids:
+        """`find`, for anything but one integer."""
+        return map_ids(ids, self._find_many)
+
+    def match(self, pattern: Any) -> tuple[Ids, dict[str, Ids]]:
+        """Each distinct match of a pattern: its class, and by variable the class that it binds."""
+        names, found = self._match(pattern)
+        roots, *bindings = found.reshape(-1, 1 + len(names)).T.copy()
+        return roots, dict(zip(names, bindings, strict=True))
+
+    def saturate(
+        self,
+        rules: Iterable[_native.Rule],
+        *,
+        max_iterations: int | None = 30,
+        max_rows: int | None = 1_000_000,
+        time_limit: float | None = None,
+        scheduler: Literal["backoff", "all"] = "backoff",
+        until: Callable[[EGraph], object] | tuple[int, int] | None = None,
+        threads: int | None = None,
+        on_iteration: Callable[[Iteration], object] | None = None,
+    ) -> Saturation:
+        """Applies rules until nothing changes or a limit is reached. None lifts a limit.
+
+        An iteration matches every rule, applies every match and rebuilds. "backoff" rests a rule
+        that matches too much. `until` is a function of the graph, or two class ids that are to
+        become equal. After any stop or exception the graph is sound, and can be saturated further.
+        """
+        rules = saturation.checked_rules(rules)
+        limits = saturation.checked_limits(max_iterations, max_rows, time_limit, scheduler, threads)
+        check_callback(on_iteration, "on_iteration")
+        tell = None if on_iteration is None else lambda *fields: on_iteration(Iteration(*fields))
+        outcome = self._saturate(rules, limits, saturation.checked_goal(until), tell)
+        self._warn_of_joined_literals()
+        return saturation.report(rules, *outcome)
+
+    def extract(
+        self,
+        roots: ArrayLike | Iterable[int | str] | None,
+        *,
+        costs: Costs | None = None,
+        method: Literal["tree", "greedy", "exact"] = "greedy",
+        time_limit: float | None = None,
+    ) -> Extraction:
+        """Chooses a cheap term for each of `roots`, as `egcanon.extract` does from `to_image()`.
+
+        `costs` is a mapping by operator, whose other operators keep their rows' costs, or a
+        function `(op, children) -> float`. It reads the whole graph, so ask for all roots at once.
+        """
+        check_method(method, time_limit)
+        check_costs(costs)
+        if roots is not None:
+            roots = root_ids(_NO_IMAGE if self._start is None else self._start.image, roots)
+        image = self.to_image(roots)
+        by_row = None if costs is None else row_costs(image, costs)
+        ids = None if roots is None else image.roots
+        return extract(image, ids, costs=by_row, method=method, time_limit=time_limit)
 
     def to_image(self, roots: ArrayLike | None = None) -> Image:
         """Rebuilds, and gives the canonical image. Its `op_names` are the operators.
 
         `roots` default to those of the image that the graph started from.
         """
-        core, row_map = self._core.to_image(self._roots if roots is None else roots)
-        op_names = self._operators.names()
-        if self._start is not None and self._start._labels is not None:
-            labels = self._carried(self._start, self._start._labels, row_map)
-            return Image._wrap(core, dataclasses.replace(labels, op_names=op_names))
-        return Image._wrap(core, None if op_names is None else Labels(op_names, None))
+        start = self._start or _NO_START
+        core, row_map, subsumed, added = self._to_image(
+            start.image.roots if roots is None else roots
+        )
+        self._warn_of_joined_literals()
+        op_names = start.op_names(added)
+        if start.image._labels is None:
+            return Image._wrap(core, None if op_names is None else Labels(op_names))
+        labels = start.carried_labels(core.num_rows, row_map, self._find_many)
+        return Image._wrap(core, dataclasses.replace(labels, op_names=op_names, subsumed=subsumed))
 
-    def _carried(self, start: Image, labels: Labels, row_map: Ids) -> Labels:
-        """The starting image's labels, as they stand after the rows and merges since."""
-        classes = np.unique(start.eclasses)
-        rewrites = np.stack([classes, self.find(classes)], axis=1)
-        if added := len(row_map) - start.num_rows:
-            # New rows have no names, and rows' names are all or nothing.
-            subsumed = None if labels.subsumed is None else np.pad(labels.subsumed, (0, added))
-            labels = dataclasses.replace(labels.only(classes), node_names=None, subsumed=subsumed)
-        return labels.canonical(row_map, rewrites[rewrites[:, 0] != rewrites[:, 1]])
+    def copy(self: _Graph) -> _Graph:
+        """A graph with the same rows, ids and values, which changes apart from this one."""
+        twin = _native.EGraph.__new__(type(self))
+        twin._copy_from(self)
+        twin._start, twin._folds, twin._analysis = self._start, self._folds, self._analysis
+        _set_attributes(twin, _subclass_attributes(self))
+        return twin
 
-    def __reduce__(self) -> NoReturn:
-        # A shallow copy would share the rows, and change with the original.
-        raise TypeError("an EGraph can't be copied or pickled; use `to_image` and `from_image`")
+    __copy__ = copy
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return blank_graph, (type(self),), self.__getstate__()
+
+    def __getstate__(self) -> dict[str, Any]:
+        core, *rest = self._save()
+        return {
+            "rows": (core_columns(core), *rest),
+            "start": self._start and self._start.image,
+            "fold": self._folds,
+            "analysis": self._analysis,
+            "attributes": _subclass_attributes(self),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self._start = None if state["start"] is None else Start(state["start"])
+        self._folds, self._analysis = state["fold"], state["analysis"]
+        columns, *rest = state["rows"]
+        setup = operator_key, self._start, self._folds, self._analysis
+        self._restore(setup, (_native.Image(*columns), *rest))
+        _set_attributes(self, state["attributes"])
 
     def __repr__(self) -> str:
         try:
             return f"<egcanon.EGraph: {self.num_rows:,} rows in {self.num_classes:,} classes>"
-        except (AttributeError, StateError):  # A debugger may ask at any moment.
+        except StateError:  # A debugger may ask at any moment.
             return "<egcanon.EGraph>"
+
+
+_NO_IMAGE = Image([], [0], [])
+_NO_START = Start(_NO_IMAGE)
+
+
+def blank_graph(kind: type[EGraph]) -> EGraph:
+    """What a pickle's state is put into."""
+    return _native.EGraph.__new__(kind)
+
+
+def _subclass_attributes(graph: EGraph) -> dict[str, Any]:
+    """What a subclass keeps in its `__dict__` or its slots."""
+    slots = (
+        name
+        for kind in type(graph).__mro__
+        if kind is not EGraph
+        for name, member in vars(kind).items()
+        if isinstance(member, MemberDescriptorType) and hasattr(graph, name)
+    )
+    return {**getattr(graph, "__dict__", {}), **{name: getattr(graph, name) for name in slots}}
+
+
+def _set_attributes(graph: EGraph, attributes: dict[str, Any]) -> None:
+    for name, value in attributes.items():
+        object.__setattr__(graph, name, value)
+
+
+def _checked_folds(fold: _Folds) -> list[tuple[Any, Callable[..., Any]]]:
+    if not isinstance(fold, Mapping):
+        raise TypeError(f"fold must map operators to functions, not be a {type(fold).__name__}")
+    for op, function in fold.items():
+        if not callable(function):
+            raise TypeError(f"fold[{op!r}] must be callable, not {type(function).__name__}")
+    return list(fold.items())
+
+
+def _check_analysis(analysis: object) -> None:
+    for method in ("make", "merge"):
+        if not callable(getattr(analysis, method, None)):
+            raise TypeError(f"an analysis needs a method `{method}`, which {analysis!r} lacks")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import numbers
 import time
 from collections.abc import Iterable
 from typing import Any, Literal
@@ -14,7 +13,7 @@ from numpy.typing import ArrayLike
 from .. import _native
 from .._image.image import Image, require_image
 from .._labels.names import has_name, text_of
-from .._support.arguments import check_choice
+from .._support.arguments import check_choice, checked_seconds
 from .._support.errors import InputError
 from .._support.types import Ids
 from . import _exact
@@ -22,8 +21,6 @@ from ._extraction import Extraction
 
 METHODS = ("tree", "greedy", "exact")
 
-# The system's timers overflow on much longer waits. This one is over three weeks.
-_LONGEST_LIMIT = 2_000_000
 # "exact" gives its greedy start this long under any limit, so that it doesn't lose to "greedy".
 _LEAST_START_SECONDS = 1.0
 
@@ -46,11 +43,9 @@ def extract(
     subsumed or of infinite cost are never chosen.
     """
     require_image(image)
-    check_choice("method", method, METHODS)
-    deadline = _deadline(time_limit)
-    if method == "exact":
-        _exact.require_solver()
-    ids = _root_ids(image, roots)
+    seconds = check_method(method, time_limit)
+    deadline = None if seconds is None else time.monotonic() + seconds
+    ids = root_ids(image, roots)
     extractor = _native.Extractor(image._core, ids, costs, image.subsumed)
     if (root := extractor.barren_root) is not None:
         names = image.class_names
@@ -77,16 +72,16 @@ def extract(
     return Extraction(rows, ids, tree_cost, dag_cost, optimal and math.isfinite(dag_cost), image)
 
 
-def _deadline(limit: Any) -> float | None:
-    if limit is None:
-        return None
-    is_number = isinstance(limit, numbers.Real) and not isinstance(limit, bool)
-    if not (is_number and limit >= 0):
-        raise InputError(f"time_limit is {limit!r}, but must be None or seconds, 0 or more")
-    return None if limit > _LONGEST_LIMIT else time.monotonic() + float(limit)
+def check_method(method: str, time_limit: float | None) -> float | None:
+    """Refuses a method or a limit that can't be used, and gives the limit in seconds."""
+    check_choice("method", method, METHODS)
+    seconds = checked_seconds("time_limit", time_limit)
+    if method == "exact":
+        _exact.require_solver()
+    return seconds
 
 
-def _root_ids(image: Image, roots: Any) -> Ids:
+def root_ids(image: Image, roots: Any) -> Ids:
     if roots is None:
         if image.num_rows and not len(image.roots):
             raise InputError("the image has no roots, so `roots` must say what to extract")

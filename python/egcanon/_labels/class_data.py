@@ -23,6 +23,12 @@ def spell(value: Entry | dict[str, Entry]) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
 
+def type_mismatch(who: str, *classes: tuple[str, str | None]) -> str:
+    """The message that refuses a union of two classes, each given by its name and type."""
+    a, b = (f"class {name!r} of type {kind!r}" for name, kind in classes)
+    return f"{who} would join {a} to {b}, but their types differ"
+
+
 class ClassData:
     """The distinct entries as JSON text, and each class's index among them.
 
@@ -64,11 +70,9 @@ class ClassData:
         entries = np.minimum(self.indices(classes), len(self.entries))
         return [self._type_names[entry] for entry in entries.tolist()]
 
-    def _types(self, classes: Ids) -> NDArray[np.int64]:
+    def types(self, classes: Ids) -> NDArray[np.int64]:
+        """A number for each class's type, or -1."""
         return self._type_of_entry[np.minimum(self.indices(classes), len(self.entries))]
-
-    def has_type(self, classes: Ids) -> NDArray[np.bool_]:
-        return self._types(classes) >= 0
 
     def only(self, classes: Ids) -> ClassData:
         """The data of these classes, and of no other id."""
@@ -79,7 +83,7 @@ class ClassData:
 
     def check_unions(self, unions: Ids, class_text: Callable[[int], str]) -> None:
         """Refuses unions that join two types, directly or by way of classes that have none."""
-        types = self._types(unions)
+        types = self.types(unions)
         untyped = types < 0
         if untyped.all() or not (untyped.any() or (types[:, 0] != types[:, 1]).any()):
             return
@@ -96,11 +100,8 @@ class ClassData:
             # A set's root has a type if any member has.
             low, high = sorted(map(find, pair), key=type_of.__getitem__)
             if type_of[low] not in (-1, type_of[high]):
-                a, b = (
-                    f"class {class_text(root)!r} of type {self.of(root)['type']!r}"
-                    for root in map(find, pair)
-                )
-                raise InputError(f"unions[{number}] would join {a} to {b}, but their types differ")
+                a, b = ((class_text(root), self.of(root)["type"]) for root in map(find, pair))
+                raise InputError(type_mismatch(f"unions[{number}]", a, b))
             parents[low] = high
 
     def merged(self, rewrites: Ids) -> ClassData:

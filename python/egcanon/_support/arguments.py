@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import numbers
 import operator
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -15,6 +16,9 @@ from .types import Ids, Mode
 BACKENDS = ("auto", "cpu", "cuda")
 SCHEDULES = ("fastest", "synchronous")
 MODES: tuple[Mode, ...] = ("none", "signatures", "full")
+
+# The system's timers overflow on much longer waits. This one is over three weeks.
+_LONGEST_LIMIT = 2_000_000
 
 
 def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
@@ -41,9 +45,18 @@ def native_count(count: int | None) -> int | None:
     return None if count is None else min(count, 2**32 - 1)
 
 
-def check_callback(on_round: object) -> None:
-    if on_round is not None and not callable(on_round):
-        raise TypeError(f"on_round must be callable, not {type(on_round).__name__}")
+def checked_seconds(name: str, value: Any) -> float | None:
+    """An optional time limit. One that is too long to matter is None."""
+    if value is None:
+        return None
+    if not (isinstance(value, numbers.Real) and not isinstance(value, bool) and value >= 0):
+        raise InputError(f"{name} is {value!r}, but must be None or seconds, 0 or more")
+    return float(value) if value <= _LONGEST_LIMIT else None
+
+
+def check_callback(function: object, name: str = "on_round") -> None:
+    if function is not None and not callable(function):
+        raise TypeError(f"{name} must be callable, not {type(function).__name__}")
 
 
 def map_ids(ids: Any, look_up: Callable[[Ids], Ids]) -> int | Ids:

@@ -40,6 +40,19 @@ class StateError(Error):
     __module__ = "egcanon"
 
 
+class ContradictionError(Error):
+    """Two unequal `constants` met in one class. `rule` names the rule that did it, if one did."""
+
+    __module__ = "egcanon"
+
+    def __init__(
+        self, message: str, constants: tuple[object, ...] = (), rule: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.constants = constants
+        self.rule = rule
+
+
 class CollisionWarning(UserWarning):
     """A file holds equal rows in different classes, which canonicalizing will merge."""
 

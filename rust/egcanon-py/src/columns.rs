@@ -15,7 +15,7 @@ use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyT
 use crate::errors::{InputError, OrRaise};
 use crate::transfer;
 
-/// A column's name, the values in each of its rows, and the range of a value.
+/// A column's name, the values in each of its rows (0 for a lone value), and the range of a value.
 #[derive(Clone, Copy)]
 pub struct Spec<'a> {
     name: &'a str,
@@ -37,11 +37,9 @@ impl<'a> Spec<'a> {
         let shown = if value.is_instance_of::<PyString>() { value.repr() } else { value.str() };
         let shown = shown.map_or_else(|_| "too large to show".into(), |text| text.to_string());
         let shown: String = shown.chars().take(80).collect();
-        InputError::new_err(format!(
-            "{}[{}] is {shown}, but {cause}",
-            self.name,
-            index / self.width
-        ))
+        let row = index.checked_div(self.width).map(|row| format!("[{row}]")).unwrap_or_default();
+        let side = if self.width > 1 { format!("[{}]", index % self.width) } else { String::new() };
+        InputError::new_err(format!("{}{row}{side} is {shown}, but {cause}", self.name))
     }
 
     #[inline]
@@ -96,6 +94,11 @@ impl Stored for i64 {
     }
 }
 
+/// One id, which is the argument `name`.
+pub fn id(name: &str, item: &Bound<'_, PyAny>) -> PyResult<u32> {
+    Ok(Spec { width: 0, ..Spec::new(name) }.integer(0, item)? as u32)
+}
+
 /// A column of ids, from an array of any integer type or from any iterable.
 pub fn ids(name: &str, source: &Bound<'_, PyAny>) -> PyResult<Vec<u32>> {
     integers(Spec::new(name), source)
@@ -135,12 +138,13 @@ pub fn pairs(name: &str, source: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<u32>
     let mut ids = Vec::new();
     for (row, pair) in iterate(spec, source)?.enumerate() {
         let pair = pair?;
-        let not_a_pair = || spec.refuse(2 * row, &pair, "must be a pair of class ids");
+        let not_a_pair = || Spec::new(name).refuse(row, &pair, "must be a pair of class ids");
         if pair.len().ok() != Some(2) || is_text(&pair) {
             return Err(not_a_pair());
         }
         for item in pair.try_iter()?.take(2) {
-            memory::push(&mut ids, spec.integer(2 * row, &item?)? as u32).or_raise()?;
+            let id = spec.integer(ids.len(), &item?)?;
+            memory::push(&mut ids, id as u32).or_raise()?;
         }
         if ids.len() != 2 * row + 2 {
             return Err(not_a_pair());

@@ -3,6 +3,7 @@
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
+pyo3::import_exception!(egcanon, ContradictionError);
 pyo3::import_exception!(egcanon, InputError);
 pyo3::import_exception!(egcanon, OutOfMemoryError);
 pyo3::import_exception!(egcanon, StateError);

@@ -141,3 +141,16 @@ pub fn union_pairs<'py>(
     image.map(|image| image.0.dense_unions(pairs)).transpose().or_raise()?;
     views::pairs(py, memory::copied(pairs).or_raise()?)
 }
+
+/// A copy to change, and make another image of.
+pub fn columns_of(image: &egcanon::Image) -> egcanon::Result<Columns> {
+    Ok(Columns {
+        ops: memory::copied(image.ops())?,
+        child_offsets: memory::copied(image.child_offsets())?,
+        children: memory::copied(image.children())?,
+        eclasses: Some(memory::copied(image.eclasses())?),
+        costs: image.costs().map(memory::copied).transpose()?,
+        commutative: memory::copied(image.commutative())?,
+        roots: memory::copied(image.roots())?,
+    })
+}

@@ -28,7 +28,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<extract::Extractor>()?;
     module.add_class::<extract::Reduced>()?;
-    module.add_class::<egraph::EGraph>()?;
+    egraph::add_to(module)?;
     module.add_class::<image::Image>()?;
     module.add_class::<json::JsonFile>()?;
     module.add_class::<strings::Strings>()?;

@@ -21,6 +21,15 @@ pub enum Error {
         /// The rule that joined them, if one did so directly, by its place among the run's rules.
         rule: Option<usize>,
     },
+    /// A union or a rule would have joined classes of two types.
+    TypeMismatch {
+        /// On each side, a class that was given its type.
+        classes: [u32; 2],
+        /// Whether it was a rule.
+        by_rule: bool,
+        /// The rule's place among the run's rules, or the union's in its batch.
+        place: usize,
+    },
 }
 
 /// The outcome of a job that can fail.
@@ -36,6 +45,10 @@ impl fmt::Display for Error {
             Self::Contradiction { constants: [a, b], rule } => {
                 write!(f, "the unequal constants of operators {a} and {b} were found equal")?;
                 rule.iter().try_for_each(|rule| write!(f, " by rule {rule}"))
+            }
+            Self::TypeMismatch { classes: [a, b], by_rule, place } => {
+                let who = if *by_rule { "rule" } else { "union" };
+                write!(f, "{who} {place} would join classes {a} and {b}, but their types differ")
             }
         }
     }

@@ -45,7 +45,7 @@ pub use bulk::outcome::Outcome;
 pub use bulk::readback::{Canonical, Readback};
 pub use bulk::resident::Resident;
 pub use bulk::round_log::Round;
-pub use egraph::{Analysis, Batch, EGraph, Folder, Saved};
+pub use egraph::{Analysis, Batch, EGraph, Folder, Saved, arithmetic};
 pub use error::{Error, Result, Stop};
 pub use image::{Columns, Image, MAX_CHILD_SLOTS, MAX_ID, MAX_ROWS};
 pub use matching::{Pattern, PatternNode};

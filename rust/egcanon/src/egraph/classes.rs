@@ -1,6 +1,7 @@
 //! What is kept for each class, and follows it through a merge.
 
 use super::facts::Facts;
+use super::sorts::Sorts;
 use crate::ids::{ClassId, Id, Leader, Row};
 use crate::matching::Changes;
 use crate::{MAX_ID, Result, memory};
@@ -21,6 +22,7 @@ pub(super) struct Classes {
     /// What the match index has yet to learn, if there is one.
     pub changes: Option<Changes>,
     pub facts: Option<Box<Facts>>,
+    pub sorts: Option<Box<Sorts>>,
 }
 
 impl Classes {
@@ -31,6 +33,7 @@ impl Classes {
             members: None,
             changes: self.changes.clone(),
             facts: self.facts.clone(),
+            sorts: self.sorts.clone(),
         })
     }
 
@@ -64,6 +67,9 @@ impl Classes {
         }
         if let Some(facts) = &mut self.facts {
             facts.merge(loser_id, winner_id);
+        }
+        if let Some(sorts) = &mut self.sorts {
+            sorts.merge(winner_id.min(loser_id), absorbed);
         }
     }
 }

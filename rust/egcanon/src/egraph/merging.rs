@@ -1,9 +1,12 @@
 //! Unions, and the rebuild that follows them.
 
+use hashbrown::HashMap;
+
 use super::EGraph;
 use super::proof_log::Entry;
+use super::sorts::Sorts;
 use crate::error::{poll, refuse};
-use crate::ids::Leader;
+use crate::ids::{ClassId, Leader};
 use crate::tuning::ROWS_PER_POLL;
 use crate::{Error, Result, Stop};
 
@@ -43,10 +46,71 @@ impl EGraph {
 
     fn check_unions(&self, unions: &[[u32; 2]]) -> Result<()> {
         let ids = unions.as_flattened();
-        match self.first_unknown(ids) {
-            Some(at) => refuse!("unions[{}] names class {}, which has no row", at / 2, ids[at]),
+        if let Some(at) = self.first_unknown(ids) {
+            refuse!("unions[{}] names class {}, which has no row", at / 2, ids[at]);
+        }
+        let Some(sorts) = &self.classes.sorts else { return Ok(()) };
+        let is_typed = |class| sorts.typed.contains_key(&class);
+        match self.first_clash(unions, is_typed, |a, b| Ok(sorts.mismatch(a, b)))? {
+            Some((place, classes)) => Err(Error::TypeMismatch { classes, by_rule: false, place }),
             None => Ok(()),
         }
+    }
+
+    /// The first union that would join two marked classes that `clash`, directly or by way of the
+    /// unions before it.
+    pub(super) fn first_clash<T>(
+        &self,
+        unions: &[[u32; 2]],
+        is_marked: impl Fn(ClassId) -> bool,
+        clash: impl Fn(ClassId, ClassId) -> Result<Option<T>>,
+    ) -> Result<Option<(usize, T)>> {
+        // A union-find in which a marked class stays the root.
+        let mut parents: HashMap<ClassId, ClassId> = HashMap::new();
+        for (place, pair) in unions.iter().enumerate() {
+            let [a, b] = pair.map(|id| {
+                let mut id = self.representative(ClassId(id));
+                while let Some(&parent) = parents.get(&id) {
+                    let grandparent = parents.get(&parent).copied().unwrap_or(parent);
+                    parents.insert(id, grandparent);
+                    id = grandparent;
+                }
+                id
+            });
+            if let Some(found) = clash(a, b)? {
+                return Ok(Some((place, found)));
+            }
+            if a != b {
+                let (root, other) = if is_marked(a) { (a, b) } else { (b, a) };
+                parents.insert(other, root);
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives types to classes, as `[class, number of its type]`, and says which hold literals.
+    ///
+    /// From then on, no union or rule may join two types, directly or by way of untyped classes.
+    pub fn set_sorts(&mut self, typed: &[[u32; 2]], literals: &[u32]) -> Result<()> {
+        let find = |class: u32| match self.find(class) {
+            Some(id) => Ok(ClassId(id)),
+            None => refuse!("class {class} is given a sort, but has no row"),
+        };
+        let typed = typed.iter().map(|&[class, number]| Ok((find(class)?, (class, number))));
+        let literals = literals.iter().map(|&class| Ok((find(class)?, class)));
+        let (typed, literals) = (typed.collect::<Result<_>>()?, literals.collect::<Result<_>>()?);
+        let sorts = Sorts { typed, literals, joined: Vec::new() };
+        self.classes.sorts = (sorts.typed.len() + sorts.literals.len() > 0).then(|| sorts.into());
+        Ok(())
+    }
+
+    /// The pairs of literals' classes that congruence has joined since this was last asked.
+    pub fn take_joined_literals(&mut self) -> Vec<[u32; 2]> {
+        self.classes
+            .sorts
+            .as_mut()
+            .map(|sorts| std::mem::take(&mut sorts.joined))
+            .unwrap_or_default()
     }
 
     /// Joins two classes, unless they hold unequal constants, and says whether they were two.
@@ -61,10 +125,17 @@ impl EGraph {
             self.log.iter_mut().for_each(|log| log.refused = cause.entry.into_iter().collect());
             return Err(Error::Contradiction { constants, rule: cause.rule });
         }
+        if let (Some(sorts), Some(place)) = (&self.classes.sorts, cause.rule)
+            && let Some(classes) = sorts.mismatch(self.id_of(a), self.id_of(b))
+        {
+            return Err(Error::TypeMismatch { classes, by_rule: true, place });
+        }
         self.classes.reserve_merges(1)?;
         self.record(cause.entry)?;
         if let Some((loser, winner)) = self.closure.unite_and_prefetch(a.row(), b.row()) {
+            let by_congruence = self.classes.sorts.as_ref().map_or(0, |sorts| sorts.joined.len());
             self.classes.merge(loser, winner);
+            self.classes.sorts.iter_mut().for_each(|sorts| sorts.joined.truncate(by_congruence));
             self.counts.merges += 1;
         }
         Ok(true)

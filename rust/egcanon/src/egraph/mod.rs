@@ -6,6 +6,7 @@
 
 mod adding;
 mod analysis;
+pub mod arithmetic;
 mod batch;
 mod class_ids;
 mod classes;
@@ -16,6 +17,7 @@ mod merging;
 pub(crate) mod proof_log;
 mod queries;
 mod reclaim;
+mod sorts;
 mod staged;
 
 use hashbrown::HashSet;
@@ -152,6 +154,11 @@ impl EGraph {
     #[inline]
     pub fn find(&self, id: u32) -> Option<u32> {
         self.leader(ClassId(id)).map(|leader| self.id_of(leader).0)
+    }
+
+    /// The rows that were ever added, dropped ones included, but not those of the starting image.
+    pub fn rows_made(&self) -> usize {
+        self.counts.rows_made
     }
 
     /// Grows with every row that is added and every merge.

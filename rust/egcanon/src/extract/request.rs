@@ -28,7 +28,9 @@ impl Request<'_> {
         let mut roots = memory::with_capacity(self.roots.len())?;
         for &root in self.roots {
             let class = dense.to_dense(root).filter(|&class| !members.get(class).is_empty());
-            let Some(class) = class else { refuse!("root {root} names no class") };
+            let Some(class) = class else {
+                refuse!("root {root} names no class; if it was merged, use `find` for its new id")
+            };
             roots.push(class);
         }
         let costs = self.costs.or(image.costs());

@@ -178,29 +178,14 @@ impl EGraph {
         let Some(facts) = self.classes.facts.as_ref().filter(|f| f.folder.is_some()) else {
             return Ok(());
         };
-        // A union-find in which a class with a constant stays the root.
-        let mut parents: HashMap<ClassId, ClassId> = HashMap::new();
-        for (place, pair) in unions.iter().enumerate() {
-            let [a, b] = pair.map(|id| {
-                let mut id = self.representative(ClassId(id));
-                while let Some(&parent) = parents.get(&id) {
-                    let grandparent = parents.get(&parent).copied().unwrap_or(parent);
-                    parents.insert(id, grandparent);
-                    id = grandparent;
-                }
-                id
-            });
-            if let Some(constants) = facts.clash(a, b)? {
-                let refused = unions[..=place].iter();
-                let refused = refused.map(|&[a, b]| Entry::Union { a, b, reason: None });
-                self.log.iter_mut().for_each(|log| log.refused = refused.clone().collect());
-                return Err(Error::Contradiction { constants, rule: None });
-            }
-            if a != b {
-                let (root, other) = if facts.constants.contains_key(&a) { (a, b) } else { (b, a) };
-                parents.insert(other, root);
-            }
-        }
-        Ok(())
+        let has_constant = |class| facts.constants.contains_key(&class);
+        let Some((place, constants)) =
+            self.first_clash(unions, has_constant, |a, b| facts.clash(a, b))?
+        else {
+            return Ok(());
+        };
+        let refused = unions[..=place].iter().map(|&[a, b]| Entry::Union { a, b, reason: None });
+        self.log.iter_mut().for_each(|log| log.refused = refused.clone().collect());
+        Err(Error::Contradiction { constants, rule: None })
     }
 }

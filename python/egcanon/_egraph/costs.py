@@ -1,0 +1,53 @@
+"""From costs by operator, or a cost function, to a cost for each row of an image."""
+
+from __future__ import annotations
+
+import numbers
+from collections.abc import Callable, Mapping
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._image.image import Image
+from .._labels.names import name_of
+from .._support.errors import InputError
+from .._support.exact import exact_key
+from .operators import OperatorId
+
+Costs = Mapping[Any, float] | Callable[[Any, tuple[int, ...]], float]
+
+
+def check_costs(costs: object) -> None:
+    if isinstance(costs, Mapping):
+        for op, cost in costs.items():
+            _checked(cost, op)
+    elif costs is not None and not callable(costs):
+        raise TypeError(
+            f"costs must be a mapping by operator or a function, not {type(costs).__name__}"
+        )
+
+
+def row_costs(image: Image, costs: Costs) -> NDArray[np.float64]:
+    ops, op_of_row = np.unique(image.ops, return_inverse=True)
+    names = [name_of(image.op_names, op) for op in ops.tolist()]
+    if not isinstance(costs, Mapping):
+        children = image.children.tolist()
+        spans = pairwise(image.child_offsets.tolist())
+        rows = zip(map(names.__getitem__, op_of_row.tolist()), spans, strict=True)
+        found = (_checked(costs(op, tuple(children[a:b])), op) for op, (a, b) in rows)
+        return np.fromiter(found, np.float64, image.num_rows)
+    by_name = {exact_key(op): cost for op, cost in costs.items()}
+    by_id = {op.id: cost for op, cost in costs.items() if type(op) is OperatorId}
+    pairs = zip(ops.tolist(), names, strict=True)
+    given = [by_id.get(op, by_name.get(exact_key(name), np.nan)) for op, name in pairs]
+    of_row = np.array(given, np.float64)[op_of_row]
+    return np.where(np.isnan(of_row), image.costs, of_row)
+
+
+def _checked(cost: Any, op: Any) -> Any:
+    # `numbers.Real` alone would be slow for the commonest types.
+    if not (isinstance(cost, (float, int, numbers.Real)) and cost >= 0):
+        raise InputError(f"the cost of {op!r} is {cost!r}, but must be a number, 0 or more")
+    return cost

@@ -1,0 +1,64 @@
+"""Checks the arguments of `EGraph.saturate`, and makes its report."""
+
+from __future__ import annotations
+
+import operator
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+from .._native import Rule
+from .._support.arguments import check_choice, checked_count, checked_seconds
+from .._support.errors import InputError
+from .report import Iteration, RuleStats, Saturation, Stop
+
+SCHEDULERS = ("backoff", "all")
+
+Limits = tuple[int | None, int | None, float | None, bool, int | None]
+
+
+def checked_rules(rules: Iterable[Rule]) -> list[Rule]:
+    if isinstance(rules, (Rule, str)):
+        raise TypeError(f"rules must be a list of Rules, not one {type(rules).__name__}")
+    listed = list(rules)
+    for place, rule in enumerate(listed):
+        if not isinstance(rule, Rule):
+            raise TypeError(f"rules[{place}] must be a Rule, not {type(rule).__name__}")
+    return listed
+
+
+def checked_limits(
+    max_iterations: Any, max_rows: Any, time_limit: Any, scheduler: Any, threads: Any
+) -> Limits:
+    check_choice("scheduler", scheduler, SCHEDULERS)
+    return (
+        _count("max_iterations", max_iterations, 0),
+        _count("max_rows", max_rows, 0),
+        checked_seconds("time_limit", time_limit),
+        scheduler == "backoff",
+        _count("threads", threads, 1),
+    )
+
+
+def _count(name: str, value: Any, least: int) -> int | None:
+    count = checked_count(name, value, least)
+    return None if count is None else min(count, sys.maxsize)
+
+
+def checked_goal(until: Any) -> Any:
+    if until is None or callable(until):
+        return until
+    pair = tuple(until) if isinstance(until, Iterable) else ()
+    if len(pair) != 2:
+        raise InputError(f"until is {until!r}, but must be a function or two class ids")
+    return pair
+
+
+def report(rules: list[Rule], stop: Stop, iterations: list[Any], shares: list[Any]) -> Saturation:
+    """Rules that have one name are counted together."""
+    by_name: dict[str, RuleStats] = {}
+    for rule, share in zip(rules, shares, strict=True):
+        if (name := rule.name) in by_name:
+            share = map(operator.add, by_name[name], share)
+        by_name[name] = tuple.__new__(RuleStats, share)  # It takes a third of `_make`'s time.
+    return Saturation(stop, tuple(map(Iteration._make, iterations)), by_name)

@@ -1,0 +1,262 @@
+//! The growing e-graph. Python's `EGraph` derives from this one, so that a call for one row, one
+//! union or one term runs no Python code. The methods with an underscore are for that subclass.
+
+mod calls;
+mod context;
+mod found;
+mod numbers;
+mod opening;
+mod operators;
+mod rule;
+mod saturate;
+mod state;
+mod term;
+mod values;
+
+use numpy::{PyArray1, PyReadonlyArray1};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyInt, PyTuple};
+use pyo3::{PyTraverseError, PyVisit, intern};
+
+use self::calls::Node;
+use self::opening::{Setup, Stored};
+use self::rule::Rule;
+use self::state::{EGraph, State};
+use crate::columns::{self, Spec};
+use crate::errors::OrRaise;
+use crate::image::Image;
+use crate::signals::interruptible_if_large;
+
+type Ids<'py> = Bound<'py, PyArray1<u32>>;
+
+pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<EGraph>()?;
+    module.add_class::<found::Match>()?;
+    module.add_class::<Rule>()?;
+    module.add_class::<term::Var>()?;
+    module.add_function(wrap_pyfunction!(term::parse, module)?)
+}
+
+#[pymethods]
+impl EGraph {
+    /// The arguments are for a subclass's `__init__`.
+    #[new]
+    #[pyo3(signature = (*_args, **_keywords))]
+    fn new(_args: &Bound<'_, PyTuple>, _keywords: Option<&Bound<'_, PyDict>>) -> Self {
+        Self::default()
+    }
+
+    /// The rows that no rebuild has dropped.
+    #[getter]
+    fn num_rows(&self) -> PyResult<usize> {
+        self.with(|state| Ok(state.graph.num_rows()))
+    }
+
+    /// The classes that aren't known to be equal.
+    #[getter]
+    fn num_classes(&self) -> PyResult<usize> {
+        self.with(|state| Ok(state.graph.num_classes()))
+    }
+
+    /// The class of this row, which is added if it is new. An old row keeps the lesser cost.
+    ///
+    /// Pending unions are rebuilt first, so that no equal row is missed.
+    #[pyo3(signature = (op, *children, cost=1.0))]
+    fn add(
+        &self,
+        op: &Bound<'_, PyAny>,
+        children: &Bound<'_, PyTuple>,
+        cost: f64,
+    ) -> PyResult<u32> {
+        self.with(|state| state.add(op, children, cost))
+    }
+
+    /// The class of a term, whose rows are added if they are new. Old rows keep their costs.
+    ///
+    /// A term is text, a tuple `(op, *children)`, or a leaf. Keywords give its variables' classes.
+    #[pyo3(signature = (term, /, **classes))]
+    fn add_term(
+        &self,
+        term: &Bound<'_, PyAny>,
+        classes: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<u32> {
+        self.with(|state| {
+            state.adding(term.py(), |state| {
+                let (pattern, classes) = state.bound_term(term, classes)?;
+                let add = |graph: &mut egcanon::EGraph, stop: egcanon::Stop| {
+                    graph.add_term(&pattern, &classes, stop)
+                };
+                state.run(term.py(), pattern.len(), add)
+            })
+        })
+    }
+
+    /// The class of a term as `add_term` takes it, or None if the graph lacks it. It adds nothing.
+    #[pyo3(signature = (term, /, **classes))]
+    fn lookup(
+        &self,
+        term: &Bound<'_, PyAny>,
+        classes: Option<&Bound<'_, PyDict>>,
+    ) -> PyResult<Option<u32>> {
+        self.with(|state| {
+            state.asking(term.py(), |state| {
+                let (pattern, classes) = state.bound_term(term, classes)?;
+                state.run(term.py(), pattern.len(), |graph, stop| {
+                    graph.lookup(&pattern, &classes, stop)
+                })
+            })
+        })
+    }
+
+    /// Makes two classes one, and says whether they were two. What follows needs `rebuild`.
+    fn union(&self, a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>) -> PyResult<bool> {
+        let py = a.py();
+        let [a, b] = [a, b].map(|id| Spec::new("unions").integer(0, id));
+        self.with(|state| {
+            let merged = state.graph.union(a? as u32, b? as u32);
+            state.or_raise(py, merged)
+        })
+    }
+
+    /// Applies k x 2 unions, and returns how many classes merged. Bad input applies none.
+    fn union_many(&self, pairs: &Bound<'_, PyAny>) -> PyResult<usize> {
+        let (py, ids) = (pairs.py(), columns::pairs("unions", Some(pairs))?);
+        self.with(|state| {
+            let apply = |_: egcanon::Stop| Ok(state.graph.union_many(ids.as_chunks().0));
+            let merged = interruptible_if_large(py, ids.len(), apply)?;
+            state.or_raise(py, merged)
+        })
+    }
+
+    /// The least id known to equal a class id, or each in an array.
+    fn find<'py>(this: &Bound<'py, Self>, ids: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        if !ids.is_exact_instance_of::<PyInt>() && !numbers::is_numpy_integer(ids)? {
+            return this.call_method1(intern!(this.py(), "_find_each"), (ids,));
+        }
+        let id = Spec::new("ids").integer(0, ids)? as u32;
+        let found = this.get().with(|state| state.find(0, id))?;
+        Ok(PyInt::new(this.py(), found).into_any())
+    }
+
+    /// Rebuilds, and gives each class's representative, ascending.
+    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Ids<'py>> {
+        let list =
+            |state: &mut State| state.run(py, state.graph.num_rows(), egcanon::EGraph::classes);
+        Ok(PyArray1::from_vec(py, self.with(list)?))
+    }
+
+    /// Rebuilds, and gives an `(op, children)` pair for each row of a class.
+    fn nodes<'py>(&self, c: &Bound<'py, PyAny>) -> PyResult<Vec<Node<'py>>> {
+        self.with(|state| state.nodes(c.py(), state.class("c", c)?))
+    }
+
+    /// Rebuilds, and gives a class's constant. It is None if there is none, or no `fold`.
+    fn constant<'py>(&self, c: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        self.with(|state| state.constant(c.py(), state.class("c", c)?))
+    }
+
+    /// Rebuilds, and gives the analysis's value for a class. It is None if there is no analysis.
+    fn data(&self, c: &Bound<'_, PyAny>) -> PyResult<Option<Py<PyAny>>> {
+        self.with(|state| state.data(c.py(), state.class("c", c)?))
+    }
+
+    fn _open(
+        &self,
+        setup: Setup,
+        commutative: &Bound<'_, PyAny>,
+        image: Option<&Image>,
+        subsumed: Option<PyReadonlyArray1<bool>>,
+    ) -> PyResult<()> {
+        self.fill(setup.open(
+            commutative,
+            image,
+            subsumed.as_ref().map(|s| s.as_slice()).transpose()?,
+        )?)
+    }
+
+    fn _rebuild(&self, py: Python<'_>) -> PyResult<usize> {
+        self.with(|state| state.rebuild(py))
+    }
+
+    /// The pairs of literals' classes that congruence has joined since this was last asked.
+    fn _take_joined_literals(&self) -> PyResult<Vec<[u32; 2]>> {
+        self.with(|state| Ok(state.graph.take_joined_literals()))
+    }
+
+    fn _restore(&self, setup: Setup, stored: Stored<'_, Bound<'_, Image>>) -> PyResult<()> {
+        self.fill(setup.restore(stored)?)
+    }
+
+    fn _save<'py>(&self, py: Python<'py>) -> PyResult<Stored<'py, Image>> {
+        self.with(|state| state.save(py))
+    }
+
+    fn _copy_from(&self, original: &Bound<'_, Self>) -> PyResult<()> {
+        self.fill(original.get().with(|state| state.copy(original.py()))?)
+    }
+
+    fn _add_many<'py>(
+        &self,
+        ops: &Bound<'py, PyAny>,
+        child_offsets: &Bound<'py, PyAny>,
+        children: &Bound<'py, PyAny>,
+        costs: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<Ids<'py>> {
+        let classes = self.with(|state| state.add_many(ops, child_offsets, children, costs))?;
+        Ok(PyArray1::from_vec(ops.py(), classes))
+    }
+
+    fn _find_many<'py>(&self, ids: &Bound<'py, PyAny>) -> PyResult<Ids<'py>> {
+        let mut found = columns::ids("ids", ids)?;
+        self.with(|state| {
+            for (place, id) in found.iter_mut().enumerate() {
+                *id = state.find(place, *id)?;
+            }
+            Ok(PyArray1::from_vec(ids.py(), found))
+        })
+    }
+
+    /// The variables' names, and for each match its root and their classes.
+    fn _match<'py>(
+        &self,
+        pattern: &Bound<'py, PyAny>,
+    ) -> PyResult<(Bound<'py, PyTuple>, Ids<'py>)> {
+        let (variables, found) = self.with(|state| state.matches(pattern))?;
+        let py = pattern.py();
+        Ok((PyTuple::new(py, variables.names())?, PyArray1::from_vec(py, found)))
+    }
+
+    fn _saturate<'py>(
+        this: &Bound<'py, Self>,
+        rules: Vec<Py<Rule>>,
+        limits: saturate::GivenLimits,
+        until: Option<Bound<'py, PyAny>>,
+        on_iteration: Option<Py<PyAny>>,
+    ) -> PyResult<saturate::Report> {
+        saturate::run(this, &rules, limits, until, on_iteration)
+    }
+
+    /// The image, its row map, its subsumed flags, and the added operators that it uses.
+    fn _to_image<'py>(&self, roots: &Bound<'py, PyAny>) -> PyResult<Canonical<'py>> {
+        let (py, roots) = (roots.py(), columns::ids("roots", roots)?);
+        self.with(|state| {
+            let size = state.graph.num_rows();
+            let (image, row_map) =
+                state.run(py, size, |graph, stop| graph.to_image(&roots, stop))?;
+            let subsumed =
+                state.graph.subsumed().or_raise()?.map(|flags| PyArray1::from_vec(py, flags));
+            let (image, added) = state.context.loaded_operators().used_in(py, image)?;
+            Ok((Image(image), PyArray1::from_vec(py, row_map), subsumed, added))
+        })
+    }
+
+    fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
+        self.traverse(visit)
+    }
+
+    fn __clear__(&self) {
+        self.clear();
+    }
+}
+
+type Canonical<'py> = (Image, Ids<'py>, Option<Bound<'py, PyArray1<bool>>>, Bound<'py, PyDict>);
