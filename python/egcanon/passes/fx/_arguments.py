@@ -21,7 +21,7 @@ _NUMBERS = (bool, float, complex)
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
 _END = object()
 
-FOREIGN = object()
+INCOMPARABLE = object()
 """The token of an argument that can't be compared, and whose state may change."""
 
 
@@ -69,7 +69,7 @@ def _flatten_rare(value: Any, tokens: list[Any], operands: list[Any]) -> None:
         flatten(value.values() if isinstance(value, dict) else value, tokens, operands)
         tokens.append(_END)
     else:
-        tokens.append(FOREIGN)
+        tokens.append(INCOMPARABLE)
 
 
 def with_slots(node: Node) -> tuple[tuple[Any, ...], dict[str, Any]]:

@@ -8,13 +8,13 @@ from torch.fx import GraphModule, Node
 
 from egcanon._support.errors import InputError
 from egcanon.passes.fx._attributes import Attributes
-from egcanon.passes.fx._effect import UNKNOWN, Effect, gravest
-from egcanon.passes.fx._names import words
+from egcanon.passes.fx._effect import UNKNOWN, Effect, main_reason
+from egcanon.passes.fx._names import name_set
 
 # The higher-order operators that do nothing but run their bodies, and how many each has.
 _LOOPS = {"while_loop": 2, "map_impl": 1, "scan": 1, "associative_scan": 1}
 _CONTROL_FLOW = {"cond": 2, "invoke_subgraph": 1, **_LOOPS}
-_REGIONS = words("hints_wrapper strict_mode wrap wrap_with_autocast wrap_with_set_grad_enabled")
+_REGIONS = name_set("hints_wrapper strict_mode wrap wrap_with_autocast wrap_with_set_grad_enabled")
 _BODY_COUNTS = {**_CONTROL_FLOW, **dict.fromkeys(_REGIONS, 1)}
 
 # Those whose last argument is a list of captured values, and how many arguments each has.
@@ -28,16 +28,16 @@ class Body:
     key: int
     """Equal for graphs that compute the same."""
 
-    apart: str | None
+    must_run: str | None
     """Why two equal calls of it must both run."""
 
-    contained: bool
+    self_contained: bool
     """Whether it writes only to memory that it allocated itself, and leaves all modes alone."""
 
     writes: bool
     """Whether it writes at all."""
 
-    leaks: bool
+    returns_alias: bool
     """Whether a result may share the memory of an argument or an attribute."""
 
 
@@ -67,29 +67,29 @@ def running_effect(node: Node, bodies: list[Body], slots: tuple[int, ...]) -> Ef
     if name in ("auto_functionalized", "auto_functionalized_v2"):
         return Effect(UNKNOWN, slots, sequence=True)
     expected = 1 if node.op == "call_module" else _BODY_COUNTS.get(name or "")
-    if len(bodies) != expected or not all(body.contained for body in bodies):
+    if len(bodies) != expected or not all(body.self_contained for body in bodies):
         return None
     # A loop that never runs returns its arguments.
-    leaks = name in _LOOPS or any(body.leaks for body in bodies)
+    returns_alias = name in _LOOPS or any(body.returns_alias for body in bodies)
     return Effect(
-        apart=gravest(body.apart for body in bodies),
-        aliases=slots if leaks else (),
+        must_run=main_reason(body.must_run for body in bodies),
+        aliases=slots if returns_alias else (),
         sequence=True,
     )
 
 
 @dataclass(frozen=True)
-class Place:
+class Location:
     """Where a graph is in its program, and what it can read."""
 
     prefix: str
     attributes: Attributes
 
 
-def innermost_first(root: GraphModule) -> dict[GraphModule, Place]:
+def innermost_first(root: GraphModule) -> dict[GraphModule, Location]:
     """Return every graph that `root` can run, each before the graphs that run it."""
-    found: dict[GraphModule, Place] = {}
-    running: dict[GraphModule, tuple[Place, Iterator[str]]] = {root: _enter(root, "")}
+    found: dict[GraphModule, Location] = {}
+    running: dict[GraphModule, tuple[Location, Iterator[str]]] = {root: _enter(root, "")}
     while running:
         module, (place, paths) = next(reversed(running.items()))
         path = next(paths, None)
@@ -102,8 +102,10 @@ def innermost_first(root: GraphModule) -> dict[GraphModule, Place]:
     return found
 
 
-def _enter(module: GraphModule, prefix: str) -> tuple[Place, Iterator[str]]:
+def _enter(module: GraphModule, prefix: str) -> tuple[Location, Iterator[str]]:
     """Return a graph's place, and the paths of its bodies."""
     attributes, find = Attributes(module), module.graph.find_nodes
     paths = (node.target for op in ("get_attr", "call_module") for node in find(op=op, sort=False))
-    return Place(prefix, attributes), (p for p in paths if isinstance(attributes[p], GraphModule))
+    return Location(prefix, attributes), (
+        p for p in paths if isinstance(attributes[p], GraphModule)
+    )

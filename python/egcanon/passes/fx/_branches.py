@@ -14,7 +14,7 @@ from egcanon.passes.fx._plan import Plan
 def reuse_outer_values(
     plan: Plan, plans: Mapping[GraphModule, Plan], editor: Editor
 ) -> list[tuple[str, str]]:
-    """Edit each such call in a merged graph. Return each name that went, and its successor."""
+    """Edit each such call in a merged graph. Return each erased name, and its survivor's."""
     table, merged = plan.table, []
     readers = Counter(node.target for node in table.module.graph.find_nodes(op="get_attr"))
     for row in table.branches:
@@ -50,10 +50,10 @@ def _repeats(plan: Plan, call: int, branch: Plan) -> dict[Node, Node]:
     table = plan.table
     passed = {table.rows[operand] for operand in table.node(call).args[-1]}
     found: dict[Node, Node] = {}
-    for guest in reversed(table.branches[call]):
-        node, outer = table.nodes[guest], plan.first[guest]
+    for auxiliary in reversed(table.branches[call]):
+        node, outer = table.nodes[auxiliary], plan.first[auxiliary]
         row = branch.table.rows.get(node)
-        if node is None or row is None or node._erased or outer in table.guests:
+        if node is None or row is None or node._erased or outer in table.auxiliary:
             continue
         # torch refuses a branch that returns its input, and operands that share memory.
         can_pass = outer in passed or not (table.bases(outer) or plan.is_seen_by(outer, call))

@@ -9,28 +9,28 @@ import torch
 
 from egcanon.passes.fx._arguments import slots_in
 from egcanon.passes.fx._effect import OUTSIDE, PURE, WRITES, Effect
-from egcanon.passes.fx._names import identities, words
+from egcanon.passes.fx._names import function_ids, name_set
 
 _PURE = frozenset().union(
-    identities(operator, "abs add and_ eq floordiv ge gt index invert le lshift lt matmul mod"),
-    identities(operator, "mul ne neg not_ or_ pow rshift sub truediv xor"),
-    identities(builtins, "abs bool divmod float int len pow round"),
-    identities(math, "ceil cos exp floor log log2 log10 pow sin sqrt tan tanh trunc"),
-    identities(torch, "sym_float sym_int sym_ite sym_max sym_min sym_not sym_sum _sym_sqrt"),
-    identities(torch, "_assert _check _check_is_size numel"),
+    function_ids(operator, "abs add and_ eq floordiv ge gt index invert le lshift lt matmul mod"),
+    function_ids(operator, "mul ne neg not_ or_ pow rshift sub truediv xor"),
+    function_ids(builtins, "abs bool divmod float int len pow round"),
+    function_ids(math, "ceil cos exp floor log log2 log10 pow sin sqrt tan tanh trunc"),
+    function_ids(torch, "sym_float sym_int sym_ite sym_max sym_min sym_not sym_sum _sym_sqrt"),
+    function_ids(torch, "_assert _check _check_is_size numel"),
 )
-_SELECTS = identities(builtins, "max min") | identities(operator, "pos")
-_IN_PLACE = identities(
+_SELECTS = function_ids(builtins, "max min") | function_ids(operator, "pos")
+_IN_PLACE = function_ids(
     operator,
     "iadd iand ifloordiv ilshift imatmul imod imul ior ipow irshift isub itruediv ixor setitem",
 )
-_AUTOCAST = identities(torch.amp.autocast_mode, "_enter_autocast _exit_autocast")
-_MODES = _AUTOCAST | identities(torch._C, "_set_grad_enabled")
-_JOINS = identities(operator, "add mul or_")
-_SEQUENCE_OPERATORS = _JOINS | identities(operator, "getitem iadd ior setitem")
+_AUTOCAST = function_ids(torch.amp.autocast_mode, "_enter_autocast _exit_autocast")
+_MODES = _AUTOCAST | function_ids(torch._C, "_set_grad_enabled")
+_JOINS = function_ids(operator, "add mul or_")
+_SEQUENCE_OPERATORS = _JOINS | function_ids(operator, "getitem iadd ior setitem")
 
-_FACTS = words("device dtype is_cpu is_cuda is_nested is_sparse layout ndim shape")
-_PARTS = words("H T data imag indices mH mT max min real values")
+_METADATA_ATTRIBUTES = name_set("device dtype is_cpu is_cuda is_nested is_sparse layout ndim shape")
+_VIEW_ATTRIBUTES = name_set("H T data imag indices mH mT max min real values")
 
 
 def builtin_effect(function: Any, args: tuple[Any, ...]) -> Effect | None:
@@ -47,9 +47,9 @@ def builtin_effect(function: Any, args: tuple[Any, ...]) -> Effect | None:
     if function is operator.getitem and len(args) == 2:
         return Effect(aliases=slots_in(args[0]))
     if function is getattr and len(args) == 2 and isinstance(args[1], str):
-        if args[1] in _FACTS:
+        if args[1] in _METADATA_ATTRIBUTES:
             return PURE
-        if args[1] in _PARTS:
+        if args[1] in _VIEW_ATTRIBUTES:
             return Effect(aliases=slots_in(args[0]))
     return None
 
@@ -63,7 +63,7 @@ def sequence_effect(node: Any, slots: tuple[int, ...], has_sequence: bool) -> Ef
     if function is operator.getitem:
         # An input may be a list, and so may the sum of two inputs.
         outside = (OUTSIDE,) if _may_join(first) else ()
-        # A slice of a sequence is one too, and so may be an item of what a module returns.
+        # A slice of a sequence is a sequence, and an item of a module's result may be one.
         is_nested = getattr(first, "op", None) == "call_module"
         if outside or (has_sequence and (is_nested or not isinstance(node.args[1], int))):
             return Effect(aliases=(*slots, *outside), sequence=has_sequence)

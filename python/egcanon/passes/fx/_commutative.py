@@ -7,15 +7,15 @@ import torch
 from torch.fx import Node
 
 from egcanon.passes.fx._effect import Call
-from egcanon.passes.fx._names import identities, words
+from egcanon.passes.fx._names import function_ids, name_set
 
-_OPERATORS = identities(operator, "add and_ eq mul ne or_ xor")
-_SYMMETRIC = words(
+_OPERATORS = function_ids(operator, "add and_ eq mul ne or_ xor")
+_SYMMETRIC = name_set(
     "add mul multiply eq ne not_equal __and__ __or__ __xor__ bitwise_and bitwise_or bitwise_xor",
     "logical_and logical_or logical_xor",
 )
 # On floats, these choose between 0.0 and -0.0 by position.
-_SYMMETRIC_ON_INTEGERS = words("maximum minimum")
+_SYMMETRIC_ON_INTEGERS = name_set("maximum minimum")
 
 
 def is_symmetric(call: Call) -> bool:

@@ -39,25 +39,25 @@ class Editor:
 
 
 def merge(plan: Plan, editor: Editor) -> list[tuple[str, str]]:
-    """Replace and erase the nodes that give way. Return each name that went, and its successor."""
+    """Replace and erase the repeated nodes. Return each erased name, and its survivor's."""
     table = plan.table
     survivors = {table.node(row): table.node(first) for row, first in plan.replaced.items()}
-    doomed = {table.node(row): None for row in sorted(plan.replaced) if plan.is_erasable(row)}
+    to_erase = {table.node(row): None for row in sorted(plan.replaced) if plan.is_erasable(row)}
     # An output keeps its name, by which an exported program's signature knows it.
-    heirs = {survivors[n]: n for n in map(table.node, table.returned) if n in survivors}
-    names = {survivor: node.name for survivor, node in heirs.items()}
+    replaced_outputs = {survivors[n]: n for n in map(table.node, table.returned) if n in survivors}
+    names = {survivor: node.name for survivor, node in replaced_outputs.items()}
     merged = [
-        (survivor.name if heirs.get(survivor) is node else node.name, survivor)
+        (survivor.name if replaced_outputs.get(survivor) is node else node.name, survivor)
         for node, survivor in survivors.items()
-        if node in doomed or node.users
+        if node in to_erase or node.users
     ]
-    _redirect(table.module, survivors, doomed, names, editor)
-    for node in reversed(doomed):
+    _redirect(table.module, survivors, to_erase, names, editor)
+    for node in reversed(to_erase):
         editor.erase(node)
     for survivor, name in names.items():
         editor.set(survivor, "name", name)
     for row in table.bodies:
-        if plan.first[row] != row and row not in table.guests and not table.node(row).users:
+        if plan.first[row] != row and row not in table.auxiliary and not table.node(row).users:
             merged.append((table.node(row).name, table.node(plan.first[row])))
             editor.erase(table.node(row))
     _drop_unused_bodies(plan, editor)
@@ -67,20 +67,20 @@ def merge(plan: Plan, editor: Editor) -> list[tuple[str, str]]:
 def _redirect(
     module: GraphModule,
     survivors: dict[Node, Node],
-    doomed: dict[Node, None],
+    to_erase: dict[Node, None],
     names: dict[Node, str],
     editor: Editor,
 ) -> None:
     """Rewrite each user once, where `replace_all_uses_with` would do so for each operand."""
     for hook in getattr(module, "_replace_hooks", ()):
-        for node in doomed:
+        for node in to_erase:
             for user in node.users:
                 hook(old=node, new=names.get(survivors[node], survivors[node].name), user=user)
 
     def survivor(node: Node) -> Node:
         return survivors.get(node, node)
 
-    for user in {user: None for node in survivors for user in node.users if user not in doomed}:
+    for user in {user: None for node in survivors for user in node.users if user not in to_erase}:
         editor.set(user, "args", map_arg(user.args, survivor))
         if user.kwargs:
             editor.set(user, "kwargs", map_arg(user.kwargs, survivor))
@@ -89,7 +89,7 @@ def _redirect(
 def _drop_unused_bodies(plan: Plan, editor: Editor) -> None:
     table, graph = plan.table, plan.table.module.graph
     gone = {table.node(row).target for row in table.bodies if table.node(row)._erased}
-    gone &= {table.node(row).target for row in table.bodies if row not in table.guests}
+    gone &= {table.node(row).target for row in table.bodies if row not in table.auxiliary}
     if not gone:
         return
     readers = (*graph.find_nodes(op="get_attr"), *graph.find_nodes(op="call_module"))

@@ -14,9 +14,9 @@ OUTSIDE = -1
 
 @dataclass(frozen=True)
 class Effect:
-    """The effects of one call. Operands are named by their slots."""
+    """The effects of one call. A slot is the position of an operand among the call's operands."""
 
-    apart: str | None = None
+    must_run: str | None = None
     """Why the call must run even if an equal one already has."""
 
     aliases: tuple[int, ...] = ()
@@ -35,8 +35,8 @@ class Effect:
 PURE = Effect()
 
 
-def gravest(reasons: Iterable[str | None]) -> str | None:
-    """Choose a reason. `WRITES` comes last, as a body's writes may be its own affair."""
+def main_reason(reasons: Iterable[str | None]) -> str | None:
+    """Choose one reason. `WRITES` comes last, as a body may write only to its own tensors."""
     return min(filter(None, reasons), key=lambda why: (why == WRITES, why), default=None)
 
 

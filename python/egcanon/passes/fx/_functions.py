@@ -11,8 +11,8 @@ import torch.nn.functional as F
 
 from egcanon.passes.fx._arguments import literal_key, slots_in
 from egcanon.passes.fx._binding import bind, without_defaults
-from egcanon.passes.fx._effect import PURE, WRITES, Call, Effect, gravest
-from egcanon.passes.fx._names import words
+from egcanon.passes.fx._effect import PURE, WRITES, Call, Effect, main_reason
+from egcanon.passes.fx._names import name_set
 from egcanon.passes.fx._schemas import Schema, effect_of, is_switched_off, overloads_of
 
 _BINDINGS = (
@@ -22,19 +22,19 @@ _BINDINGS = (
 
 # Methods with no operator of their name: the first kind returns numbers or a copy, the second
 # may return the tensor itself.
-_UNSHARED = words(
+_UNSHARED = name_set(
     "dim element_size get_device is_contiguous ndimension nelement new_tensor numel size",
     "storage_offset stride tolist",
 )
-_CONVERSIONS = words(
+_CONVERSIONS = name_set(
     "bfloat16 bool byte cdouble cfloat char contiguous cpu cuda double float half int long short",
     "to type xpu",
 )
 
 # Python functions with no operator of their name, or with one that lacks their effects.
-_DROPOUTS = words("dropout1d dropout2d dropout3d")
-_DRAWS = words("fractional_max_pool2d fractional_max_pool3d gumbel_softmax")
-_ONE_RESULT = words(
+_DROPOUTS = name_set("dropout1d dropout2d dropout3d")
+_RANDOM = name_set("fractional_max_pool2d fractional_max_pool3d gumbel_softmax")
+_ONE_RESULT = name_set(
     "_threshold affine_grid cross_entropy fold grid_sample interpolate local_response_norm",
     "lp_pool1d lp_pool2d lp_pool3d multilabel_soft_margin_loss normalize softmin softsign",
     "tanhshrink",
@@ -42,7 +42,7 @@ _ONE_RESULT = words(
 _MANY_RESULTS = {"unique", *(f"adaptive_max_pool{rank}d_with_indices" for rank in "123")}
 _ACTS_AS = {
     **dict.fromkeys(_DROPOUTS, "dropout"),
-    **dict.fromkeys(_DRAWS, "rand"),
+    **dict.fromkeys(_RANDOM, "rand"),
     **dict.fromkeys(_ONE_RESULT, "type_as"),
     **dict.fromkeys(_MANY_RESULTS, "sort"),
 }
@@ -101,7 +101,7 @@ def _call_operator(
     # The 1 in `x.max(1)` is a dimension, not a tensor to compare with.
     fits = [fit for fit in fits if not _takes_a_number_for_a_tensor(*fit)] or fits
     if fits:
-        effect = _worst([effect_of(schema, bound) for schema, bound in fits])
+        effect = _combined([effect_of(schema, bound) for schema, bound in fits])
     elif schemas and not isinstance(name, torch._ops.OpOverloadPacket):
         effect = _effect_of_any(schemas, args, kwargs)
         effect = replace(effect, sequence=effect.sequence or "as_tuple" in kwargs)
@@ -158,17 +158,17 @@ def _effect_of_any(
         if known and is_switched_off(schema.name, known):
             schema = replace(schema, random=False)
         effects.append(effect_of(schema, {**bound, "*": anything}))
-    return _worst(effects)
+    return _combined(effects)
 
 
 def _writing(effect: Effect, target: Any) -> Effect:
     slots = slots_in(target)
-    return _worst([effect, Effect(WRITES, slots, slots) if slots else PURE])
+    return _combined([effect, Effect(WRITES, slots, slots) if slots else PURE])
 
 
-def _worst(effects: list[Effect]) -> Effect:
+def _combined(effects: list[Effect]) -> Effect:
     return Effect(
-        apart=gravest(effect.apart for effect in effects),
+        must_run=main_reason(effect.must_run for effect in effects),
         aliases=tuple({slot for effect in effects for slot in effect.aliases}),
         writes=tuple({slot for effect in effects for slot in effect.writes}),
         barrier=any(effect.barrier for effect in effects),

@@ -1,4 +1,4 @@
-"""Follow the writes of a graph, to learn which values keep their meaning and for how long."""
+"""Follow the writes of a graph, to learn which values may change, and when."""
 
 from collections.abc import Iterable
 
@@ -20,46 +20,46 @@ def with_bases(table: Table, rows: Iterable[int]) -> set[int]:
 class Memory:
     """What the writes of a graph mean for merging.
 
-    A row that is written, itself or through a view, is `pinned`: it equals no other row. So two
-    equal rows that view written memory view the same memory, and two reads of them agree unless a
-    write comes in between. A row's stamp names the last write or barrier that it can see.
+    A row that is `written`, directly or through a view, equals no other row. So two equal rows
+    that view written memory view the same memory, and two reads of them agree unless a write comes
+    in between. A row's version is the last write to its operands, or the last barrier, before it.
     """
 
     def __init__(self, table: Table) -> None:
         self._table = table
         active = [row for row, e in enumerate(table.effects) if e.writes or e.barrier]
-        self.pinned = with_bases(table, (t for row in active for t in table.targets(row)))
-        self.stamps: dict[int, int] = {}
+        self.written = with_bases(table, (t for row in active for t in table.targets(row)))
+        self.versions: dict[int, int] = {}
         self._groups: list[int] = []
         self._last_write: dict[int, int] = {}
         if active:
             self._groups = _alias_groups(table)
-            self._stamp(active[0])
+            self._assign_versions(active[0])
 
     def is_written(self, row: int) -> bool:
         """Whether the graph may write to memory that `row` shares."""
         return bool(self._last_write) and self._groups[row] in self._last_write
 
-    def is_steady(self, row: int, view: int) -> bool:
+    def is_unchanged(self, row: int, view: int) -> bool:
         """Whether `row` and a view of it are never written, and are computed in one mode."""
-        return not self.is_written(view) and self.stamps.get(row) == self.stamps.get(view)
+        return not self.is_written(view) and self.versions.get(row) == self.versions.get(view)
 
     @property
     def writes_outside(self) -> bool:
         """Whether the graph may write to an input, an attribute or a global."""
-        return OUTSIDE_ROW in self.pinned
+        return OUTSIDE_ROW in self.written
 
-    def _stamp(self, start: int) -> None:
+    def _assign_versions(self, start: int) -> None:
         table, groups, last_write = self._table, self._groups, self._last_write
         barrier = 0
         for row in range(start, len(groups)):
-            stamp = barrier
+            version = barrier
             for operand in table.operands[row]:
                 written = last_write.get(groups[operand], 0)
-                if written > stamp:
-                    stamp = written
-            if stamp:
-                self.stamps[row] = stamp
+                if written > version:
+                    version = written
+            if version:
+                self.versions[row] = version
             effect = table.effects[row]
             if effect.barrier:
                 barrier = row

@@ -5,16 +5,16 @@ from typing import Any
 
 from torch import nn
 
-from egcanon.passes.fx._arguments import FOREIGN, literal_key
+from egcanon.passes.fx._arguments import INCOMPARABLE, literal_key
 from egcanon.passes.fx._effect import OUTSIDE, RANDOM, WRITES, Effect
-from egcanon.passes.fx._names import words
+from egcanon.passes.fx._names import name_set
 
 _HOOKS = ("_forward_hooks", "_forward_pre_hooks", "_backward_hooks", "_backward_pre_hooks")
 
 
 def _layers_in(*files: str) -> frozenset[type]:
     """Return exact types only, since a subclass may do anything."""
-    modules = [getattr(nn.modules, file) for file in words(*files)]
+    modules = [getattr(nn.modules, file) for file in name_set(*files)]
     return frozenset(
         layer
         for module in modules
@@ -51,9 +51,9 @@ def layer_key(module: nn.Module) -> Hashable | None:
     parts: list[Any] = []
     for path, layer in module.named_modules():
         settings = literal_key({k: v for k, v in vars(layer).items() if not k.startswith("_")})
-        if type(layer) not in _KNOWN or not runs_as_written(layer) or FOREIGN in settings:
+        if type(layer) not in _KNOWN or not runs_as_written(layer) or INCOMPARABLE in settings:
             return None
-        if path and layer_effect(layer, ()).apart:
+        if path and layer_effect(layer, ()).must_run:
             return None
         parts += (path, type(layer), settings)
     return (*parts, *tensors_of(module))

@@ -3,11 +3,13 @@
 from typing import Any
 
 
-def words(*lines: str) -> frozenset[str]:
+def name_set(*lines: str) -> frozenset[str]:
     """Return the names in `lines`, which spaces separate."""
     return frozenset(" ".join(lines).split())
 
 
-def identities(module: Any, *lines: str) -> frozenset[int]:
+def function_ids(module: Any, *lines: str) -> frozenset[int]:
     """Return the ids of the named functions that `module` has. A graph's targets may not hash."""
-    return frozenset(id(getattr(module, name)) for name in words(*lines) if hasattr(module, name))
+    return frozenset(
+        id(getattr(module, name)) for name in name_set(*lines) if hasattr(module, name)
+    )

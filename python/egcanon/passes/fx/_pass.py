@@ -10,7 +10,7 @@ from torch.fx import GraphModule
 from torch.fx.passes.infra.pass_base import PassBase, PassResult
 
 from egcanon.passes._report import Report
-from egcanon.passes.fx._bodies import Place, innermost_first
+from egcanon.passes.fx._bodies import Location, innermost_first
 from egcanon.passes.fx._branches import reuse_outer_values
 from egcanon.passes.fx._edit import Editor, merge
 from egcanon.passes.fx._equal import Value, declared_rows
@@ -126,7 +126,7 @@ def _plan(
 
 
 def _edit(
-    plans: dict[GraphModule, Plan], places: dict[GraphModule, Place]
+    plans: dict[GraphModule, Plan], places: dict[GraphModule, Location]
 ) -> tuple[tuple[str, str], ...]:
     merged: list[tuple[str, str]] = []
     with Editor() as editor:

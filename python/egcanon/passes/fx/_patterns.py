@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from egcanon.passes.fx._arguments import FOREIGN, Slot, by_name, flatten, with_slots
+from egcanon.passes.fx._arguments import INCOMPARABLE, Slot, by_name, flatten, with_slots
 from egcanon.passes.fx._builtins import acts_on_sequences, builtin_effect
 from egcanon.passes.fx._commutative import is_symmetric, with_number_last
 from egcanon.passes.fx._effect import PURE, Call, Effect, opaque
@@ -31,11 +31,11 @@ class Pattern:
     symmetric: bool
     """Whether the call has two operands that the user allows to be swapped."""
 
-    foreign: bool
+    incomparable: bool
     """Whether an argument is an object that can't be compared."""
 
-    settled: bool
-    """Whether the pattern tells all, so that no node needs a closer look."""
+    complete: bool
+    """Whether the key and effect hold for every such call, whatever its operands and users."""
 
 
 class Patterns:
@@ -57,8 +57,8 @@ class Patterns:
         args, kwargs = with_slots(node)
         if self._commutative:
             args = with_number_last(node.target, args)
-        foreign = FOREIGN in spelling
-        call = None if foreign else _analyse(node, args, kwargs)
+        incomparable = INCOMPARABLE in spelling
+        call = None if incomparable else _analyse(node, args, kwargs)
         if call is None:
             # A layer or a body is told apart by what it holds, which `_scan` adds.
             name = id(node.target) if node.op == "call_function" else node.op
@@ -71,8 +71,8 @@ class Patterns:
             effect=_in_order(call.effect, order),
             order=None if order == tuple(range(count)) else order,
             symmetric=symmetric and Node in tokens and _has_no_nesting(args, kwargs),
-            foreign=foreign,
-            settled=not symmetric and not _needs_a_look(node, call.effect),
+            incomparable=incomparable,
+            complete=not symmetric and not _needs_refining(node, call.effect),
         )
         return pattern
 
@@ -121,7 +121,7 @@ def _has_no_nesting(args: tuple[Any, ...], kwargs: dict[str, Any]) -> bool:
     return sum(isinstance(value, Slot) for value in (*args, *kwargs.values())) == 2
 
 
-def _needs_a_look(node: Node, effect: Effect) -> bool:
+def _needs_refining(node: Node, effect: Effect) -> bool:
     if node.op != "call_function" or effect.writes:
         return True
     return acts_on_sequences(node.target) or is_idempotent(node.target)

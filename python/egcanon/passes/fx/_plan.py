@@ -1,4 +1,4 @@
-"""Decide which nodes of a graph give way to which. Nothing is edited here."""
+"""Decide which nodes of a graph are replaced by which. Nothing is edited here."""
 
 from collections.abc import Collection, Hashable
 
@@ -7,7 +7,7 @@ from torch.fx import Node
 from egcanon.passes._survivors import survivors
 from egcanon.passes.fx._arguments import flatten
 from egcanon.passes.fx._bodies import Body
-from egcanon.passes.fx._effect import UNKNOWN, WRITES, gravest
+from egcanon.passes.fx._effect import UNKNOWN, WRITES, main_reason
 from egcanon.passes.fx._memory import Memory, with_bases
 from egcanon.passes.fx._patterns import Patterns
 from egcanon.passes.fx._table import OUTSIDE_ROW, Table
@@ -41,7 +41,7 @@ class Plan:
     ) -> None:
         self.table = table
         self.replaced: dict[int, int] = {}
-        """The survivor of each row that gives way."""
+        """The survivor of each row that is replaced."""
         self._patterns = patterns
         self._memory = Memory(table)
         self._held: dict[int, str] = {}
@@ -50,7 +50,7 @@ class Plan:
         self.first = self._find_equal_rows(declared)
         """For each row, the first in its scope that has the same value."""
         for row, first in enumerate(self.first):
-            if first != row and row not in table.guests and row not in table.bodies:
+            if first != row and row not in table.auxiliary and row not in table.bodies:
                 self._choose(row, first, named)
 
     def survivor(self, row: int) -> int:
@@ -67,27 +67,31 @@ class Plan:
 
     def is_erasable(self, row: int) -> bool:
         """Whether a node may go once nothing uses it."""
-        return not self.table.effects[row].apart and self.table.node(row).op != "placeholder"
+        return not self.table.effects[row].must_run and self.table.node(row).op != "placeholder"
 
     def _find_equal_rows(self, declared: Collection[list[int]]) -> list[int]:
         table, memory = self.table, self._memory
-        keys = [None if e.apart else key for key, e in zip(table.keys, table.effects, strict=True)]
+        keys = [
+            None if e.must_run else key for key, e in zip(table.keys, table.effects, strict=True)
+        ]
         if not memory.writes_outside:
             for row, key in table.folded.items():
                 # The caller may write to a constant it is given, and the next run would see it.
                 if not self.is_seen_by(row, _CALLER):
                     keys[row] = key
-        for row in memory.pinned:
+        for row in memory.written:
             keys[row] = None
         symmetric = set(table.symmetric)
-        for row, stamp in memory.stamps.items():
+        for row, version in memory.versions.items():
             if keys[row] is not None:
-                keys[row] = stamped = self._patterns.number("after", stamp, keys[row])
+                keys[row] = versioned = self._patterns.number("after", version, keys[row])
                 if table.keys[row] in table.symmetric:
-                    symmetric.add(stamped)
-        scopes = [table.guests.get(row, ()) for row in range(len(keys))] if table.guests else None
+                    symmetric.add(versioned)
+        scopes = (
+            [table.auxiliary.get(row, ()) for row in range(len(keys))] if table.auxiliary else None
+        )
         equal = [pair for rows in declared for pair in self._declare(rows)]
-        equal += [pair for pair in table.echoes if memory.is_steady(*pair)]
+        equal += [pair for pair in table.idempotent_pairs if memory.is_unchanged(*pair)]
         return survivors(keys, table.operands, commutative=symmetric, equal=equal, scopes=scopes)
 
     def _declare(self, rows: list[int]) -> list[tuple[int, int]]:
@@ -100,7 +104,7 @@ class Plan:
         observers = self._observers.get(row)
         # The survivor of an output takes over its name.
         renamed = first if row in self._returned else row
-        if named and any(self.table.node(loser).name in named for loser in (row, renamed)):
+        if named and any(self.table.node(lost).name in named for lost in (row, renamed)):
             self._held[row] = _NAMED
         elif observers and not self._may_share(row, first, observers):
             self._held[row] = _OBSERVED[next((o for o in _OBSERVED if o in observers), None)]
@@ -127,16 +131,16 @@ class Plan:
     def held_back(self) -> list[tuple[str, str]]:
         """Return each call of unknown effect, and each node that repeats another but stays."""
         table, memory = self.table, self._memory
-        reasons = {**table.unswapped, **dict.fromkeys(memory.stamps, _STALE)}
-        reasons.update(dict.fromkeys(memory.pinned, _WRITTEN))
-        reasons.update((row, e.apart) for row, e in enumerate(table.effects) if e.apart)
+        reasons = {**table.swap_obstacles, **dict.fromkeys(memory.versions, _STALE)}
+        reasons.update(dict.fromkeys(memory.written, _WRITTEN))
+        reasons.update((row, e.must_run) for row, e in enumerate(table.effects) if e.must_run)
         held = {row: why for row, why in reasons.items() if why == UNKNOWN}
-        suspects = {table.keys[row] for row in reasons} - {None}
+        held_keys = {table.keys[row] for row in reasons} - {None}
         twins: dict[Hashable, int] = {}
-        for row, key in enumerate(table.keys if suspects else ()):
-            if key in suspects and row not in table.guests and self.first[row] == row:
+        for row, key in enumerate(table.keys if held_keys else ()):
+            if key in held_keys and row not in table.auxiliary and self.first[row] == row:
                 reads = [self._identity(operand) for operand in table.operands[row]]
-                if row in table.unswapped:
+                if row in table.swap_obstacles:
                     reads.sort()
                 twin = twins.setdefault((key, *reads), row)
                 if twin != row and (why := self._why_apart(reasons, row, twin)):
@@ -150,7 +154,7 @@ class Plan:
         return ~key if key is not None and self.table.nodes[row] is None else self.first[row]
 
     def _why_apart(self, reasons: dict[int, str], row: int, twin: int) -> str | None:
-        if twin in self._memory.pinned and reasons.get(row) in (None, _STALE):
+        if twin in self._memory.written and reasons.get(row) in (None, _STALE):
             return "repeats a value that may be written"
         return reasons.get(row)
 
@@ -165,11 +169,11 @@ class Plan:
         effects = self.table.effects
         return Body(
             key=self._patterns.number("body", *self._normal_form()),
-            apart=gravest({effect.apart for effect in effects} - {WRITES}),
-            contained=not self._memory.is_written(OUTSIDE_ROW)
+            must_run=main_reason({effect.must_run for effect in effects} - {WRITES}),
+            self_contained=not self._memory.is_written(OUTSIDE_ROW)
             and not any(effect.barrier for effect in effects),
-            writes=bool(self._memory.pinned),
-            leaks=self.is_seen_by(OUTSIDE_ROW, _CALLER),
+            writes=bool(self._memory.written),
+            returns_alias=self.is_seen_by(OUTSIDE_ROW, _CALLER),
         )
 
     def _normal_form(self) -> list[Hashable]:
@@ -194,7 +198,7 @@ class Plan:
 def _observers(table: Table) -> dict[int, set[int]]:
     observers = {row: {_CALLER} for row in with_bases(table, table.returned)}
     # Given one tensor twice, torch would remember its size and find one symbol where two were.
-    for call, passed in {**table.passed, _SIZES: table.sized_by}.items():
+    for call, passed in {**table.control_flow_operands, _SIZES: table.size_sources}.items():
         for row in with_bases(table, passed):
             observers.setdefault(row, set()).add(call)
     return observers

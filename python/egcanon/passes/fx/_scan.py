@@ -11,10 +11,10 @@ from torch.fx.graph import CodeGen
 from egcanon._support.errors import InputError
 from egcanon.passes.fx import _attributes, _bodies, _modules
 from egcanon.passes.fx._arguments import flatten
-from egcanon.passes.fx._bodies import Body, Place
+from egcanon.passes.fx._bodies import Body, Location
 from egcanon.passes.fx._builtins import acts_on_sequences, sequence_effect
 from egcanon.passes.fx._commutative import swap_obstacle
-from egcanon.passes.fx._effect import OUTSIDE, PURE, Effect, gravest, opaque
+from egcanon.passes.fx._effect import OUTSIDE, PURE, Effect, main_reason, opaque
 from egcanon.passes.fx._patterns import Pattern, Patterns
 from egcanon.passes.fx._schemas import is_idempotent
 from egcanon.passes.fx._table import OUTSIDE_ROW, Table
@@ -31,7 +31,7 @@ class Context:
     """What the scans of a program's graphs share."""
 
     patterns: Patterns
-    places: Mapping[GraphModule, Place]
+    places: Mapping[GraphModule, Location]
     bodies: dict[GraphModule, Body] = field(default_factory=dict)
     """The graphs that have been analysed."""
 
@@ -73,7 +73,7 @@ class _Scan:
                 self.table.returned = self._rows_of(node, node.all_input_nodes)
 
     def _add_call(self, node: Node) -> int:
-        """This runs for nearly every node, so all that is rare happens elsewhere."""
+        """This runs for nearly every node, so the rare cases are left to `_refine`."""
         tokens: list[Hashable] = [node.op, id(node.target)]
         inputs: list[Node] = []
         flatten(node.args, tokens, inputs)
@@ -86,18 +86,18 @@ class _Scan:
             inputs = [inputs[slot] for slot in pattern.order]
         operands: Sequence[int] = self._rows_of(node, inputs)
         key, effect = pattern.key, pattern.effect
-        if not pattern.settled and not pattern.foreign:
-            key, operands, effect = self._look_closer(node, pattern, inputs, operands)
+        if not pattern.complete and not pattern.incomparable:
+            key, operands, effect = self._refine(node, pattern, inputs, operands)
         meta = node.meta
         if annotations := meta.get("custom"):
-            key = self._placed(key, annotations)
+            key = self._with_stream(key, annotations)
         if meta.get("unbacked_bindings"):
             # The metadata of later nodes names the symbol that this one defines.
-            effect = replace(effect, apart=gravest((effect.apart, _BINDS_A_SIZE)))
-            self.table.sized_by += operands
+            effect = replace(effect, must_run=main_reason((effect.must_run, _BINDS_A_SIZE)))
+            self.table.size_sources += operands
         return self.table.add(node, key, operands, effect)
 
-    def _placed(self, key: int, annotations: Mapping[str, Any]) -> int:
+    def _with_stream(self, key: int, annotations: Mapping[str, Any]) -> int:
         """Add the stream and the memory pool. Nothing orders a read after another stream's work."""
         place = [annotations.get(name) for name in ("stream", "mempool", "mempool_device")]
         is_placed = any(entry is not None for entry in place)
@@ -110,7 +110,7 @@ class _Scan:
             message = f"node {node.name!r} reads {error.args[0].name!r}, which isn't before it"
             raise InputError(message) from None
 
-    def _look_closer(
+    def _refine(
         self, node: Node, pattern: Pattern, inputs: list[Node], operands: Sequence[int]
     ) -> _Row:
         """Refine a pattern by what only this node's operands, users or attributes can tell."""
@@ -127,15 +127,15 @@ class _Scan:
             effect = sequence_effect(node, slots, has_sequence) or effect
         elif _detaches_a_new_literal(node):
             effect = Effect(aliases=slots)
-        elif is_idempotent(node.target) and not effect.apart and len(operands) == 1:
+        elif is_idempotent(node.target) and not effect.must_run and len(operands) == 1:
             # `export` traces a second `x.float()` as a call on the first, if that returned `x`.
             if self.table.keys[operands[0]] == key:
-                self.table.echoes.append((operands[0], len(self.table.nodes)))
+                self.table.idempotent_pairs.append((operands[0], len(self.table.nodes)))
         elif effect.writes and _writes_to_an_unknown_list(node):
             effect = opaque(slots)
         if pattern.symmetric:
             if obstacle := swap_obstacle(node, *inputs):
-                self.table.unswapped[len(self.table.nodes)] = obstacle
+                self.table.swap_obstacles[len(self.table.nodes)] = obstacle
             else:
                 key = self.context.patterns.number("symmetric", key)
                 self.table.symmetric.add(key)
@@ -186,12 +186,14 @@ class _Scan:
         if effect and is_own and not writes and _bodies.takes_captures(node):
             self._add_branches(node, modules)
         if is_own and _bodies.is_control_flow(node):
-            table.passed[len(table.nodes)] = [row for row in operands if row not in table.bodies]
+            table.control_flow_operands[len(table.nodes)] = [
+                row for row in operands if row not in table.bodies
+            ]
         # A body may read attributes.
         return (key, [*operands, OUTSIDE_ROW], effect) if effect else None
 
     def _add_branches(self, call: Node, branches: list[GraphModule]) -> None:
-        """Add the nodes of a call's bodies as guests, to learn which repeat an outer node."""
+        """Add the nodes of a call's bodies as auxiliary rows, to find repeats of outer nodes."""
         table, passed = self.table, [self.rows[operand] for operand in call.args[-1]]
         # A loop's first inputs change from one step to the next, so they equal nothing outside.
         varying = sum(len(arg) for arg in call.args[:-1] if isinstance(arg, tuple | list))
@@ -203,7 +205,7 @@ class _Scan:
             start = len(table.nodes)
             captured = dict(zip(nodes[varying:], passed, strict=True))
             _Scan(table, branch, replace(self.context, constants={}), captured).run()
-            table.guests.update(dict.fromkeys(range(start, len(table.nodes)), (start,)))
+            table.auxiliary.update(dict.fromkeys(range(start, len(table.nodes)), (start,)))
         table.branches[len(table.nodes)] = range(first, len(table.nodes))
 
     def _add_input(self, node: Node) -> int:
@@ -229,7 +231,7 @@ class _Scan:
 
     def _add_weight(self, path: str) -> int:
         row = self._add_path(None, path)
-        self.table.guests[row] = (row,)
+        self.table.auxiliary[row] = (row,)
         return row
 
     def _add_path(self, node: Node | None, path: str) -> int:

@@ -10,7 +10,7 @@ from torch import Tag
 from egcanon.passes.fx._arguments import slots_in
 from egcanon.passes.fx._binding import Parameter, bind, without_defaults
 from egcanon.passes.fx._effect import OUTSIDE, RANDOM, UNKNOWN, WRITES, Call, Effect, opaque
-from egcanon.passes.fx._names import words
+from egcanon.passes.fx._names import name_set
 
 _BUILT_IN = ("aten", "prims")
 
@@ -19,7 +19,7 @@ _BUILT_IN = ("aten", "prims")
 # These return nothing, and their only effect is to raise. A repeat can't fail.
 _CHECKS = ("_assert_", "sym_constrain_range", "_linalg_check_errors", "_validate_")
 
-# These look pure, but write in secret or read more than their operands' values.
+# These look pure, but have undeclared writes or read more than their operands' values.
 _NOT_FUNCTIONS = (
     "_copy_from",
     "_cudnn_rnn_flatten_weight",
@@ -44,7 +44,7 @@ _KEEPS_STATISTICS = ("_backward", "_functional", "_no_training", "_no_update")
 
 # Common operators whose results are new, though no tag or `out=` variant shows it.
 _ALLOCATES = tuple(
-    words(
+    name_set(
         "conv1d conv2d conv3d conv_transpose max_pool scaled_dot_product_ _scaled_dot_product_",
         "batch_norm native_batch_norm layer_norm group_norm instance_norm rms_norm",
         "zeros ones full empty rand new_ lift_fresh_copy index_put masked_fill repeat flip roll",
@@ -53,7 +53,7 @@ _ALLOCATES = tuple(
 _ALLOCATING_TAGS = frozenset({Tag.pointwise, Tag.core, Tag.view_copy})
 
 # Whole names. These may return their operand itself, and change nothing when called again.
-_IDEMPOTENT = words("alpha_dropout contiguous dropout feature_alpha_dropout feature_dropout to")
+_IDEMPOTENT = name_set("alpha_dropout contiguous dropout feature_alpha_dropout feature_dropout to")
 
 
 @dataclass(frozen=True)
@@ -126,15 +126,15 @@ def effect_of(schema: Schema, bound: dict[str, Any]) -> Effect:
     if writes and schema.rebinds:
         writes = aliases = (*everything, *aliases)
     writes += _statistics_written(schema, bound)
-    apart = None
+    must_run = None
     if schema.random and not is_switched_off(schema.name, bound):
-        apart = RANDOM
+        must_run = RANDOM
     elif schema.custom:
         # Nothing obliges a custom operator to say that it has randomness or state inside.
-        apart = UNKNOWN
+        must_run = UNKNOWN
     elif writes:
-        apart = WRITES
-    return Effect(apart, aliases, writes, sequence=schema.sequence)
+        must_run = WRITES
+    return Effect(must_run, aliases, writes, sequence=schema.sequence)
 
 
 def is_idempotent(target: Any) -> bool:

@@ -24,20 +24,20 @@ class Table:
     rows: dict[Node, int] = field(default_factory=dict)
     """The row of each node of the graph."""
 
-    guests: dict[int, tuple[Hashable, ...]] = field(default_factory=dict)
-    """The scope of each row that no node of the graph may be replaced by: one of a layer's
-    tensors, or a node of a branch."""
+    auxiliary: dict[int, tuple[Hashable, ...]] = field(default_factory=dict)
+    """The scope of each row that is not a node of this graph, and so can't replace one: a layer's
+    parameter or buffer, or a node of a branch."""
 
     returned: list[int] = field(default_factory=list)
 
-    passed: dict[int, Sequence[int]] = field(default_factory=dict)
+    control_flow_operands: dict[int, Sequence[int]] = field(default_factory=dict)
     """For each control-flow call, the rows that it hands to its bodies."""
 
-    sized_by: list[int] = field(default_factory=list)
+    size_sources: list[int] = field(default_factory=list)
     """The rows whose data decides a symbolic size."""
 
     branches: dict[int, range] = field(default_factory=dict)
-    """For each `cond` or loop, the guest rows of its bodies."""
+    """For each `cond` or loop, the auxiliary rows of its bodies."""
 
     bodies: set[int] = field(default_factory=set)
     """The rows that read a body."""
@@ -48,13 +48,13 @@ class Table:
     folded: dict[int, int] = field(default_factory=dict)
     """A key by value for each constant that nothing outside the graph is known to hold."""
 
-    echoes: list[tuple[int, int]] = field(default_factory=list)
+    idempotent_pairs: list[tuple[int, int]] = field(default_factory=list)
     """Pairs of rows of which the second repeats an idempotent call on the first."""
 
     symmetric: set[int] = field(default_factory=set)
     """The keys whose operands may be swapped."""
 
-    unswapped: dict[int, str] = field(default_factory=dict)
+    swap_obstacles: dict[int, str] = field(default_factory=dict)
     """Why the operands of these rows may not be."""
 
     def add(
