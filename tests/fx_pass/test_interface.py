@@ -1,5 +1,6 @@
 """The report, the pass class, exported programs and failures."""
 
+import copy
 import io
 
 import pytest
@@ -37,6 +38,40 @@ def test_pass_manager():
     assert result.modified
     assert calls(result.graph_module, "cos") == 1
     assert not step.report.changed
+
+
+@pytest.mark.parametrize("owner", ["its module", "another module", None])
+def test_a_bare_graph(owner):
+    module = symbolic_trace(repeats if owner is None else Counter())
+    graph = module.graph if owner == "its module" else copy.deepcopy(module.graph)
+    graph.owning_module = holder = owner and module
+    before, code = observe(module, sample()), module.code
+    assert CSEPass()(graph).modified
+    assert graph.owning_module is holder
+    assert (module.code == code) == (owner != "its module")
+    merged = GraphModule(module, graph)
+    assert calls(merged, "cos") == 1
+    assert observe(merged, sample()) == before
+
+
+@pytest.mark.parametrize(
+    "hook", ["pre_grad_custom_pass", "joint_custom_pre_pass", "post_grad_custom_post_pass"]
+)
+def test_inductor_hooks(hook):
+    # Inductor generates no code for a graph of library calls, which keeps this test quick.
+    def function(x):
+        return torch.mm(x @ x, x @ x)
+
+    step = CSEPass()
+    compiled = torch.compile(function, options={hook: step, "force_disable_caches": True})
+    torch.testing.assert_close(compiled(*sample(shape=(32, 32))), function(*sample(shape=(32, 32))))
+    assert step.report.changed
+
+
+def test_inductor_can_tell_the_options_apart_in_its_cache():
+    options = [{}, {}, {"commutative": True}, {"keep_peak_memory": True}]
+    assert len({CSEPass(**each).uuid() for each in options} - {None}) == 3
+    assert CSEPass(equal=[("x", "y")]).uuid() is None
 
 
 class Counter(nn.Module):

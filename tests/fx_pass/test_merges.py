@@ -231,6 +231,60 @@ def test_swaps_need_types():
     assert "ShapeProp" in reasons(checked_cse(module, ([1], [2]), commutative=True))
 
 
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda a: a.t_(),
+        lambda a: a.contiguous().transpose_(0, 1),
+        lambda a: a.as_strided_((3, 3), (1, 3)),
+        lambda a: a.set_(a.t()),
+    ],
+)
+def test_a_layout_that_changed_after_it_was_recorded(change):
+    def function(x, y):
+        a = x.cos()
+        change(a)
+        return (a + y).sum() + (y + a).view(-1)
+
+    module = symbolic_trace(function)
+    ShapeProp(module).propagate(*sample(2))
+    assert not checked_cse(module, sample(2), commutative=True).changed
+
+
+def test_records_that_disagree_with_each_other_or_with_the_module():
+    class Shifted(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.shift = nn.Parameter(torch.ones(2, 2, 2, 2))
+
+        def forward(self, x):
+            return (x + self.shift).sum() * (self.shift + x)
+
+    inputs = sample(shape=(2, 2, 2, 2))
+    module = symbolic_trace(Shifted())
+    ShapeProp(module).propagate(*inputs)
+    module.to(memory_format=torch.channels_last)
+    assert "out of date" in reasons(checked_cse(module, inputs, commutative=True))
+
+    module, inputs = swapped("make_fx", torch.add, sample(2)), (sample()[0], sample()[0].t())
+    ShapeProp(module).propagate(*inputs)
+    assert "layouts" in reasons(checked_cse(module, inputs, commutative=True))
+
+
+@pytest.mark.parametrize(
+    "inputs",
+    [
+        lambda: (torch.eye(3).to_sparse(),) * 2,
+        lambda: (torch.eye(3).to_sparse(), torch.eye(3)),
+        lambda: (torch.tensor(2.0).to_sparse(), torch.tensor(2.0)),
+    ],
+)
+def test_sparse_operands_are_not_swapped(inputs):
+    report = cse(swapped("symbolic_trace", torch.mul, inputs()), commutative=True)
+    assert not report.changed
+    assert "sparse" in reasons(report)
+
+
 def test_dynamic_shapes():
     class Flat(nn.Module):
         def forward(self, x, y):

@@ -1,6 +1,6 @@
 """The calls that run another graph: control flow, regions and nested graph modules."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import torch
@@ -91,19 +91,24 @@ def innermost_first(root: GraphModule) -> dict[GraphModule, Location]:
     found: dict[GraphModule, Location] = {}
     running: dict[GraphModule, tuple[Location, Iterator[str]]] = {root: _enter(root, "")}
     while running:
-        module, (place, paths) = next(reversed(running.items()))
+        module, (location, paths) = next(reversed(running.items()))
         path = next(paths, None)
         if path is None:
             found[module] = running.pop(module)[0]
-        elif (body := place.attributes[path]) in running:
-            raise InputError(f"the graph at {place.prefix + path!r} runs itself")
+        elif (body := location.attributes[path]) in running:
+            raise InputError(f"the graph at {location.prefix + path!r} runs itself")
         elif body not in found:
-            running[body] = _enter(body, f"{place.prefix}{path}.")
+            running[body] = _enter(body, f"{location.prefix}{path}.")
     return found
 
 
+def count_nodes(modules: Iterable[GraphModule]) -> int:
+    """Count the nodes of some graphs, inputs and outputs included."""
+    return sum(len(module.graph.nodes) for module in modules)
+
+
 def _enter(module: GraphModule, prefix: str) -> tuple[Location, Iterator[str]]:
-    """Return a graph's place, and the paths of its bodies."""
+    """Return a graph's location, and the paths of its bodies."""
     attributes, find = Attributes(module), module.graph.find_nodes
     paths = (node.target for op in ("get_attr", "call_module") for node in find(op=op, sort=False))
     return Location(prefix, attributes), (

@@ -8,6 +8,7 @@ from torch.fx import Node
 
 from egcanon.passes.fx._effect import Call
 from egcanon.passes.fx._names import function_ids, name_set
+from egcanon.passes.fx._records import KINDS, is_row_major, layout_of
 
 _OPERATORS = function_ids(operator, "add and_ eq mul ne or_ xor")
 _SYMMETRIC = name_set(
@@ -16,6 +17,7 @@ _SYMMETRIC = name_set(
 )
 # On floats, these choose between 0.0 and -0.0 by position.
 _SYMMETRIC_ON_INTEGERS = name_set("maximum minimum")
+_UNKNOWN_TYPE = "has swapped operands of unknown type (ShapeProp records them)"
 
 
 def is_symmetric(call: Call) -> bool:
@@ -36,21 +38,30 @@ def with_number_last(target: Any, args: tuple[Any, ...]) -> tuple[Any, ...]:
 
 
 def swap_obstacle(node: Node, left: Node, right: Node) -> str | None:
-    """Return why the operands of a symmetric call can't be swapped, if they can't."""
-    values = [_example(left), _example(right)]
+    """Return why the records of a symmetric call's operands forbid a swap, if they do."""
+    # `ShapeProp` leaves a tracer's older records in place, so every kind has to allow it.
+    kinds = [kind for kind in KINDS if kind in left.meta and kind in right.meta]
+    obstacles = (_obstacle(node, (left, right), kind) for kind in kinds)
+    return next(filter(None, obstacles), None) if kinds else _UNKNOWN_TYPE
+
+
+def _obstacle(node: Node, operands: tuple[Node, Node], kind: str) -> str | None:
+    values = [operand.meta[kind] for operand in operands]
     if all(isinstance(value, int | torch.SymInt | torch.SymBool) for value in values):
         return None
     if not all(hasattr(value, "dtype") and hasattr(value, "stride") for value in values):
-        return "has swapped operands of unknown type (ShapeProp records them)"
+        return _UNKNOWN_TYPE
     dtype = values[0].dtype
     # A narrow tensor times a wide scalar rounds by position, and so does complex arithmetic.
     if dtype != values[1].dtype or dtype.is_complex:
         return "has swapped operands of mixed or complex dtype"
     if dtype.is_floating_point and _operator_name(node.target) in _SYMMETRIC_ON_INTEGERS:
         return "has swapped operands that may be zeros of either sign"
+    left, right = map(layout_of, operands, values)
+    if left is None or right is None:
+        return "has swapped operands that are sparse, nested or quantized"
     # The result takes the layout of its first operand.
-    layouts = [_layout(value) for value in values]
-    if None in layouts or not (layouts[0] == layouts[1] or all(map(_is_row_major, layouts))):
+    if left != right and not (is_row_major(left) and is_row_major(right)):
         return "has swapped operands of different layouts"
     return None
 
@@ -59,31 +70,3 @@ def _operator_name(target: Any) -> str:
     if isinstance(target, torch._ops.OpOverload):
         return str(target._schema.name.removeprefix("aten::"))
     return target if isinstance(target, str) else getattr(target, "__name__", "")
-
-
-def _example(node: Node) -> Any:
-    found = (node.meta[key] for key in ("val", "example_value", "tensor_meta") if key in node.meta)
-    return next(found, None)
-
-
-def _layout(value: Any) -> list[tuple[Any, Any]] | None:
-    """Return each dimension's size and stride, as expressions that compare with no guard."""
-    if isinstance(value, torch.Tensor) and (value.layout is not torch.strided or value.is_nested):
-        return None
-    strides = value.stride() if callable(value.stride) else value.stride
-    if strides is None:
-        return None
-    return [(_plain(n), _plain(step)) for n, step in zip(value.shape, strides, strict=True)]
-
-
-def _plain(number: Any) -> Any:
-    return number.node.expr if isinstance(number, torch.SymInt) else number
-
-
-def _is_row_major(layout: Any) -> bool:
-    expected = 1
-    for size, stride in reversed(layout):
-        if stride != expected:
-            return False
-        expected *= size
-    return True

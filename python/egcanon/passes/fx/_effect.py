@@ -7,6 +7,7 @@ from typing import Any
 RANDOM = "draws random numbers"
 WRITES = "writes to a tensor"
 UNKNOWN = "is not known to be pure"
+NEW_LEAF = "makes a tensor that collects its own gradient"
 
 OUTSIDE = -1
 """The slot for all the memory that outlives a run: inputs, parameters, buffers and globals."""

@@ -10,7 +10,7 @@ from torch.fx import Node
 from egcanon.passes.fx._arguments import INCOMPARABLE, Slot, by_name, flatten, with_slots
 from egcanon.passes.fx._builtins import acts_on_sequences, builtin_effect
 from egcanon.passes.fx._commutative import is_symmetric, with_number_last
-from egcanon.passes.fx._effect import PURE, Call, Effect, opaque
+from egcanon.passes.fx._effect import NEW_LEAF, PURE, Call, Effect, main_reason, opaque
 from egcanon.passes.fx._functions import call_function, call_method
 from egcanon.passes.fx._schemas import call_overload, is_idempotent
 
@@ -42,11 +42,13 @@ class Patterns:
     """The patterns met so far, and the numbers of their keys."""
 
     def __init__(self, commutative: bool) -> None:
-        self._commutative = commutative
+        self.commutative = commutative
         self._numbers: dict[Hashable, int] = {}
         self.known: dict[tuple[Hashable, ...], Pattern] = {}
         self.runs_autograd = False
         """Whether some call computes gradients, and so sees the history of its operands."""
+        self.needs_gradients = False
+        """Whether some call makes a tensor that requires a gradient."""
 
     def number(self, *key: Hashable) -> int:
         """Return the small integer that stands for `key`."""
@@ -55,7 +57,7 @@ class Patterns:
     def learn(self, node: Node, spelling: tuple[Hashable, ...], count: int) -> Pattern:
         """Analyse the first call that is written as `spelling`. It has `count` operands."""
         args, kwargs = with_slots(node)
-        if self._commutative:
+        if self.commutative:
             args = with_number_last(node.target, args)
         incomparable = INCOMPARABLE in spelling
         call = None if incomparable else _analyse(node, args, kwargs)
@@ -64,15 +66,19 @@ class Patterns:
             name = id(node.target) if node.op == "call_function" else node.op
             call = Call(name, (args, kwargs), opaque(tuple(range(count))))
             self.runs_autograd |= _runs_autograd(node)
+        effect = call.effect
+        if kwargs.get("requires_grad") not in (None, False):
+            effect = replace(effect, must_run=main_reason((effect.must_run, NEW_LEAF)))
+        self.needs_gradients |= effect.must_run == NEW_LEAF or node.target == "requires_grad_"
         tokens, order = _normal_form(call.arguments)
-        symmetric = self._commutative and count == 2 and is_symmetric(call)
+        symmetric = self.commutative and count == 2 and is_symmetric(call)
         pattern = self.known[spelling] = Pattern(
             key=self.number(call.name, *tokens),
-            effect=_in_order(call.effect, order),
+            effect=_in_order(effect, order),
             order=None if order == tuple(range(count)) else order,
             symmetric=symmetric and Node in tokens and _has_no_nesting(args, kwargs),
             incomparable=incomparable,
-            complete=not symmetric and not _needs_refining(node, call.effect),
+            complete=not symmetric and not _needs_refining(node, effect),
         )
         return pattern
 

@@ -1,15 +1,21 @@
 """Decide which nodes of a graph are replaced by which. Nothing is edited here."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import replace
+from functools import partial
 
-from torch.fx import Node
+from torch.fx import GraphModule, Node
 
 from egcanon.passes._survivors import survivors
 from egcanon.passes.fx._arguments import flatten
-from egcanon.passes.fx._bodies import Body
+from egcanon.passes.fx._bodies import Body, Location
 from egcanon.passes.fx._effect import UNKNOWN, WRITES, main_reason
+from egcanon.passes.fx._equal import Value, declared_rows
+from egcanon.passes.fx._lifetimes import Lifetimes
 from egcanon.passes.fx._memory import Memory, with_bases
 from egcanon.passes.fx._patterns import Patterns
+from egcanon.passes.fx._program import Program
+from egcanon.passes.fx._scan import Context, scan
 from egcanon.passes.fx._table import OUTSIDE_ROW, Table
 
 _CALLER, _SIZES = -1, -2
@@ -20,6 +26,10 @@ _OBSERVED = {
 }
 _WRITTEN = "is written later, or passed to a call that may write to it"
 _STALE = "follows a write to an operand, a change of mode or an unknown call"
+_REACHABLE = "equals another captured tensor for now, but can be reached from outside the graph"
+_EXPOSED = "would change the gradient of an output, or keep that output for the backward pass"
+_OUTDATED = "has swapped operands whose recorded dtype or layout may be out of date"
+_MEMORY = "would keep a value alive for longer"
 _NAMED = "is named by the signature of a submodule"
 
 
@@ -36,22 +46,28 @@ class Plan:
         self,
         table: Table,
         patterns: Patterns,
+        *,
+        keep_peak_memory: bool,
+        is_body: bool = False,
         declared: Collection[list[int]] = (),
         named: Collection[str] = (),
     ) -> None:
         self.table = table
         self.replaced: dict[int, int] = {}
         """The survivor of each row that is replaced."""
+        self.memory = Memory(table)
         self._patterns = patterns
-        self._memory = Memory(table)
-        self._held: dict[int, str] = {}
+        self._held = dict.fromkeys(table.reachable, _REACHABLE)
         self._returned = frozenset(table.returned)
         self._observers = _observers(table)
+        # Whoever gets an output may ask for its gradient, or overwrite it. Either goes wrong if it
+        # has taken over the uses of a repeat. A body's caller is assumed to do both.
+        is_exposed = is_body or table.needs_gradients or patterns.needs_gradients
+        outputs = with_bases(table, table.returned) if is_exposed else ()
+        self._exposed = {row for row in outputs if _is_call(table.nodes[row])}
         self.first = self._find_equal_rows(declared)
         """For each row, the first in its scope that has the same value."""
-        for row, first in enumerate(self.first):
-            if first != row and row not in table.auxiliary and row not in table.bodies:
-                self._choose(row, first, named)
+        self._choose_survivors(named, Lifetimes(table, self.replaced) if keep_peak_memory else None)
 
     def survivor(self, row: int) -> int:
         """Return the row that will stand for `row`."""
@@ -70,48 +86,76 @@ class Plan:
         return not self.table.effects[row].must_run and self.table.node(row).op != "placeholder"
 
     def _find_equal_rows(self, declared: Collection[list[int]]) -> list[int]:
-        table, memory = self.table, self._memory
+        table, memory = self.table, self.memory
+        symmetric = self._allow_swaps()
         keys = [
             None if e.must_run else key for key, e in zip(table.keys, table.effects, strict=True)
         ]
         if not memory.writes_outside:
-            for row, key in table.folded.items():
-                # The caller may write to a constant it is given, and the next run would see it.
-                if not self.is_seen_by(row, _CALLER):
-                    keys[row] = key
-        for row in memory.written:
+            for row, key in table.literals.items():
+                keys[row] = key
+        for row in memory.written | self._exposed:
             keys[row] = None
-        symmetric = set(table.symmetric)
         for row, version in memory.versions.items():
             if keys[row] is not None:
                 keys[row] = versioned = self._patterns.number("after", version, keys[row])
-                if table.keys[row] in table.symmetric:
+                if table.keys[row] in symmetric:
                     symmetric.add(versioned)
         scopes = (
             [table.auxiliary.get(row, ()) for row in range(len(keys))] if table.auxiliary else None
         )
         equal = [pair for rows in declared for pair in self._declare(rows)]
-        equal += [pair for pair in table.idempotent_pairs if memory.is_unchanged(*pair)]
+        pairs = filter(self._exposed.isdisjoint, table.idempotent_pairs)
+        equal += [pair for pair in pairs if memory.is_unchanged(*pair)]
         return survivors(keys, table.operands, commutative=symmetric, equal=equal, scopes=scopes)
 
+    def _allow_swaps(self) -> set[int]:
+        """Give new keys to the rows whose operands may be swapped, and return those keys."""
+        table, keys = self.table, set()
+        for row in table.swappable:
+            # A write such as `t_` or `resize_` changes a layout, and not its record.
+            if table.has_outdated_records or any(map(self.memory.is_written, table.operands[row])):
+                table.swap_obstacles[row] = _OUTDATED
+            else:
+                table.keys[row] = key = self._patterns.number("symmetric", table.keys[row])
+                keys.add(key)
+        return keys
+
     def _declare(self, rows: list[int]) -> list[tuple[int, int]]:
-        if any(map(self._memory.is_written, rows)):
+        if any(map(self.memory.is_written, rows)):
             self._held[max(rows)] = "is declared equal, but one of the two may be written"
             return []
         return [(rows[0], row) for row in rows[1:]]
 
-    def _choose(self, row: int, first: int, named: Collection[str]) -> None:
+    def _choose_survivors(self, named: Collection[str], lifetimes: Lifetimes | None) -> None:
+        table = self.table
+        for row, first in enumerate(self.first):
+            if first != row and row not in table.auxiliary and row not in table.bodies:
+                survivor = lifetimes.survivor(row, first) if lifetimes else first
+                self._choose(row, survivor, named)
+                if lifetimes:
+                    lifetimes.note(row, first)
+        if lifetimes:
+            kept = {r for r, why in self._held.items() if why == _MEMORY and self.is_erasable(r)}
+            for row in lifetimes.unneeded(kept):
+                del self._held[row]
+                self.replaced[row] = self.first[row]
+            self.replaced = {row: self.survivor(to) for row, to in sorted(self.replaced.items())}
+
+    def _choose(self, row: int, survivor: int | None, named: Collection[str]) -> None:
         observers = self._observers.get(row)
         # The survivor of an output takes over its name.
-        renamed = first if row in self._returned else row
+        renamed = survivor if survivor and row in self._returned else row
         if named and any(self.table.node(lost).name in named for lost in (row, renamed)):
             self._held[row] = _NAMED
-        elif observers and not self._may_share(row, first, observers):
+        elif survivor is None:
+            self._held[row] = _MEMORY
+        elif observers and not self._may_share(row, survivor, observers):
             self._held[row] = _OBSERVED[next((o for o in _OBSERVED if o in observers), None)]
         else:
-            self.replaced[row] = first
+            self.replaced[row] = survivor
             if observers:
-                self._observers.setdefault(first, set()).update(observers)
+                self._observers.setdefault(survivor, set()).update(observers)
 
     def _may_share(self, row: int, first: int, observers: set[int]) -> bool:
         """Whether no observer could tell if `first` stood in for `row`."""
@@ -130,8 +174,9 @@ class Plan:
 
     def held_back(self) -> list[tuple[str, str]]:
         """Return each call of unknown effect, and each node that repeats another but stays."""
-        table, memory = self.table, self._memory
+        table, memory = self.table, self.memory
         reasons = {**table.swap_obstacles, **dict.fromkeys(memory.versions, _STALE)}
+        reasons.update(dict.fromkeys(self._exposed, _EXPOSED))
         reasons.update(dict.fromkeys(memory.written, _WRITTEN))
         reasons.update((row, e.must_run) for row, e in enumerate(table.effects) if e.must_run)
         held = {row: why for row, why in reasons.items() if why == UNKNOWN}
@@ -154,9 +199,10 @@ class Plan:
         return ~key if key is not None and self.table.nodes[row] is None else self.first[row]
 
     def _why_apart(self, reasons: dict[int, str], row: int, twin: int) -> str | None:
-        if twin in self._memory.written and reasons.get(row) in (None, _STALE):
+        if twin in self.memory.written and reasons.get(row) in (None, _STALE):
             return "repeats a value that may be written"
-        return reasons.get(row)
+        is_unique = twin in self._exposed or self.table.effects[twin].must_run
+        return reasons.get(row, reasons[twin] if is_unique else None)
 
     def _name(self, row: int) -> str:
         node = self.table.nodes[row]
@@ -170,9 +216,9 @@ class Plan:
         return Body(
             key=self._patterns.number("body", *self._normal_form()),
             must_run=main_reason({effect.must_run for effect in effects} - {WRITES}),
-            self_contained=not self._memory.is_written(OUTSIDE_ROW)
+            self_contained=not self.memory.is_written(OUTSIDE_ROW)
             and not any(effect.barrier for effect in effects),
-            writes=bool(self._memory.written),
+            writes=bool(self.memory.written),
             returns_alias=self.is_seen_by(OUTSIDE_ROW, _CALLER),
         )
 
@@ -193,6 +239,30 @@ class Plan:
         outputs: list[Node] = []
         flatten([node.args for node in table.module.graph.find_nodes(op="output")], form, outputs)
         return [*form, *(places[table.rows[node]] for node in outputs)]
+
+
+def plan_program(
+    program: Program,
+    locations: Mapping[GraphModule, Location],
+    patterns: Patterns,
+    equal: Iterable[tuple[Value, Value]] = (),
+    keep_peak_memory: bool = False,
+) -> dict[GraphModule, Plan]:
+    """Plan each graph of `locations`, in which a body comes before the graphs that run it."""
+    *bodies, root = locations
+    context, plans = Context(patterns, locations), {}
+    plan = partial(Plan, patterns=patterns, keep_peak_memory=keep_peak_memory)
+    for body in bodies:
+        plans[body] = plan(scan(body, context), is_body=True)
+        context.bodies[body] = plans[body].as_body()
+    paths = {name: path for path, name in program.inputs.items() if path in program.constants}
+    table = scan(root, replace(context, constants=program.constants, constant_paths=paths))
+    declared = declared_rows(table, equal, program.inputs)
+    return {**plans, root: plan(table, declared=declared, named=program.named)}
+
+
+def _is_call(node: Node | None) -> bool:
+    return node is not None and node.op.startswith("call")
 
 
 def _observers(table: Table) -> dict[int, set[int]]:

@@ -1,5 +1,6 @@
 """Read a graph into a table: each node's key, operands and effects."""
 
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -9,18 +10,21 @@ from torch.fx import GraphModule, Node
 from torch.fx.graph import CodeGen
 
 from egcanon._support.errors import InputError
-from egcanon.passes.fx import _attributes, _bodies, _modules
+from egcanon.passes.fx import _bodies, _literals, _modules
 from egcanon.passes.fx._arguments import flatten
 from egcanon.passes.fx._bodies import Body, Location
 from egcanon.passes.fx._builtins import acts_on_sequences, sequence_effect
 from egcanon.passes.fx._commutative import swap_obstacle
 from egcanon.passes.fx._effect import OUTSIDE, PURE, Effect, main_reason, opaque
+from egcanon.passes.fx._memory import with_bases
 from egcanon.passes.fx._patterns import Pattern, Patterns
+from egcanon.passes.fx._records import is_outdated, record_of
 from egcanon.passes.fx._schemas import is_idempotent
 from egcanon.passes.fx._table import OUTSIDE_ROW, Table
 
 _EXTERNAL = Effect(aliases=(OUTSIDE,))
 _BINDS_A_SIZE = "defines a size that depends on data"
+_CHECKPOINTED = "is marked for activation checkpointing"
 _CONTAINER_METHODS = frozenset(dir(list)) | frozenset(dir(set)) | frozenset(dir(dict))
 
 _Row = tuple[int, Sequence[int], Effect]
@@ -31,18 +35,23 @@ class Context:
     """What the scans of a program's graphs share."""
 
     patterns: Patterns
-    places: Mapping[GraphModule, Location]
+    locations: Mapping[GraphModule, Location]
     bodies: dict[GraphModule, Body] = field(default_factory=dict)
     """The graphs that have been analysed."""
 
-    constants: Mapping[str, tuple[str, Any]] = field(default_factory=dict)
-    """The path and value of each placeholder by which an exported program takes a constant."""
+    constants: Mapping[str, Any] = field(default_factory=dict)
+    """An exported program's constants, by path."""
+
+    constant_paths: Mapping[str, str] = field(default_factory=dict)
+    """The path of each placeholder that takes one of those."""
 
 
 def scan(module: GraphModule, context: Context) -> Table:
     """Return the table of a graph whose bodies are all in `context`."""
     table = Table(module)
-    _Scan(table, module, context, table.rows).run()
+    reader = _Scan(table, module, context, table.rows)
+    reader.run()
+    reader.find_literals()
     return table
 
 
@@ -56,7 +65,9 @@ class _Scan:
     rows: dict[Node, int]
 
     def __post_init__(self) -> None:
-        self.attributes = self.context.places[self.module].attributes
+        self.attributes = self.context.locations[self.module].attributes
+        self._captured: dict[int, Any] = {}
+        self._captured_rows: dict[int, list[int]] = {}
 
     def run(self) -> None:
         rows = self.rows
@@ -91,6 +102,8 @@ class _Scan:
         meta = node.meta
         if annotations := meta.get("custom"):
             key = self._with_stream(key, annotations)
+        if meta.get("recompute"):
+            effect = replace(effect, must_run=main_reason((effect.must_run, _CHECKPOINTED)))
         if meta.get("unbacked_bindings"):
             # The metadata of later nodes names the symbol that this one defines.
             effect = replace(effect, must_run=main_reason((effect.must_run, _BINDS_A_SIZE)))
@@ -137,8 +150,7 @@ class _Scan:
             if obstacle := swap_obstacle(node, *inputs):
                 self.table.swap_obstacles[len(self.table.nodes)] = obstacle
             else:
-                key = self.context.patterns.number("symmetric", key)
-                self.table.symmetric.add(key)
+                self.table.swappable.append(len(self.table.nodes))
         return key, operands, effect
 
     def _is_tensor_method(self, node: Node) -> bool:
@@ -204,30 +216,53 @@ class _Scan:
         for branch, nodes in zip(branches, inputs, strict=True):
             start = len(table.nodes)
             captured = dict(zip(nodes[varying:], passed, strict=True))
-            _Scan(table, branch, replace(self.context, constants={}), captured).run()
+            _Scan(table, branch, replace(self.context, constant_paths={}), captured).run()
             table.auxiliary.update(dict.fromkeys(range(start, len(table.nodes)), (start,)))
         table.branches[len(table.nodes)] = range(first, len(table.nodes))
 
     def _add_input(self, node: Node) -> int:
-        constant = self.context.constants.get(node.name)
-        if constant and _attributes.is_literal(node, constant[0]):
-            key = self._value_key(constant[1])
-            return self.table.add(node, key, (), PURE if key is not None else _EXTERNAL)
-        return self.table.add(node, None, (), _EXTERNAL)
+        self.table.needs_gradients |= getattr(record_of(node), "requires_grad", False) is True
+        path = self.context.constant_paths.get(node.name)
+        value = self.context.constants[path] if path else None
+        if path is None or not _literals.may_be_literal(node, path, value):
+            return self.table.add(node, None, (), _EXTERNAL)
+        if _literals.is_only_copied(node):
+            return self.table.add(node, self._value_key(value), (), PURE)
+        return self._note_captured(self.table.add(node, None, (), _EXTERNAL), value)
 
     def _add_attribute(self, node: Node) -> int:
         table, value = self.table, self.attributes[node.target]
         if isinstance(value, GraphModule) and (body := self._body(value)):
             table.bodies.add(row := table.add(node, body.key, (), PURE))
             return row
-        if _attributes.is_literal(node, node.target):
-            key = self._value_key(value)
-            if key is not None:
-                return table.add(node, key, (), PURE)
-        row = self._add_path(node, node.target)
-        if _attributes.is_folded(node, value) and (key := self._value_key(value)) is not None:
-            table.folded[row] = key
+        if self.context.patterns.commutative:
+            table.has_outdated_records |= is_outdated(node, value)
+        if not _literals.may_be_literal(node, node.target, value):
+            return self._add_path(node, node.target)
+        if _literals.is_only_copied(node):
+            return table.add(node, self._value_key(value), (), PURE)
+        return self._note_captured(self._add_path(node, node.target), value)
+
+    def _note_captured(self, row: int, tensor: Any) -> int:
+        self._captured[id(tensor)] = tensor
+        self._captured_rows.setdefault(id(tensor), []).append(row)
         return row
+
+    def find_literals(self) -> None:
+        """Give equal captured tensors one key, unless something outside the graph holds them."""
+        table, tensors = self.table, self._captured
+        keys = {name: self._value_key(tensor) for name, tensor in tensors.items()}
+        counts = Counter(keys.values())
+        keys = {name: key for name, key in keys.items() if counts[key] > 1}
+        reachable = _literals.reachable(tensors) if keys else ()
+        # The caller may write to a tensor that it is given, and the next run would see that.
+        returned = with_bases(table, table.returned) if keys else set()
+        for name, key in keys.items():
+            rows = self._captured_rows[name]
+            if name in reachable or not returned.isdisjoint(rows):
+                table.reachable += rows
+            else:
+                table.literals.update(dict.fromkeys(rows, key))
 
     def _add_weight(self, path: str) -> int:
         row = self._add_path(None, path)
@@ -237,13 +272,13 @@ class _Scan:
     def _add_path(self, node: Node | None, path: str) -> int:
         key = self.context.patterns.number("attribute", id(self.module), path)
         row = self.table.add(node, key, (), _EXTERNAL)
+        self.table.needs_gradients |= getattr(self.attributes[path], "requires_grad", False) is True
         if self.module is self.table.module:
             self.table.paths.setdefault(path, []).append(row)
         return row
 
-    def _value_key(self, tensor: Any) -> int | None:
-        key = _attributes.value_key(tensor)
-        return None if key is None else self.context.patterns.number("constant", key)
+    def _value_key(self, tensor: Any) -> int:
+        return self.context.patterns.number("constant", _literals.value_key(tensor))
 
     def _body(self, module: torch.nn.Module) -> Body | None:
         return self.context.bodies.get(module) if _modules.runs_as_written(module) else None

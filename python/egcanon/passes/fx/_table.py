@@ -45,14 +45,23 @@ class Table:
     paths: dict[str, list[int]] = field(default_factory=dict)
     """The rows that read each attribute."""
 
-    folded: dict[int, int] = field(default_factory=dict)
-    """A key by value for each constant that nothing outside the graph is known to hold."""
+    literals: dict[int, int] = field(default_factory=dict)
+    """A key by value for each captured tensor that nothing outside the graph can reach."""
+
+    reachable: list[int] = field(default_factory=list)
+    """The captured tensors that equal another for now, but that something else refers to."""
+
+    needs_gradients: bool = False
+    """Whether an input or an attribute is known to require a gradient."""
+
+    has_outdated_records: bool = False
+    """Whether an attribute has another dtype or layout than its node records."""
 
     idempotent_pairs: list[tuple[int, int]] = field(default_factory=list)
     """Pairs of rows of which the second repeats an idempotent call on the first."""
 
-    symmetric: set[int] = field(default_factory=set)
-    """The keys whose operands may be swapped."""
+    swappable: list[int] = field(default_factory=list)
+    """The rows whose operands may be swapped, going by their records."""
 
     swap_obstacles: dict[int, str] = field(default_factory=dict)
     """Why the operands of these rows may not be."""

@@ -1,0 +1,58 @@
+"""What the passes take, in one form."""
+
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias
+
+from torch.export import ExportedProgram
+from torch.fx import Graph, GraphModule
+
+Traced: TypeAlias = GraphModule | ExportedProgram | Graph
+
+
+@dataclass
+class Program:
+    """The outermost graph, and what an exported program's signature says about its nodes."""
+
+    root: GraphModule
+
+    is_bare: bool = False
+    """Whether the caller gave only the graph, so that its module's attributes must stay."""
+
+    inputs: dict[str, str] = field(default_factory=dict)
+    """The name of the placeholder for each parameter, buffer and constant, by path."""
+
+    constants: dict[str, Any] = field(default_factory=dict)
+    """The value of each constant, by path."""
+
+    named: set[str] = field(default_factory=set)
+    """The nodes that the signature of a submodule refers to."""
+
+    @classmethod
+    def of(cls, traced: Traced) -> "Program":
+        if isinstance(traced, GraphModule):
+            return cls(traced)
+        if isinstance(traced, Graph):
+            return cls(_module_of(traced), is_bare=True)
+        if not isinstance(traced, ExportedProgram):
+            kind = type(traced).__name__
+            raise TypeError(f"expected a GraphModule, a Graph or an ExportedProgram, not {kind}")
+        specs = traced.graph_signature.input_specs
+        calls = [entry.signature for entry in traced.module_call_graph if entry.signature]
+        return cls(
+            traced.graph_module,
+            inputs={spec.target: spec.arg.name for spec in specs if spec.target},
+            constants=traced.constants,
+            named={argument.name for call in calls for argument in (*call.inputs, *call.outputs)},
+        )
+
+
+def _module_of(graph: Graph) -> GraphModule:
+    """Return the module that runs `graph`, or a stand-in that has its owner's attributes."""
+    owner = graph.owning_module
+    if isinstance(owner, GraphModule) and owner.graph is graph:
+        return owner
+    module = GraphModule({}, Graph())
+    if owner is not None:
+        vars(module).update(vars(owner))
+    module._graph = graph  # The public setter would make this module the graph's owner.
+    return module
