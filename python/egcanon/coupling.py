@@ -1,7 +1,7 @@
 """Checks from source code that several functions handle the same buffers. It needs no GPU.
 
 The code that captures a CUDA graph and the code that refills its buffers must agree, and an edit to
-one side alone fails only on a device, silently. This is the static twin of `egcanon.census`.
+one side alone fails only on a device, silently. This is the static counterpart of `egcanon.census`.
 
     coupling.check([Trainer.capture, Trainer.reset], ["self.buffers.weights"], guard="use_graph")
 """

@@ -39,13 +39,13 @@ def main(argv: Sequence[str] | None = None) -> int:
             code: int = args.execute(args)
         sys.stdout.flush()
     except BrokenPipeError:
-        _abandon_stdout()
+        _silence_stdout()
         return errors.BROKEN_PIPE
     except errors.EXPECTED as error:
         try:
             sys.stdout.flush()
         except OSError:
-            _abandon_stdout()
+            _silence_stdout()
         return errors.report(error)
     except KeyboardInterrupt:
         errors.say("interrupted")
@@ -62,7 +62,7 @@ def _prepare_streams() -> None:
             stream.reconfigure(errors="backslashreplace")  # Labels may not fit the locale.
 
 
-def _abandon_stdout() -> None:
+def _silence_stdout() -> None:
     """Python flushes stdout once more on exit, which must not complain."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 

@@ -137,7 +137,7 @@ def _add_edges(
 
 
 def _objective(costs: Floats, start_rows: NDArray[np.uint32]) -> tuple[Floats, NDArray[np.bool_]]:
-    """The scaled costs, and which rows are allowed: none that is dearer than the whole start."""
+    """The scaled costs, and which rows are allowed: none that costs more than the starting term."""
     # Two steps, because the sum of the costs as given may overflow.
     with np.errstate(over="ignore", under="ignore"):
         costs = np.ldexp(costs, -math.frexp(costs[start_rows].max())[1])

@@ -30,9 +30,9 @@ def format_terms(nodes: dict[int, Node], roots: Sequence[int]) -> str:
     for eclass, node in nodes.items():
         if uses[eclass] > 1 and (node.children or len(node.label) > _LONGEST_REPEATED_LEAF):
             name = f"${len(names) + 1}"
-            lines.append(f"{name} = {_spell(eclass, nodes, names)}")
+            lines.append(f"{name} = {_format_term(eclass, nodes, names)}")
             names[eclass] = name
-    lines.extend(_spell(root, nodes, names) for root in roots)
+    lines.extend(_format_term(root, nodes, names) for root in roots)
     return "\n".join(lines)
 
 
@@ -43,7 +43,7 @@ def atom(label: str) -> str:
     return label if _BARE.fullmatch(label) else json.dumps(label, ensure_ascii=False)
 
 
-def _spell(eclass: int, nodes: dict[int, Node], names: dict[int, str]) -> str:
+def _format_term(eclass: int, nodes: dict[int, Node], names: dict[int, str]) -> str:
     parts = []
     pending: list[int | None] = [eclass]
     while pending:

@@ -24,7 +24,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
             return
         if old is not None and not os.access(path, os.W_OK):
             raise PermissionError(errno.EACCES, os.strerror(errno.EACCES))
-        with _beside(os.path.realpath(path), old) as file:
+        with _temporary_file(os.path.realpath(path), old) as file:
             yield file
     except OSError as error:
         if error.errno is None:
@@ -34,7 +34,7 @@ def replacing(path: str) -> Iterator[BinaryIO]:
 
 
 @contextlib.contextmanager
-def _beside(target: str, old: os.stat_result | None) -> Iterator[BinaryIO]:
+def _temporary_file(target: str, old: os.stat_result | None) -> Iterator[BinaryIO]:
     temporary = os.path.join(os.path.dirname(target), f".egcanon-{os.urandom(8).hex()}.tmp")
     try:
         with open(temporary, "xb") as file:

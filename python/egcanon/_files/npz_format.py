@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _native
-from .._labels.class_data import NO_ENTRY, ClassData, spell
+from .._labels.class_data import NO_ENTRY, ClassData, entry_json
 from .._labels.labels import Labels
 from .._labels.names import PackedNames, items
 from .._support.errors import InputError
@@ -130,8 +130,8 @@ def _class_data(arrays: Arrays) -> ClassData | None:
     try:
         entries = [json.loads(text) for text in texts]
         if all(map(_is_entry, entries)):
-            unused_text = spell(unused).encode().decode() if unused else ""
-            return ClassData(PackedNames._of(map(spell, entries)), index, unused_text)
+            unused_text = entry_json(unused).encode().decode() if unused else ""
+            return ClassData(PackedNames._of(map(entry_json, entries)), index, unused_text)
     except (ValueError, RecursionError):
         pass
     raise InputError("class_data holds something other than JSON objects of strings")

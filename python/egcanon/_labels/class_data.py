@@ -18,7 +18,7 @@ Entry = dict[str, str | None]
 NO_ENTRY = 2**32 - 1
 
 
-def spell(value: Entry | dict[str, Entry]) -> str:
+def entry_json(value: Entry | dict[str, Entry]) -> str:
     """The JSON text under which an entry is stored."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), sort_keys=True)
 
@@ -117,7 +117,7 @@ class ClassData:
         numbers = {text: number for number, text in enumerate(self.entries)}
         entry_of_class = self.entry_of_class.copy()
         for eclass, entry in combined.items():
-            entry_of_class[eclass] = numbers.setdefault(spell(entry), len(numbers))
+            entry_of_class[eclass] = numbers.setdefault(entry_json(entry), len(numbers))
         return ClassData(PackedNames._of(numbers), entry_of_class, self.unused)
 
     def __eq__(self, other: object) -> bool:
@@ -126,7 +126,7 @@ class ClassData:
         numbers: dict[str, int] = {}
 
         def renumbered(data: ClassData) -> NDArray[np.int64]:
-            texts = (spell(json.loads(entry)) for entry in data.entries)
+            texts = (entry_json(json.loads(entry)) for entry in data.entries)
             table = np.array([*(numbers.setdefault(text, len(numbers)) for text in texts), -1])
             return table[np.minimum(data.entry_of_class, len(data.entries))]
 

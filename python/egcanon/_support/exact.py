@@ -39,13 +39,13 @@ def exact_key(value: Any) -> Hashable:
         elif kind is float:
             tokens += (kind, _float_bits(item))
         else:
-            content, parts = _dissect(item)
+            content, parts = _decompose(item)
             tokens += (kind, content, len(parts))
             pending += parts
     return tuple(tokens)
 
 
-def _dissect(item: Any) -> tuple[Any, tuple[Any, ...]]:
+def _decompose(item: Any) -> tuple[Any, tuple[Any, ...]]:
     """What identifies `item` within its type: a plain value, and parts to compare exactly."""
     if isinstance(item, (np.floating, np.complexfloating)):
         # A long double's bytes include padding, which its repr leaves out.

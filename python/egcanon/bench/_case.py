@@ -92,7 +92,7 @@ class Case:
                     **vars(run.variant),
                     **{key: value.tolist() for key, value in columns(run).items()},
                 }
-                for run in routes(self)
+                for run in quickest_runs(self)
             ],
         }
 
@@ -102,7 +102,7 @@ def columns(run: Run) -> dict[str, NDArray[Any]]:
     return {name: getattr(run.rounds, name) for name in ROUND_DTYPE.names or ()}
 
 
-def routes(case: Case) -> list[Run]:
+def quickest_runs(case: Case) -> list[Run]:
     """The quickest run of each backend and schedule, whose rounds stand for the others'."""
     quickest: dict[tuple[str, str], Run] = {}
     for run in case.runs:

@@ -126,7 +126,7 @@ def _settings(variant: Variant) -> contextlib.AbstractContextManager[object]:
     return cuda.override(graph_replay=variant.graph_replay)
 
 
-class _Referee:
+class _Reference:
     """Compares results with a synchronous run on one CPU thread, as far as they were read back."""
 
     def __init__(self, work: Workload, image: Image) -> None:
@@ -161,9 +161,9 @@ class _Plan:
     def measure(self, work: Workload) -> Case:
         self.on_progress(f"{work.name}: checking")
         image = work.to_image()
-        referee = _Referee(work, image)
-        after = referee.expected.image
-        runs = [run for each in self.variants for run in self._runs(work, image, each, referee)]
+        reference = _Reference(work, image)
+        after = reference.expected.image
+        runs = [run for each in self.variants for run in self._runs(work, image, each, reference)]
         sessions = dict.fromkeys(
             Variant(each.backend, "synchronous", None, each.graph_replay) for each in self.variants
         )
@@ -176,10 +176,12 @@ class _Plan:
             unions=len(work.unions),
             image_time=_timing.in_turns([work.to_image], **self.runs)[0],
             runs=tuple(runs),
-            phases=tuple(self._phases(work, image, each, referee) for each in sessions),
+            phases=tuple(self._phases(work, image, each, reference) for each in sessions),
         )
 
-    def _runs(self, work: Workload, image: Image, variant: Variant, referee: _Referee) -> list[Run]:
+    def _runs(
+        self, work: Workload, image: Image, variant: Variant, reference: _Reference
+    ) -> list[Run]:
         self.on_progress(f"{work.name}: {variant}")
         options: dict[str, Any] = {"backend": variant.backend, "schedule": variant.schedule}
         call = partial(canonicalize, image, work.unions, threads=variant.threads, **options)
@@ -188,14 +190,16 @@ class _Plan:
         with _settings(variant):
             timings = _timing.in_turns(jobs, **self.runs)
             for mode, job, time in zip(self.modes, jobs, timings, strict=True):
-                referee.check(variant, result := job())
-                after, copied = referee.expected.image, result.readback
+                reference.check(variant, result := job())
+                after, copied = reference.expected.image, result.readback
                 floor = cost.floor_seconds(image, self.bandwidth, mode, canonical=after)
                 sizes = copied.bytes_read, copied.bytes_avoided
                 runs.append(Run(variant, mode, time, floor, *sizes, result.rounds))
         return runs
 
-    def _phases(self, work: Workload, image: Image, variant: Variant, referee: _Referee) -> Phases:
+    def _phases(
+        self, work: Workload, image: Image, variant: Variant, reference: _Reference
+    ) -> Phases:
         self.on_progress(f"{work.name}: resident on {variant.backend}")
         with _settings(variant), resident(image, work.unions, backend=variant.backend) as graph:
             steps: list[Callable[[], object]] = [
@@ -204,5 +208,5 @@ class _Plan:
                 *(partial(graph.read, mode) for mode in self.modes),
             ]
             load, rounds, *reads = _timing.in_turns(steps, **self.runs)
-            referee.check(variant, graph.read(self.modes[-1]))
+            reference.check(variant, graph.read(self.modes[-1]))
         return Phases(variant, load, rounds, dict(zip(self.modes, reads, strict=True)))

@@ -11,7 +11,7 @@ import numpy as np
 from .._files import pictures
 from .._support.errors import InputError
 from .._support.text import duration, printable
-from ._case import Case, Run, columns, readback_runs, routes
+from ._case import Case, Run, columns, quickest_runs, readback_runs
 
 _MARKED_ROUNDS = 40
 _DRAWN_ROUNDS = 2_000
@@ -34,7 +34,7 @@ def draw_cases(cases: Sequence[Case], path: str | os.PathLike[str]) -> None:
     panels = figure.subplots(len(cases), 2, squeeze=False)
     for case, (left, right) in zip(cases, panels, strict=True):
         # Synchronous rounds are the ones that mean the same everywhere.
-        run = max(routes(case), key=lambda run: run.variant.schedule == "synchronous")
+        run = max(quickest_runs(case), key=lambda run: run.variant.schedule == "synchronous")
         _convergence(left, case.name, run)
         _readbacks(right, readback_runs(case))
     handles = [handle for axes in panels[0] for handle in axes.get_legend_handles_labels()[0]]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from .._support.text import counted, duration, printable, table
-from ._case import Case, Run, columns, readback_runs, routes, runs_by_variant
+from ._case import Case, Run, columns, quickest_runs, readback_runs, runs_by_variant
 
 _SINGLE_ROUNDS = 10
 
@@ -16,7 +16,7 @@ def describe(case: Case) -> str:
         f"{counted(case.unions, 'union')}. Rows: {case.rows:,} -> {case.rows_after:,}. "
         f"Classes: {case.classes:,} -> {case.classes_after:,}. Image(...): {case.image_time}."
     )
-    rounds = map(_rounds, routes(case))
+    rounds = map(_rounds, quickest_runs(case))
     return "\n\n".join([title, _variants(case), _readbacks(case), _phases(case), *rounds])
 
 
