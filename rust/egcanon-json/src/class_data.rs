@@ -6,7 +6,7 @@ use egcanon::{Error, memory};
 
 use crate::NONE;
 use crate::fault::{Fault, Scanned, fault};
-use crate::place::{Mark, Place};
+use crate::place::{CompactPlace, Place};
 use crate::scanner::Scanner;
 use crate::strings::{Quoted, Strings, push_json, push_raw};
 use crate::table::Interner;
@@ -15,11 +15,12 @@ use crate::table::Interner;
 const BARE_KEY: &str = "data";
 
 /// `class_data` as parsed: which entry goes with which name.
+#[derive(Default)]
 pub(crate) struct Entries {
     texts: Interner,
     names: Strings,
     /// For each name, its entry and its place in the file.
-    uses: Vec<(u32, Mark)>,
+    uses: Vec<(u32, CompactPlace)>,
     scratch: Vec<u8>,
 }
 
@@ -31,11 +32,6 @@ pub(crate) struct ClassData {
 }
 
 impl Entries {
-    pub fn new() -> Result<Self, Error> {
-        let (names, uses, scratch) = Default::default();
-        Ok(Self { texts: Interner::new()?, names, uses, scratch })
-    }
-
     /// Reads one class's entry and the comma or brace after it, and says if that was a comma.
     pub fn member(&mut self, scanner: &mut Scanner, start: Place) -> Scanned<bool> {
         scanner.peek();
@@ -48,21 +44,21 @@ impl Entries {
             return Err(fault(at, "\"class_data\" is past the limit on classes"));
         }
         if scanner.peek() == Some(b'{') {
-            spell(&members(scanner)?, &mut self.scratch)?;
+            to_json(&members(scanner)?, &mut self.scratch)?;
         } else {
-            spell(&[(BARE_KEY.into(), Some(value_text(scanner)?))], &mut self.scratch)?;
+            to_json(&[(BARE_KEY.into(), Some(value_text(scanner)?))], &mut self.scratch)?;
         }
         let more = scanner.has_more(b'}')?;
         let entry = self.texts.intern(as_text(&self.scratch))?;
         self.names.push(&name)?;
-        memory::push(&mut self.uses, (entry, start.then(indent).mark()))?;
+        memory::push(&mut self.uses, (entry, start.then(indent).compact()))?;
         Ok(more)
     }
 
     pub fn resolve(self, classes: &Interner) -> Result<ClassData, Error> {
         let mut entry_of_class = memory::filled(classes.strings.len(), NONE)?;
         let mut unused = Vec::new();
-        for (name, &(entry, mark)) in self.names.iter().zip(&self.uses) {
+        for (name, &(entry, place)) in self.names.iter().zip(&self.uses) {
             let Some(class) = classes.find(name) else {
                 push_raw(&mut unused, ",")?;
                 push_json(&mut unused, name)?;
@@ -73,7 +69,7 @@ impl Entries {
             let earlier = std::mem::replace(&mut entry_of_class[class as usize], entry);
             if earlier != NONE && earlier != entry {
                 let cause = format_args!("class {} has two \"class_data\" entries", Quoted(name));
-                return Err(mark.error(cause));
+                return Err(place.error(cause));
             }
         }
         if let Some(first_comma) = unused.first_mut() {
@@ -120,7 +116,7 @@ fn members<'a>(scanner: &mut Scanner<'a>) -> Scanned<Vec<Member<'a>>> {
     Ok(members)
 }
 
-fn spell(members: &[Member], text: &mut Vec<u8>) -> Result<(), Error> {
+fn to_json(members: &[Member], text: &mut Vec<u8>) -> Result<(), Error> {
     text.clear();
     push_raw(text, "{")?;
     for (index, (key, value)) in members.iter().enumerate() {
@@ -137,7 +133,7 @@ fn spell(members: &[Member], text: &mut Vec<u8>) -> Result<(), Error> {
 
 /// A number for each class's type, equal where the types are, and `NONE` where there is none.
 pub(crate) fn class_types(entries: &Strings, entry_of_class: &[u32]) -> Result<Vec<u32>, Error> {
-    let mut names = Interner::new()?;
+    let mut names = Interner::default();
     let mut of_entry = memory::with_capacity(entries.len())?;
     for entry in entries.iter() {
         let members = members(&mut Scanner::new(entry)).map_err(|fault| match fault {

@@ -5,8 +5,8 @@ use std::hash::BuildHasher;
 use egcanon::{Error, Image, Stop, Workers, memory};
 use foldhash::quality::RandomState;
 
-use crate::shards::{fill, select, shard_count};
-use crate::table::{BATCH, Table};
+use crate::shards::{SELECT_BATCH, fill, select, shard_count};
+use crate::table::Table;
 
 /// What to do about equal rows that a file keeps in different classes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -73,12 +73,11 @@ fn equal_rows(image: &Image, workers: &Workers, stop: Stop) -> Result<Vec<Shard>
     fill(&mut shards, num_rows, workers, stop, |number, shard, rows| {
         let is_mine =
             |(_, hash): (usize, u64)| ((hash >> 32) * count as u64) >> 32 == number as u64;
-        let mut batch = [(0, 0); 2 * BATCH];
+        let mut batch = [(0, 0); SELECT_BATCH];
         for start in rows.clone().step_by(batch.len()) {
             let hashed =
                 (start..rows.end).take(batch.len()).map(|row| (row, hasher.hash_one(key(row))));
             let mine = select(&mut batch, hashed, is_mine);
-            shard.table.warm(mine.iter().map(|&(_, hash)| hash as u32));
             for &(row, hash) in mine {
                 let is_key = |other| key(other as usize) == key(row);
                 let first = shard.table.find_or_insert(hash as u32, row as u32, is_key)?;

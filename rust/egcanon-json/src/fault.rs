@@ -1,4 +1,4 @@
-//! Why a stretch of text didn't parse, before its line and column are known.
+//! Why a span of text didn't parse, before its line and column are known.
 
 use std::fmt::Display;
 
@@ -7,7 +7,7 @@ use egcanon::Error;
 /// Small, since every token returns one. Running out of text or of memory allocates nothing.
 #[derive(Debug)]
 pub(crate) enum Fault {
-    /// The text ran out. More of it may cure that.
+    /// The text ran out. Parsing may succeed with more of it.
     Truncated,
     OutOfMemory,
     /// A byte offset in the text, and what is wrong there.

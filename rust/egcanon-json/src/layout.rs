@@ -4,7 +4,7 @@
 //! next is remembered, and one comparison usually stands in for a comma, spaces, a key and a colon.
 
 use crate::fault::Scanned;
-use crate::scanner::{Scanner, Stretch};
+use crate::scanner::{Scanner, Span};
 use crate::{COMMUTATIVE_KEY, INFINITE_KEY, OPERATOR_KEY};
 
 #[derive(Clone, Copy)]
@@ -38,19 +38,19 @@ impl Field {
 
 /// For each field, and for the start of a node: the text that last followed it, and where that led.
 #[derive(Default)]
-pub(crate) struct Layout<'a>([Option<(Stretch<'a>, Option<Field>)>; FIELDS.len() + 1]);
+pub(crate) struct Layout<'a>([Option<(Span<'a>, Option<Field>)>; FIELDS.len() + 1]);
 
 impl<'a> Layout<'a> {
     /// Moves on to the next known field's value, or past the end of the node.
-    #[inline(always)]
+    #[inline]
     pub fn next_field(
         &mut self,
         scanner: &mut Scanner<'a>,
         previous: Option<Field>,
     ) -> Scanned<Option<Field>> {
         let memo = &mut self.0[previous.map_or(FIELDS.len(), |field| field as usize)];
-        if let Some((stretch, field)) = *memo
-            && scanner.eat_stretch(stretch)
+        if let Some((span, field)) = *memo
+            && scanner.eat_span(span)
         {
             return Ok(field);
         }

@@ -2,6 +2,8 @@
 //!
 //! A short id is its own key, and its value is the node's class: one miss in all. A long id's key
 //! is its hash, and its value is the node's row, where the id can be compared.
+//!
+//! hashbrown can't prefetch a bucket, and is measurably slower here.
 
 use std::hash::BuildHasher;
 use std::hint::black_box;
@@ -12,9 +14,11 @@ use foldhash::quality::RandomState;
 use crate::Strings;
 use crate::nodes::Nodes;
 use crate::references::Key;
-use crate::shards::{fill, select, shard_count};
+use crate::shards::{SELECT_BATCH, fill, select, shard_count};
 use crate::strings::Quoted;
-use crate::table::BATCH;
+
+/// How many look-ups overlap their cache misses.
+pub(crate) const BATCH: usize = 64;
 
 /// Zeros, or a key's three words and a value plus one.
 type Slot = [u32; 4];
@@ -58,29 +62,29 @@ impl<'a> NodeTable<'a> {
         }
         let table = Self { shards: Vec::new(), shard_count, shard_slots, names, hasher };
         fill(&mut shards, names.len(), workers, stop, |number, shard, rows| {
-            let mut batch = [(0, Probe::EMPTY); 2 * BATCH];
+            let mut batch = [(0, Probe::EMPTY); SELECT_BATCH];
             for start in rows.clone().step_by(batch.len()) {
                 let rows = (start..rows.end).take(batch.len());
                 let probes = rows.map(|row| (row, table.probe_name(names.get(row))));
                 let mine = select(&mut batch, probes, |(_, probe)| probe.shard as usize == number);
-                black_box(mine.iter().fold(0, |sum, &(_, probe)| sum ^ shard.touch(probe)));
+                black_box(mine.iter().fold(0, |sum, &(_, probe)| sum ^ shard.prefetch(probe)));
                 mine.iter().try_for_each(|&(row, probe)| shard.insert(nodes, row, probe))?;
             }
             Ok(())
         })?;
         if let Some(row) = shards.iter().filter_map(|shard| shard.first_repeat).min() {
             let cause = format_args!("duplicate node id {}", Quoted(names.get(row)));
-            return Err(nodes.rows.marks[row].error(cause));
+            return Err(nodes.rows.places[row].error(cause));
         }
         Ok(Self { shards, ..table })
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn probe_name(&self, name: &str) -> Probe {
         self.probe(Key::inline(name).unwrap_or_else(|| Key::long(self.hasher.hash_one(name))))
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn probe(&self, key: Key) -> Probe {
         let hash = self.hasher.hash_one(u128::from(key.high) << 64 | u128::from(key.low));
         let scale = |bits: u32, bound: usize| (u64::from(bits) * bound as u64) >> 32;
@@ -90,9 +94,9 @@ impl<'a> NodeTable<'a> {
 
     /// Loads what a batch of look-ups will need, stage by stage, so that their misses overlap.
     #[inline]
-    pub fn warm(&self, probes: &[Probe], eclasses: &[u32]) {
+    pub fn prefetch(&self, probes: &[Probe], eclasses: &[u32]) {
         let shard = |probe: Probe| &self.shards[probe.shard as usize];
-        black_box(probes.iter().fold(0, |sum, &probe| sum ^ shard(probe).touch(probe)));
+        black_box(probes.iter().fold(0, |sum, &probe| sum ^ shard(probe).prefetch(probe)));
         let (mut rows, mut found) = ([0; BATCH], 0);
         for &probe in probes.iter().filter(|probe| !probe.key.is_inline()) {
             rows[found] = shard(probe).search(probe, |_| true).unwrap_or(0);
@@ -105,7 +109,7 @@ impl<'a> NodeTable<'a> {
     }
 
     /// The value of an id. Only a long one is asked for its `name`.
-    #[inline(always)]
+    #[inline]
     pub fn find<'n>(&self, probe: Probe, name: impl Fn() -> &'n str) -> Option<usize> {
         let is_same = |row| probe.key.is_inline() || self.names.get(row) == name();
         self.shards[probe.shard as usize].search(probe, is_same).ok()
@@ -114,12 +118,12 @@ impl<'a> NodeTable<'a> {
 
 impl Shard {
     /// Reads the two cache lines in which a search mostly ends.
-    #[inline(always)]
-    fn touch(&self, probe: Probe) -> u32 {
+    #[inline]
+    fn prefetch(&self, probe: Probe) -> u32 {
         self.slots[probe.home][3] ^ self.slots[(probe.home + 3).min(self.slots.len() - 1)][3]
     }
 
-    #[inline(always)]
+    #[inline]
     fn insert(&mut self, nodes: &Nodes, row: usize, probe: Probe) -> Result<(), Error> {
         let Probe { key, .. } = probe;
         let is_same =
@@ -131,12 +135,12 @@ impl Shard {
         let value = if key.is_inline() { nodes.classes.of_row[row] } else { row as u32 };
         self.slots[free] = slot(key, value + 1);
         self.len += 1;
-        // A shard has half as much room again as its share, but no search may go round for ever.
+        // Hashing makes a full shard all but impossible, but a search in one would never end.
         if self.len == self.slots.len() { Err(Error::OutOfMemory) } else { Ok(()) }
     }
 
     /// The value under the key that `accept` takes, or else the free slot where it would go.
-    #[inline(always)]
+    #[inline]
     fn search(&self, probe: Probe, accept: impl Fn(usize) -> bool) -> Result<usize, usize> {
         let mut at = probe.home;
         loop {
@@ -152,7 +156,7 @@ impl Shard {
     }
 }
 
-#[inline(always)]
+#[inline]
 fn slot(key: Key, value: u32) -> Slot {
     [key.low as u32, (key.low >> 32) as u32, key.high, value]
 }

@@ -1,7 +1,7 @@
 //! The "nodes" object, which is most of a file, parsed on several threads.
 //!
 //! The window is cut where a node seems to end, and the pieces are parsed at once. A cut is only a
-//! guess, since it may lie inside a string. It is proven when the piece before it ends right there.
+//! guess, since it may lie inside a string. It is right if the piece before it ends there.
 
 use std::ops::Range;
 
@@ -9,9 +9,9 @@ use egcanon::{Error, MAX_CHILD_SLOTS, MAX_ROWS, Stop, Workers, memory};
 
 use crate::Strings;
 use crate::fault::Fault;
-use crate::operators::Spellings;
+use crate::operators::OperatorLabels;
 use crate::piece::Piece;
-use crate::place::{Mark, Place};
+use crate::place::{CompactPlace, Place};
 use crate::references::References;
 use crate::table::Interner;
 use crate::window::Window;
@@ -19,48 +19,49 @@ use crate::window::Window;
 const PIECES_PER_WINDOW: usize = 16;
 const MIN_PARALLEL_BYTES: usize = 1 << 18;
 
-/// Every node so far. Each part takes pieces in on its own, so that threads can share that work.
+/// Every node so far. Each field appends pieces independently, so threads can share that work.
 pub(crate) struct Nodes {
     pub rows: Rows,
     pub children: References,
     pub classes: Classes,
-    pub spellings: Spellings,
+    pub op_labels: OperatorLabels,
 }
 
 #[derive(Default)]
 pub(crate) struct Rows {
     pub names: Strings,
-    pub marks: Vec<Mark>,
+    pub places: Vec<CompactPlace>,
     pub child_offsets: Vec<u32>,
     pub costs: Vec<f64>,
     pub subsumed: Vec<bool>,
 }
 
+#[derive(Default)]
 pub(crate) struct Classes {
     pub names: Interner,
     pub of_row: Vec<u32>,
 }
 
-/// One window's pieces, and where each proven one starts.
+/// One window's pieces, and where each verified one starts.
 #[derive(Default)]
-struct Wave {
+struct Batch {
     pieces: [Piece; PIECES_PER_WINDOW],
     starts: Vec<Place>,
 }
 
-type Absorb<'a> = &'a mut (dyn FnMut(&Piece, Place) -> Result<(), Error> + Send);
+type Append<'a> = &'a mut (dyn FnMut(&Piece, Place) -> Result<(), Error> + Send);
 
 enum Task<'a> {
-    Absorb(Absorb<'a>, &'a Wave, &'a mut Result<(), Error>),
+    Append(Append<'a>, &'a Batch, &'a mut Result<(), Error>),
     Parse(&'a mut Piece, &'a str),
 }
 
 impl Task<'_> {
     fn run(self) {
         match self {
-            Self::Absorb(absorb, wave, outcome) => {
-                let mut proven = wave.pieces.iter().zip(&wave.starts);
-                *outcome = proven.try_for_each(|(piece, &start)| absorb(piece, start));
+            Self::Append(append, batch, outcome) => {
+                let mut verified = batch.pieces.iter().zip(&batch.starts);
+                *outcome = verified.try_for_each(|(piece, &start)| append(piece, start));
             }
             Self::Parse(piece, text) => piece.parse(text),
         }
@@ -72,8 +73,8 @@ impl Nodes {
         Ok(Self {
             rows: Rows { child_offsets: memory::zeroed(1)?, ..Rows::default() },
             children: References::default(),
-            classes: Classes { names: Interner::new()?, of_row: Vec::new() },
-            spellings: Spellings::new()?,
+            classes: Classes::default(),
+            op_labels: OperatorLabels::default(),
         })
     }
 
@@ -84,7 +85,7 @@ impl Nodes {
         stop: Stop,
     ) -> Result<(), Error> {
         let mut more = window.step(|scanner| scanner.open(*b"{}", "an object of nodes by id"))?;
-        let (mut wave, mut previous) = (Wave::default(), Wave::default());
+        let (mut batch, mut previous) = (Batch::default(), Batch::default());
         let (mut may_guess, mut workers_used) = (true, Workers::new(1));
         while more {
             let text = window.unread();
@@ -93,37 +94,41 @@ impl Nodes {
             }
             let ranges = guess_ranges(text, if may_guess { PIECES_PER_WINDOW } else { 1 })?;
             let texts = ranges.iter().map(|range| &text[range.clone()]);
-            self.absorb_while_parsing(&previous, wave.pieces.iter_mut().zip(texts), &workers_used)?;
-            match wave.prove(window, &ranges)? {
-                Proven::Closed => more = false,
-                Proven::WholeWindow => may_guess = true,
-                Proven::UpToBadGuess => may_guess = false,
+            self.append_while_parsing(
+                &previous,
+                batch.pieces.iter_mut().zip(texts),
+                &workers_used,
+            )?;
+            match batch.verify_cuts(window, &ranges)? {
+                Verified::Closed => more = false,
+                Verified::WholeWindow => may_guess = true,
+                Verified::UpToBadGuess => may_guess = false,
             }
             if stop() {
                 return Err(Error::Interrupted);
             }
-            std::mem::swap(&mut wave, &mut previous);
+            std::mem::swap(&mut batch, &mut previous);
         }
-        self.absorb_while_parsing(&previous, std::iter::empty(), &workers_used)
+        self.append_while_parsing(&previous, std::iter::empty(), &workers_used)
     }
 
-    /// Numbering names goes in order, so it runs on one wave while the next is parsed.
-    fn absorb_while_parsing<'a>(
+    /// Numbering names is sequential, so it runs on one batch while the next is parsed.
+    fn append_while_parsing<'a>(
         &mut self,
-        wave: &Wave,
+        batch: &Batch,
         next: impl Iterator<Item = (&'a mut Piece, &'a str)>,
         workers: &Workers,
     ) -> Result<(), Error> {
         let mut outcomes = [const { Ok(()) }; 4];
-        let parts: [Absorb; 4] = [
-            &mut |piece, _| self.classes.absorb(piece),
-            &mut |piece, start| self.rows.absorb(piece, start),
-            &mut |piece, _| self.spellings.absorb(piece),
+        let parts: [Append; 4] = [
+            &mut |piece, _| self.classes.append(piece),
+            &mut |piece, start| self.rows.append(piece, start),
+            &mut |piece, _| self.op_labels.append(piece),
             &mut |piece, _| self.children.append(&piece.children),
         ];
         let mut tasks = memory::with_capacity(parts.len() + PIECES_PER_WINDOW)?;
-        let absorbing = parts.into_iter().zip(&mut outcomes);
-        tasks.extend(absorbing.map(|(part, outcome)| Task::Absorb(part, wave, outcome)));
+        let appending = parts.into_iter().zip(&mut outcomes);
+        tasks.extend(appending.map(|(part, outcome)| Task::Append(part, batch, outcome)));
         tasks.extend(next.map(|(piece, text)| Task::Parse(piece, text)));
         workers.each(tasks.into_iter(), Task::run);
         outcomes.into_iter().collect()
@@ -131,14 +136,13 @@ impl Nodes {
 }
 
 impl Classes {
-    fn absorb(&mut self, piece: &Piece) -> Result<(), Error> {
-        memory::reserve(&mut self.of_row, piece.nodes.len())?;
-        self.names.intern_all(&piece.class_names, |class| self.of_row.push(class))
+    fn append(&mut self, piece: &Piece) -> Result<(), Error> {
+        self.names.intern_all(&piece.class_names, &mut self.of_row)
     }
 }
 
 impl Rows {
-    fn absorb(&mut self, piece: &Piece, start: Place) -> Result<(), Error> {
+    fn append(&mut self, piece: &Piece, start: Place) -> Result<(), Error> {
         let (nodes, slots) = (&piece.nodes, self.child_offsets[self.names.len()] as usize);
         if self.names.len() + nodes.len() > MAX_ROWS
             || slots + piece.children.len() > MAX_CHILD_SLOTS
@@ -147,7 +151,7 @@ impl Rows {
             return Err(start.error(cause));
         }
         self.names.append(&piece.names)?;
-        extend(&mut self.marks, nodes.iter().map(|node| start.then(node.place).mark()))?;
+        extend(&mut self.places, nodes.iter().map(|node| start.then(node.place).compact()))?;
         extend(&mut self.child_offsets, nodes.iter().map(|n| (slots + n.children_end) as u32))?;
         extend(&mut self.costs, nodes.iter().map(|node| node.cost))?;
         extend(&mut self.subsumed, nodes.iter().map(|node| node.subsumed))
@@ -160,33 +164,37 @@ fn extend<T>(column: &mut Vec<T>, items: impl ExactSizeIterator<Item = T>) -> Re
     Ok(())
 }
 
-enum Proven {
+enum Verified {
     Closed,
     WholeWindow,
     UpToBadGuess,
 }
 
-impl Wave {
+impl Batch {
     /// Consumes the pieces up to the first cut that isn't between two nodes.
-    fn prove(&mut self, window: &mut Window, ranges: &[Range<usize>]) -> Result<Proven, Error> {
+    fn verify_cuts(
+        &mut self,
+        window: &mut Window,
+        ranges: &[Range<usize>],
+    ) -> Result<Verified, Error> {
         self.starts.clear();
         for (index, (piece, range)) in self.pieces.iter_mut().zip(ranges).enumerate() {
             memory::push(&mut self.starts, window.place())?;
-            let (bytes, stretch) = piece.consumed;
+            let (bytes, span) = piece.consumed;
             match piece.fault.take() {
-                Some(Fault::Truncated) => window.advance(bytes, stretch),
+                Some(Fault::Truncated) => window.advance(bytes, span),
                 Some(fault) => window.recover(fault)?,
                 None => {
-                    window.advance(bytes, stretch);
-                    return Ok(Proven::Closed);
+                    window.advance(bytes, span);
+                    return Ok(Verified::Closed);
                 }
             }
             if bytes < range.len() && index + 1 < ranges.len() {
-                return Ok(Proven::UpToBadGuess);
+                return Ok(Verified::UpToBadGuess);
             }
         }
         window.recover(Fault::Truncated)?;
-        Ok(Proven::WholeWindow)
+        Ok(Verified::WholeWindow)
     }
 }
 

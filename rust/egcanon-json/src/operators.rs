@@ -8,41 +8,37 @@ use crate::{NONE, Strings, UNKNOWN_OP, poll};
 
 /// What a node itself says about its operator.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-struct Spelling {
+struct OperatorLabel {
     text: u32,
     /// Set where the writer found that text and type don't identify the operator.
     number: u32,
     commutative: bool,
 }
 
-/// Every row's spelling. Few rows have more than a text, so the rest is kept for those alone.
-pub(crate) struct Spellings {
+/// Every row's label. Few rows have more than a text, so the rest is kept for those alone.
+#[derive(Default)]
+pub(crate) struct OperatorLabels {
     texts: Interner,
     text_of_row: Vec<u32>,
-    marked: Vec<(usize, u32, bool)>,
+    extras: Vec<(usize, u32, bool)>,
 }
 
-impl Spellings {
-    pub fn new() -> Result<Self, Error> {
-        Ok(Self { texts: Interner::new()?, text_of_row: Vec::new(), marked: Vec::new() })
-    }
-
-    pub fn absorb(&mut self, piece: &Piece) -> Result<(), Error> {
+impl OperatorLabels {
+    pub fn append(&mut self, piece: &Piece) -> Result<(), Error> {
         for (row, node) in (self.text_of_row.len()..).zip(&piece.nodes) {
             if node.operator_number != NONE || node.commutative {
-                memory::push(&mut self.marked, (row, node.operator_number, node.commutative))?;
+                memory::push(&mut self.extras, (row, node.operator_number, node.commutative))?;
             }
         }
-        memory::reserve(&mut self.text_of_row, piece.nodes.len())?;
-        self.texts.intern_all(&piece.op_texts, |text| self.text_of_row.push(text))
+        self.texts.intern_all(&piece.op_texts, &mut self.text_of_row)
     }
 
-    fn iter(&self) -> impl Iterator<Item = Spelling> {
-        let mut marked = self.marked.iter().copied().peekable();
+    fn iter(&self) -> impl Iterator<Item = OperatorLabel> {
+        let mut extras = self.extras.iter().copied().peekable();
         self.text_of_row.iter().enumerate().map(move |(row, &text)| {
-            let mark = marked.next_if(|mark| mark.0 == row);
-            let (_, number, commutative) = mark.unwrap_or((row, NONE, false));
-            Spelling { text, number, commutative }
+            let extra = extras.next_if(|extra| extra.0 == row);
+            let (_, number, commutative) = extra.unwrap_or((row, NONE, false));
+            OperatorLabel { text, number, commutative }
         })
     }
 }
@@ -71,23 +67,23 @@ impl Operators {
 
     /// An operator is its text together with its class's type, or else with its number.
     pub fn new(
-        spellings: Spellings,
+        op_labels: OperatorLabels,
         type_of_row: impl Fn(usize) -> u32,
         stop: Stop,
     ) -> Result<Self, Error> {
-        let texts = &spellings.texts;
+        let texts = &op_labels.texts;
         let unknown = texts.find(UNKNOWN_OP);
-        let mut ops = Self::with_capacity(spellings.text_of_row.len())?;
+        let mut ops = Self::with_capacity(op_labels.text_of_row.len())?;
         let mut keys = Vec::new();
-        // Most texts spell one operator, which then needs no hashing.
+        // Most texts belong to one operator, which then needs no hashing.
         let mut first_of_text = memory::filled(texts.strings.len(), NONE)?;
-        let mut others = Table::with_capacity(0)?;
-        for (row, spelling) in spellings.iter().enumerate() {
+        let mut others = Table::default();
+        for (row, label) in op_labels.iter().enumerate() {
             poll(row, stop)?;
-            let numbered = spelling.number != NONE;
-            let key = (spelling, if numbered { NONE } else { type_of_row(row) });
-            let (first, new) = (&mut first_of_text[spelling.text as usize], keys.len() as u32);
-            let op = if Some(spelling.text) == unknown && !numbered {
+            let numbered = label.number != NONE;
+            let key = (label, if numbered { NONE } else { type_of_row(row) });
+            let (first, new) = (&mut first_of_text[label.text as usize], keys.len() as u32);
+            let op = if Some(label.text) == unknown && !numbered {
                 new
             } else if *first == NONE {
                 *first = new;
@@ -99,7 +95,7 @@ impl Operators {
             };
             if op == new {
                 memory::push(&mut keys, key)?;
-                ops.add(texts.strings.get(spelling.text as usize), spelling.commutative)?;
+                ops.add(texts.strings.get(label.text as usize), label.commutative)?;
             }
             ops.of_row.push(op);
         }

@@ -32,7 +32,7 @@ pub(crate) fn parse(
         return Err(window.error(0, cause));
     }
     let mut parsed =
-        Parsed { nodes: Nodes::new()?, roots: Strings::default(), entries: Entries::new()? };
+        Parsed { nodes: Nodes::new()?, roots: Strings::default(), entries: Entries::default() };
     let start = window.place();
     let mut seen = [false; KEYS.len()];
     let mut more = window.step(|scanner| scanner.open(*b"{}", "an object"))?;

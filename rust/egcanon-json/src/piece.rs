@@ -12,7 +12,7 @@ use crate::{COMMUTATIVE_KEY, INFINITE_KEY, NONE, OPERATOR_KEY};
 
 pub(crate) const CLASS_ID: &str = "a class id (a string or an integer)";
 
-/// The nodes in one stretch of text. The buffers are reused from stretch to stretch.
+/// The nodes in one span of text. The buffers are reused from span to span.
 #[derive(Default)]
 pub(crate) struct Piece {
     pub names: Strings,
@@ -93,7 +93,7 @@ impl Piece {
     }
 
     /// Reads a node and the comma or brace after it, and says whether that was a comma.
-    #[inline(always)]
+    #[inline]
     fn member<'a>(
         &mut self,
         scanner: &mut Scanner<'a>,
@@ -122,7 +122,7 @@ impl Piece {
         Ok(more)
     }
 
-    #[inline(always)]
+    #[inline]
     fn fields<'a>(
         &mut self,
         scanner: &mut Scanner<'a>,
@@ -148,7 +148,7 @@ impl Piece {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn field(&mut self, scanner: &mut Scanner, field: Field, node: &mut Node) -> Scanned<()> {
         match field {
             Field::Op => self.op_texts.push(&scanner.string("a string for \"op\"")?)?,
@@ -164,7 +164,7 @@ impl Piece {
         Ok(())
     }
 
-    #[inline(always)]
+    #[inline]
     fn child_list(&mut self, scanner: &mut Scanner) -> Scanned<()> {
         let mut more = scanner.open(*b"[]", "an array for \"children\"")?;
         while more {
@@ -185,7 +185,7 @@ fn in_node(mut fault: Fault, name: &str) -> Fault {
     fault
 }
 
-#[inline(always)]
+#[inline]
 fn cost(scanner: &mut Scanner) -> Scanned<f64> {
     let at = scanner.position();
     match scanner.number() {

@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use egcanon::Error;
 
-/// The line breaks in a stretch of text, and the characters after the last of them.
+/// The line breaks in a span of text, and the characters after the last of them.
 ///
 /// Measured from the start of the file, that is a line and a column, both counted from 0.
 #[derive(Clone, Copy, Default)]
@@ -13,9 +13,9 @@ pub(crate) struct Place {
     column: usize,
 }
 
-/// A place that is kept for each node, for errors that are found after the text has gone.
+/// A `Place` in eight bytes, kept for each node, for errors that are found after the text has gone.
 #[derive(Clone, Copy)]
-pub(crate) struct Mark([u32; 2]);
+pub(crate) struct CompactPlace([u32; 2]);
 
 impl Place {
     /// The end of `text`, which holds that many line breaks.
@@ -26,11 +26,11 @@ impl Place {
         Self { line: line_breaks, column: last_line.chars().count() }
     }
 
-    /// Where a stretch of text that starts here ends.
+    /// Where a span of text that starts here ends.
     #[inline]
-    pub fn then(self, stretch: Self) -> Self {
-        let start = if stretch.line == 0 { self.column } else { 0 };
-        Self { line: self.line + stretch.line, column: start + stretch.column }
+    pub fn then(self, span: Self) -> Self {
+        let start = if span.line == 0 { self.column } else { 0 };
+        Self { line: self.line + span.line, column: start + span.column }
     }
 
     /// Where `text` ends, if it starts here.
@@ -39,8 +39,8 @@ impl Place {
     }
 
     #[inline]
-    pub fn mark(self) -> Mark {
-        Mark([self.line, self.column].map(|count| count.try_into().unwrap_or(u32::MAX)))
+    pub fn compact(self) -> CompactPlace {
+        CompactPlace([self.line, self.column].map(|count| count.try_into().unwrap_or(u32::MAX)))
     }
 
     #[cold]
@@ -49,7 +49,7 @@ impl Place {
     }
 }
 
-impl Mark {
+impl CompactPlace {
     /// Leaves out a place that was too far along to keep, since the cause has a name to look for.
     #[cold]
     pub fn error(self, cause: impl Display) -> Error {

@@ -59,13 +59,13 @@ pub fn read(
 ) -> Result<Document, Error> {
     let Parsed { mut nodes, roots, entries } = parse(source, workers, stop)?;
     let children = resolve_children(&nodes, workers, stop)?;
-    (nodes.children, nodes.rows.marks) = Default::default();
+    (nodes.children, nodes.rows.places) = Default::default();
     let (roots, dropped_roots) = resolve_roots(&roots, &nodes.classes.names)?;
     let data = entries.resolve(&nodes.classes.names)?;
 
     let types = class_types(&data.entries, &data.entry_of_class)?;
     let type_of_row = |row: usize| types[nodes.classes.of_row[row] as usize];
-    let ops = Operators::new(nodes.spellings, type_of_row, stop)?;
+    let ops = Operators::new(nodes.op_labels, type_of_row, stop)?;
     let columns = Columns {
         ops: ops.of_row,
         child_offsets: nodes.rows.child_offsets,

@@ -18,7 +18,7 @@ pub(crate) struct Key {
 }
 
 impl Key {
-    #[inline(always)]
+    #[inline]
     pub fn inline(name: &str) -> Option<Self> {
         let (bytes, len) = (name.as_bytes(), name.len());
         // Two overlapping loads, since a copy of unknown length is a call.
@@ -61,7 +61,7 @@ impl References {
         self.keys.len()
     }
 
-    #[inline(always)]
+    #[inline]
     pub fn push(&mut self, name: &str, names_a_node: bool) -> Result<(), Error> {
         if let Some(key) = Key::inline(name).filter(|_| names_a_node) {
             return memory::push(&mut self.keys, key);
@@ -93,7 +93,7 @@ impl References {
     }
 
     /// The text of any key, for a message.
-    pub fn spell(&self, key: Key) -> String {
+    pub fn any_text(&self, key: Key) -> String {
         if !key.is_inline() {
             return self.text(key).chars().take(1000).collect();
         }

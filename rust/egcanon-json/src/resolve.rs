@@ -3,11 +3,10 @@
 use egcanon::{Error, Stop, Workers, memory};
 
 use crate::NONE;
-use crate::node_table::{NodeTable, Probe};
+use crate::node_table::{BATCH, NodeTable, Probe};
 use crate::nodes::Nodes;
 use crate::references::Key;
 use crate::strings::Quoted;
-use crate::table::BATCH;
 
 const SLOTS_BETWEEN_POLLS: usize = 1 << 21;
 
@@ -43,7 +42,7 @@ fn resolve_batch(nodes: &Nodes, table: &NodeTable, keys: &[Key], classes: &mut [
     for (probe, &key) in probes.iter_mut().zip(keys) {
         *probe = if key.is_inline() { table.probe(key) } else { table.probe_name(text(key)) };
     }
-    table.warm(probes, &nodes.classes.of_row);
+    table.prefetch(probes, &nodes.classes.of_row);
     for ((class, &key), &probe) in classes.iter_mut().zip(keys).zip(&*probes) {
         let found = table.find(probe, || text(key));
         *class = match found {
@@ -58,12 +57,12 @@ fn resolve_batch(nodes: &Nodes, table: &NodeTable, keys: &[Key], classes: &mut [
 fn dangling(nodes: &Nodes, slot: usize) -> Error {
     let row = nodes.rows.child_offsets.partition_point(|&offset| offset as usize <= slot) - 1;
     let key = nodes.children.keys[slot];
-    let name = nodes.children.spell(key);
+    let name = nodes.children.any_text(key);
     let problem = match (key.names_a_class(), nodes.classes.names.find(&name)) {
         (true, _) => "names no class; integer children name classes",
         (false, None) => "names no node",
         (false, Some(_)) => "names no node; it is a class's id, but string children name nodes",
     };
     let (child, node) = (Quoted(&name), Quoted(nodes.rows.names.get(row)));
-    nodes.rows.marks[row].error(format_args!("child {child} of node {node} {problem}"))
+    nodes.rows.places[row].error(format_args!("child {child} of node {node} {problem}"))
 }

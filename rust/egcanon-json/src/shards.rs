@@ -4,10 +4,13 @@ use std::ops::Range;
 
 use egcanon::{Error, Stop, Workers, memory};
 
-/// Every shard hashes every row, so more of them soon stop paying.
+/// Every shard hashes every row, so more of them gain little.
 const MAX_SHARDS: usize = 4;
 const MIN_ROWS_PER_SHARD: usize = 1 << 15;
 const ROWS_BETWEEN_POLLS: usize = 1 << 20;
+
+/// How many rows to give `select` at a time.
+pub(crate) const SELECT_BATCH: usize = 128;
 
 pub(crate) fn shard_count(rows: usize, workers: &Workers) -> usize {
     (rows / MIN_ROWS_PER_SHARD).clamp(1, workers.threads().min(MAX_SHARDS))
@@ -37,7 +40,7 @@ pub(crate) fn fill<S: Send>(
 }
 
 /// Moves to the front of `batch` those of `items` that `keep` accepts, with no branch to mispredict.
-#[inline(always)]
+#[inline]
 pub(crate) fn select<T: Copy>(
     batch: &mut [T],
     items: impl Iterator<Item = T>,

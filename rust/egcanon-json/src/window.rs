@@ -60,9 +60,9 @@ impl<'a> Window<'a> {
         self.place
     }
 
-    pub fn advance(&mut self, bytes: usize, stretch: Place) {
+    pub fn advance(&mut self, bytes: usize, span: Place) {
         self.cursor += bytes;
-        self.place = self.place.then(stretch);
+        self.place = self.place.then(span);
     }
 
     /// Runs `parse` on the unread text, again with more if it runs out, and consumes what it read.
@@ -75,8 +75,8 @@ impl<'a> Window<'a> {
             let mut scanner = Scanner::new(self.unread());
             match parse(&mut scanner) {
                 Ok(value) => {
-                    let (bytes, stretch) = scanner.consumed();
-                    self.advance(bytes, stretch);
+                    let (bytes, span) = scanner.consumed();
+                    self.advance(bytes, span);
                     return Ok(value);
                 }
                 Err(fault) => self.recover(fault)?,
@@ -84,7 +84,7 @@ impl<'a> Window<'a> {
         }
     }
 
-    /// Cures a fault in the unread text by reading more, or else turns it into an error.
+    /// Reads more if the text ran out. Any other fault becomes an error with a line and column.
     pub fn recover(&mut self, fault: Fault) -> Result<(), Error> {
         let cause = match (fault, self.end) {
             (Fault::At(place), _) => return Err(self.error(place.0, place.1)),
@@ -116,7 +116,7 @@ impl<'a> Window<'a> {
         self.place.after(&self.unread()[..at]).error(cause)
     }
 
-    /// Drops what was read, and at least doubles the rest, which keeps retries linear in all.
+    /// Drops what was read, and at least doubles the rest, so that retries take amortized linear time.
     fn extend(&mut self) -> Result<(), Error> {
         self.text.drain(..std::mem::take(&mut self.cursor));
         let old_len = self.text.len();

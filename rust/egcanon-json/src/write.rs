@@ -71,8 +71,7 @@ fn first_rows(image: &Image, names: &Strings) -> Result<Vec<u32>, Error> {
         }
         first_rows[class as usize] = row;
         let name = names.get(class as usize);
-        let is_key = |other| names.get(other as usize) == name;
-        if table.find_or_insert(table.hash(name), class, is_key)? != class {
+        if table.insert_string(names, name, class)? != class {
             let name = Quoted(name);
             let cause = format!("two classes are named {name}, and JSON would make them one");
             return Err(Error::Input(cause));
@@ -86,7 +85,7 @@ fn ambiguous_operators(image: &Image, labels: &Labels) -> Result<Vec<bool>, Erro
     let types = class_types(labels.entries, labels.entry_of_class)?;
     let mut ambiguous = memory::filled(labels.op_names.len(), false)?;
     let mut keys: Vec<Option<(u32, u32)>> = memory::filled(labels.op_names.len(), None)?;
-    let (mut texts, mut table) = (Interner::new()?, Table::with_capacity(0)?);
+    let (mut texts, mut table) = (Interner::default(), Table::default());
     let unknown = texts.intern(UNKNOWN_OP)?;
     for (&op, &class) in image.ops().iter().zip(image.eclasses()) {
         let class_type = types.get(class as usize).copied().unwrap_or(NONE);
