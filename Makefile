@@ -5,6 +5,7 @@ VENV := .venv
 BIN := $(CURDIR)/$(VENV)/bin
 SOURCES := $(shell find rust kernels -type f -not -path '*/target/*') Cargo.toml Cargo.lock
 
+CALLER_PATH := $(PATH)
 export VIRTUAL_ENV := $(CURDIR)/$(VENV)
 export PYO3_PYTHON := $(BIN)/python
 export PATH := $(BIN):$(PATH)
@@ -19,7 +20,7 @@ UNOPTIMIZED := CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off \
 	CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
 
 .PHONY: demo test test-rust test-python test-torch test-bench test-install \
-	lint lint-rust lint-python bench
+	lint lint-rust lint-python bench gpu-report
 
 demo: $(VENV)/.built
 	$(BIN)/egcanon demo
@@ -59,6 +60,14 @@ lint-python: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 bench: $(VENV)/.built $(VENV)/.test
 	$(BIN)/python benches/field.py $(ARGS)
 
+# Uses the caller's own egcanon if there is one, and so needs no Rust. Otherwise it builds one.
+ifneq ($(filter gpu-report,$(MAKECMDGOALS)),)
+INSTALLED := $(shell PATH="$(CALLER_PATH)" $(PYTHON) -c \
+	"import egcanon._native, sys; print(sys.executable)" 2>/dev/null)
+endif
+gpu-report: $(if $(INSTALLED),,$(VENV)/.gpu)
+	"$(or $(INSTALLED),$(BIN)/python)" benches/gpu_report.py $(ARGS)
+
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet --upgrade "pip>=25.1" "maturin>=1.9.4,<2"
@@ -70,4 +79,12 @@ $(VENV)/.built: $(VENV)/.created pyproject.toml $(SOURCES)
 
 $(VENV)/.test $(VENV)/.test-torch $(VENV)/.lint: $(VENV)/.%: $(VENV)/.created pyproject.toml
 	$(BIN)/pip install --quiet --no-compile --group $*
+	touch $@
+
+# The extra must match the driver. Only CUDA 13's wheel of compute-sanitizer can be run.
+CUDA = $(shell nvidia-smi | sed -n 's/.*CUDA[A-Z ]* Version: *\([0-9]*\).*/\1/p')
+$(VENV)/.gpu: $(VENV)/.built
+	@test -n "$(CUDA)" || { echo "nvidia-smi shows no CUDA driver: pass CUDA=12 or CUDA=13"; exit 1; }
+	$(BIN)/maturin develop --release --locked --quiet --extras cuda$(CUDA)
+	$(BIN)/pip install --quiet pytest $(if $(filter 13,$(CUDA)),nvidia-cuda-sanitizer-api)
 	touch $@

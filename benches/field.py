@@ -17,7 +17,7 @@ from pathlib import Path
 
 import egcanon
 from egcanon.bench import FAMILIES, Timing, _machine, _plot
-from harness import bulk, headline, incremental, real, scaling, tiny
+from harness import bulk, headline, host_share, incremental, real, scaling, tiny
 from harness.context import Context
 from harness.findings import Findings, Mismatch, Skip, markdown
 
@@ -38,12 +38,13 @@ SECTIONS: dict[str, Callable[[Context], Findings]] = {
         scaling.scale,
         scaling.memory,
         tiny.tiny,
+        host_share.host_share,
     )
 }
 
 # The settings that are flags: the least value of each, and its help.
 NUMBERS = {
-    "rows": (80, "rows in each family; `scale` also runs ten times as many"),
+    "rows": (80, "rows in each family; `scale` and `host_share` run ten times as many"),
     "egglog_rows": (8, "rows for egglog"),
     "step_rows": (1, "rows in the larger graph of `steps`"),
     "stream_nodes": (1, "the size at which the recorded saturation stops"),

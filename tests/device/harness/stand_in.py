@@ -5,7 +5,6 @@ Work waits in its stream until something synchronizes it, fresh and freed memory
 graph keeps bare addresses, and every argument is checked against the kernel's declaration.
 """
 
-import bisect
 import collections
 import math
 import threading
@@ -18,12 +17,15 @@ import numpy as np
 from .stand_in_arrays import POISON, Array, Memory, Pointer
 
 POINTEES = {
-    "u8": ["u1"],
-    "u32": ["u4"],
-    "u64": ["u8", "f8"],
-    "Control": ["u4"],
-    "Findings": ["u4"],
-    "void": [kind + size for kind in "iu" for size in "1248"],
+    pointee: set(map(np.dtype, dtypes.split()))
+    for pointee, dtypes in {
+        "u8": "u1",
+        "u32": "u4",
+        "u64": "u8 f8",
+        "Control": "u4",
+        "Findings": "u4",
+        "void": "i1 i2 i4 i8 u1 u2 u4 u8",
+    }.items()
 }
 SCALARS = {"u32": np.uint32, "u64": np.uint64, "i64": np.int64}
 
@@ -51,8 +53,8 @@ class Machine:
         self.in_flight = collections.Counter()  # Unfinished transfers, by pinned buffer.
         self.transfers = []  # Each one's direction, and how many were unfinished as it began.
         self.streams_by_handle = weakref.WeakValueDictionary()
-        self._starts = []
         self._allocations = {}
+        self._live_serials = set()
         self._freed = collections.deque()
         self.null_stream = Stream(self, null=True)
 
@@ -115,15 +117,17 @@ class Machine:
             return sum(size for size, _ in self._allocations.values())
 
     def allocate(self, size):
+        """An address, and a serial number that tells it from a later allocation there."""
         assert self.stream.captured is None, "allocated during a capture"
         with self.lock:
             if self.bytes_allocated + size > self.capacity:
                 raise CUDARuntimeError(2, "cudaErrorMemoryAllocation: out of memory")
             address = self.simulator.allocate(size)
             self.counts["allocations"] += 1
-            bisect.insort(self._starts, address)
-            self._allocations[address] = (size, self.counts["allocations"])
-            return address
+            serial = self.counts["allocations"]
+            self._allocations[address] = (size, serial)
+            self._live_serials.add(serial)
+            return address, serial
 
     def free_later(self, address):
         """The collector may call this in the middle of an exchange with the simulator."""
@@ -132,16 +136,14 @@ class Machine:
     def _collect(self):
         while self._freed:
             address = self._freed.popleft()
-            self._starts.remove(address)
-            self.simulator.free(address, self._allocations.pop(address)[0])
+            size, serial = self._allocations.pop(address)
+            self._live_serials.remove(serial)
+            self.simulator.free(address, size)
 
-    def allocation_at(self, address):
-        """A serial number that tells an allocation from a later one at the same address."""
+    def are_allocated(self, serials):
         with self.lock:
             self._collect()
-            index = bisect.bisect_right(self._starts, address) - 1
-            size, serial = self._allocations[self._starts[index]] if index >= 0 else (0, None)
-            return serial if size and address < self._starts[index] + size else None
+            return self._live_serials.issuperset(serials)
 
     def _device_count(self):
         if self.driver_error:
@@ -309,32 +311,34 @@ class Module:
         assert isinstance(arguments, tuple) and len(arguments) == len(declared), name
         machine.before_launch(name, arguments)
         words = [self._word(name, *pair) for pair in zip(declared, arguments, strict=True)]
-        machine.stream.enqueue(Launch(machine, name, blocks, threads, words))
+        serials = [each.data.mem.serial for each in arguments if isinstance(each, Array)]
+        machine.stream.enqueue(Launch(machine, name, (blocks, threads), words, serials))
 
     def _word(self, kernel, parameter, argument):
-        where = f"{parameter.name} of {kernel}"
+        where = kernel, parameter.name
         if not parameter.pointer:
             assert type(argument) is SCALARS[parameter.type], f"{where} has the wrong width"
             return int(argument) % 2**64
         assert isinstance(argument, Array), f"{where} is not on the device"
-        assert argument.dtype.str[1:] in POINTEES[parameter.type], f"{where} has the wrong dtype"
-        assert argument.data.mem.device == self._device, f"{where} is on another device"
+        assert argument.dtype in POINTEES[parameter.type], f"{where} has the wrong dtype"
+        assert argument.data.device_id == self._device, f"{where} is on another device"
         return argument.data.ptr
 
 
 class Launch:
-    """A kernel with its arguments baked in. Like a graph's node, it keeps no buffer alive."""
+    """A kernel with its arguments fixed. Like a graph's node, it keeps no buffer alive."""
 
-    def __init__(self, machine, kernel, blocks, threads, words):
-        self._machine, self._shape = machine, (blocks, threads)
+    def __init__(self, machine, kernel, shape, words, serials):
+        self._machine, self._shape, self._serials = machine, shape, serials
         self.kernel, self.words = kernel, words
-        declared = machine.simulator.parameters[kernel]
-        self.addresses = [word for word, p in zip(words, declared, strict=True) if p.pointer]
-        self._serials = [machine.allocation_at(address) for address in self.addresses]
+
+    @property
+    def addresses(self):
+        declared = self._machine.simulator.parameters[self.kernel]
+        return [word for word, p in zip(self.words, declared, strict=True) if p.pointer]
 
     def __call__(self):
         machine = self._machine
-        serials = [machine.allocation_at(address) for address in self.addresses]
-        assert serials == self._serials, f"{self.kernel} ran on a stale address"
+        assert machine.are_allocated(self._serials), f"{self.kernel} ran on a stale address"
         machine.counts[self.kernel] += 1
         machine.simulator.launch(self.kernel, *self._shape, self.words)

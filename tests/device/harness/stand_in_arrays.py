@@ -15,7 +15,7 @@ class Memory:
     def __init__(self, machine, size, stream=None):
         assert size > 0
         self.machine, self.size, self.device = machine, size, machine.device
-        self.ptr = machine.allocate(size)
+        self.ptr, self.serial = machine.allocate(size)
         weakref.finalize(self, _free, machine, self.ptr, stream)
 
 
@@ -34,10 +34,10 @@ class Pointer:
         assert all(each.ptr + size <= each.mem.ptr + each.mem.size for each in (self, src))
         machine, target, source = self.mem.machine, self.ptr, src.ptr
         if size:
-            serial = machine.allocation_at(source)
+            serial = src.mem.serial
 
             def copy():
-                assert machine.allocation_at(source) == serial, "a copy from a stale address"
+                assert machine.are_allocated([serial]), "a copy from a stale address"
                 machine.simulator.write(target, machine.simulator.read(source, size))
 
             stream.enqueue(copy)
@@ -119,7 +119,7 @@ class Array:
         stream.enqueue(copy)
 
     def get(self, stream=None, out=None, blocking=True):
-        """Spoils `out` as early as a device might, and fills it as late."""
+        """Overwrites `out` as early as a device might, and fills it as late."""
         machine = self._machine
         machine.counts["bytes_down"] += self.nbytes
         if out is None:
