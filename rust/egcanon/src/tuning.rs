@@ -136,6 +136,18 @@ pub const ROWS_PER_CALLBACK_POLL: usize = 1 << 6;
 
 // Matching.
 
+/// Partial matches that go through a step of a search together.
+pub const MATCH_GROUP: usize = 1 << 8;
+
+/// About the most words that a cursor's buffers may take.
+pub const MAX_CURSOR_WORDS: usize = 1 << 16;
+
+/// Half the tuples that a cursor first searches from at a time.
+pub const FIRST_STARTS: usize = 1 << 4;
+
+/// A cursor takes fewer tuples to search from once those lead to more steps than this.
+pub const STEPS_PER_STARTS: usize = 1 << 12;
+
 /// Tuples that make it worth updating the match index on several threads.
 pub const INDEX_GRAIN: usize = 1 << 13;
 

@@ -3,7 +3,7 @@
 use super::Closure;
 use super::compare::same_children;
 use super::node::{CLEAN, Key, WIDE, hash_sums, shape};
-use super::table::{Probe, Table};
+use super::table::Probe;
 use crate::ids::{Id, Leader, Row, Use};
 use crate::image::validate;
 use crate::tuning::GROWTH_STEP;
@@ -75,25 +75,24 @@ impl Closure {
 
     /// The rows that the table and the worklists are sized for.
     fn capacity(&self) -> usize {
-        self.losers.storage().len()
+        self.table.capacity()
     }
 
     /// Sizes the table and the worklists for at least as many rows as before.
     pub fn set_capacity(&mut self, rows: usize, workers: &Workers) -> Result<()> {
         let rows = rows.min(MAX_ROWS);
-        let (dirty, losers) =
-            (self.dirty.copy_with_capacity(2 * rows)?, self.losers.copy_with_capacity(rows)?);
-        let pairs = self.pairs.copy_with_capacity(2 * rows)?;
         let more_nodes = rows - self.nodes.len();
         self.nodes.try_reserve_exact(more_nodes).map_err(|_| Error::OutOfMemory)?;
-        self.table = Table::for_rows(rows, workers)?;
-        (self.dirty, self.losers, self.pairs) = (dirty, losers, pairs);
+        self.dirty.grow_to(2 * rows)?;
+        self.pairs.grow_to(2 * rows)?;
+        self.losers.grow_to(rows)?;
+        self.table.grow_for(rows, workers)?;
         self.refill_table(workers);
         Ok(())
     }
 
     /// What a node of this row would hold as its children.
-    #[inline]
+    #[inline(always)]
     fn child_words(&self, new: NewRow) -> [Leader; 2] {
         match *new.children {
             [] => [Leader(0); 2],
@@ -103,7 +102,7 @@ impl Closure {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn key_of(&self, new: NewRow) -> Key {
         Key::new(new.op, shape(new.children.len(), new.commutative), self.child_words(new))
     }
@@ -174,7 +173,7 @@ impl Closure {
     }
 
     /// Fills in a fresh node, and enters it in its children's parent lists.
-    #[inline]
+    #[inline(always)]
     pub(super) fn write_row<const SHARED: bool>(
         &self,
         row: Row,

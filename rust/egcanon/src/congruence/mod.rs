@@ -101,9 +101,9 @@ impl Closure {
             nodes: memory::collected(self.nodes.iter().map(Node::copy))?,
             wide: memory::collected(self.wide.iter().map(WideSlot::copy))?,
             table: self.table.try_clone()?,
-            dirty: self.dirty.copy_with_capacity(self.dirty.storage().len())?,
-            losers: self.losers.copy_with_capacity(self.losers.storage().len())?,
-            pairs: self.pairs.copy_with_capacity(self.pairs.storage().len())?,
+            dirty: self.dirty.try_clone()?,
+            losers: self.losers.try_clone()?,
+            pairs: self.pairs.try_clone()?,
             ahead: Vec::new(),
             ..*self
         })

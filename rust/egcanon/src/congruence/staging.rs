@@ -75,7 +75,7 @@ impl Staging {
 
     /// The class of the staged row that equals `new`. If there is none and `may_add`, it is
     /// staged, in `class` or else in one of its own. Otherwise the result is [`Id::NONE`].
-    #[inline]
+    #[inline(always)]
     pub fn find_or_stage(
         &mut self,
         closure: &Closure,

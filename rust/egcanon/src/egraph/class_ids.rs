@@ -37,6 +37,19 @@ impl ClassIds {
         }
     }
 
+    /// The row for each of some ids that were issued. `prefetch` is shown each.
+    #[inline]
+    pub fn rows_of(&self, ids: &[u32], found: &mut [Row], prefetch: impl Fn(Row)) {
+        let ids = found.iter_mut().zip(ids);
+        match self {
+            Self::Direct(rows) => ids.for_each(|(row, &id)| {
+                *row = rows[id as usize].get();
+                prefetch(*row);
+            }),
+            Self::Sparse { rows, .. } => ids.for_each(|(row, &id)| *row = rows[&ClassId(id)].get()),
+        }
+    }
+
     pub fn try_clone(&self) -> Result<Self> {
         Ok(match self {
             Self::Direct(rows) => Self::Direct(Word::copies(rows)?),

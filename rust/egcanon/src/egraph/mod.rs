@@ -201,7 +201,19 @@ impl EGraph {
         self.leader(ClassId(id)).unwrap_or_default()
     }
 
-    #[inline]
+    /// The leaders for ids that are known to have been issued.
+    pub(crate) fn leaders_of_ids(&self, ids: &[u32], leaders: &mut [Leader]) {
+        let least = &self.classes.least[..];
+        self.ids
+            .rows_of(ids, bytemuck::cast_slice_mut(leaders), |row| memory::prefetch(least, row));
+        for (leader, &id) in leaders.iter_mut().zip(ids) {
+            if least[leader.index()] == ClassId::NONE {
+                *leader = self.leader_of_id(id);
+            }
+        }
+    }
+
+    #[inline(always)]
     pub(crate) fn leader_of(&self, row: Row) -> Leader {
         let parent = self.closure.parent(row);
         match self.classes.least[parent.index()] {

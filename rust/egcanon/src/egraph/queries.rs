@@ -4,7 +4,7 @@ use super::EGraph;
 use crate::error::{poll, refuse};
 use crate::ids::{ClassId, Id, Leader, Row};
 use crate::matching::{Changes, Cursor, Index, Pattern, Plans, Rule, Source};
-use crate::tuning::{BATCH, STEPS_PER_POLL};
+use crate::tuning::STEPS_PER_POLL;
 use crate::{Result, Stop, memory};
 
 impl EGraph {
@@ -81,14 +81,14 @@ impl EGraph {
     fn all_matches(&self, mut plans: Plans, index: &mut Index, stop: Stop) -> Result<Vec<u32>> {
         plans.choose(index, 0);
         index.update_keys(&self.workers)?;
-        let mut found = Vec::new();
+        let (mut found, mut cursor) = (Vec::new(), Cursor::default());
         for search in plans.searches(index) {
-            let (mut cursor, mut starts) = (Cursor::default(), search.starts());
-            let mut group = memory::zeroed(BATCH * search.width())?;
+            let mut starts = search.starts();
             while cursor.is_under_way() || !starts.is_empty() {
-                let len = cursor.run(&search, &mut starts, &mut group, &mut { STEPS_PER_POLL });
-                memory::reserve(&mut found, len)?;
-                found.extend_from_slice(&group[..len]);
+                if let Some(group) = cursor.next(&search, &mut starts, &mut { STEPS_PER_POLL }) {
+                    memory::reserve(&mut found, group.len() * group.get(0).len())?;
+                    (0..group.len()).for_each(|index| found.extend(group.get(index)));
+                }
                 poll(stop)?;
             }
         }

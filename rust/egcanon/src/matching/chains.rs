@@ -1,25 +1,47 @@
-//! Groups numbered items by a hash of their key, newest first.
+//! Groups numbered items by a digest of their key, newest first.
 
-use hashbrown::HashTable;
+use bytemuck::Zeroable;
 
-use crate::support::hash::pack;
-use crate::{Error, Result, memory};
+use crate::memory::prefetch;
+use crate::support::hash::Hasher;
+use crate::tuning::LOOKAHEAD;
+use crate::{Result, memory};
 
 /// A link is an item's number plus one, and this ends a chain.
 pub(super) const END: u32 = 0;
 
-/// Keys with one hash share a chain, so whoever walks it checks the key.
-#[derive(Clone, Default)]
-pub(super) struct Chains {
-    /// Each hash, with the link to its newest item.
-    heads: HashTable<(u32, u32)>,
-    /// For each item, the link to the one before it in its chain.
-    pub next: Vec<u32>,
+const FILTER_BITS_PER_SLOT: usize = 8;
+
+/// Adds an id to the digest of a key. A key of one id is its own digest. Longer keys may share
+/// one, and a chain with it, so whoever walks that checks the key. It has no seed, so that walks
+/// take the same steps in every process.
+#[inline]
+pub(super) fn digest_more(digest: u32, id: u32) -> u32 {
+    (u64::from(digest).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 29) as u32 ^ id
 }
 
 #[inline]
-fn widen(&(hash, _): &(u32, u32)) -> u64 {
-    pack(hash, hash)
+pub(super) fn digest(key: impl IntoIterator<Item = u32>) -> u32 {
+    key.into_iter().fold(0, digest_more)
+}
+
+#[derive(Clone, Copy, Zeroable)]
+struct Slot {
+    digest: u32,
+    head: u32,
+}
+
+/// An open-addressing table of chains. Unlike a library's, it lets a loop prefetch its probes.
+#[derive(Clone, Default)]
+pub(super) struct Chains {
+    slots: Vec<Slot>,
+    filled: usize,
+    /// A bit for the hash of each digest. It stays in cache, and turns most absent keys away.
+    filter: Vec<u64>,
+    multiplier: u64,
+    shift: u32,
+    /// For each item, the link to the one before it in its chain.
+    pub next: Vec<u32>,
 }
 
 impl Chains {
@@ -27,46 +49,84 @@ impl Chains {
         self.next.len()
     }
 
-    pub fn reserve(&mut self, items: usize) -> Result<()> {
-        self.heads.try_reserve(items, widen).map_err(|_| Error::OutOfMemory)?;
-        memory::reserve(&mut self.next, items)
+    /// Adds the next items, by their digests.
+    pub fn extend(&mut self, digests: &[u32]) -> Result<()> {
+        memory::reserve(&mut self.next, digests.len())?;
+        let runs = 1 + digests.windows(2).filter(|pair| pair[0] != pair[1]).count();
+        if 2 * (self.filled + runs) > self.slots.len() {
+            self.resize(2 * (self.filled + runs))?;
+        }
+        for (index, &digest) in digests.iter().enumerate() {
+            self.prefetch(digests[(index + LOOKAHEAD / 4).min(digests.len() - 1)]);
+            let before = self.set_head(digest, self.next.len() as u32 + 1);
+            self.next.push(before);
+        }
+        Ok(())
     }
 
-    /// Adds the next item. There must be room for it.
+    #[cold]
+    fn resize(&mut self, slots: usize) -> Result<()> {
+        let slots = slots.next_power_of_two().max(u64::BITS as usize / FILTER_BITS_PER_SLOT);
+        let bits = slots * FILTER_BITS_PER_SLOT;
+        let (empty, filter) = (memory::zeroed(slots)?, memory::zeroed(bits / u64::BITS as usize)?);
+        let old = std::mem::replace(&mut self.slots, empty);
+        (self.filter, self.filled, self.shift) = (filter, 0, u64::BITS - bits.ilog2());
+        if self.multiplier == 0 {
+            self.multiplier = Hasher::random().mix(0, 0) | 1;
+        }
+        for slot in old.into_iter().filter(|slot| slot.head != END) {
+            self.set_head(slot.digest, slot.head);
+        }
+        Ok(())
+    }
+
+    /// The digest's bit in the filter, which also chooses its slot.
     #[inline]
-    pub fn push(&mut self, hash: u32) {
-        let entry = self.heads.entry(pack(hash, hash), |head| head.0 == hash, widen);
-        let head = entry.or_insert((hash, END)).into_mut();
-        self.next.push(head.1);
-        head.1 = self.next.len() as u32;
+    fn bit(&self, digest: u32) -> usize {
+        let product = u64::from(digest).wrapping_mul(self.multiplier);
+        ((product ^ product >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> self.shift) as usize
     }
 
     #[inline]
-    pub fn head(&self, hash: u32) -> u32 {
-        self.heads.find(pack(hash, hash), |head| head.0 == hash).map_or(END, |head| head.1)
+    fn slot(&self, digest: u32) -> usize {
+        let mut slot = self.bit(digest) / FILTER_BITS_PER_SLOT;
+        while (self.slots[slot].digest != digest) & (self.slots[slot].head != END) {
+            slot = (slot + 1) & (self.slots.len() - 1);
+        }
+        slot
     }
 
-    pub fn items(&self, hash: u32) -> impl Iterator<Item = usize> {
+    #[inline]
+    fn set_head(&mut self, digest: u32, head: u32) -> u32 {
+        let (bit, slot) = (self.bit(digest), self.slot(digest));
+        self.filter[bit / 64] |= 1 << (bit % 64);
+        let before = std::mem::replace(&mut self.slots[slot], Slot { digest, head }).head;
+        self.filled += usize::from(before == END);
+        before
+    }
+
+    /// False if the digest is sure to have no chain.
+    #[inline]
+    pub fn may_have(&self, digest: u32) -> bool {
+        let bit = self.bit(digest);
+        self.filter.get(bit / 64).is_some_and(|word| word >> (bit % 64) & 1 == 1)
+    }
+
+    #[inline]
+    pub fn prefetch(&self, digest: u32) {
+        prefetch(&self.slots, (self.bit(digest) / FILTER_BITS_PER_SLOT) as u32);
+    }
+
+    /// The link to the newest item of a digest that it [may have](Self::may_have).
+    #[inline]
+    pub fn head(&self, digest: u32) -> u32 {
+        self.slots[self.slot(digest)].head
+    }
+
+    #[inline]
+    pub fn items(&self, digest: u32) -> impl Iterator<Item = usize> {
         let item = |link: u32| link.checked_sub(1).map(|item| item as usize);
-        std::iter::successors(item(self.head(hash)), move |&last| item(self.next[last]))
-    }
-}
-
-/// Hashes a key of class ids. It is seeded, so no input can be made to collide.
-#[derive(Clone, Copy)]
-pub(super) struct KeyHasher(u64);
-
-impl KeyHasher {
-    pub fn random() -> Self {
-        Self(crate::support::hash::Hasher::random().mix(0, 0))
-    }
-
-    #[inline]
-    pub fn hash(self, key: impl IntoIterator<Item = u32>) -> u32 {
-        let mix = |state: u64, id: u32| {
-            let product = u128::from(state ^ u64::from(id)) * 0x9E37_79B9_7F4A_7C15;
-            product as u64 ^ (product >> 64) as u64
-        };
-        (key.into_iter().fold(self.0, mix) >> 32) as u32
+        let head = if self.may_have(digest) { self.head(digest) } else { END };
+        std::iter::successors(item(head), move |&last| item(self.next[last]))
     }
 }

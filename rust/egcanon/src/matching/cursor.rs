@@ -1,207 +1,160 @@
-//! Runs a plan's nested loops, and can stop and go on at any point.
+//! Runs a search a group of partial matches at a time, and can stop and go on at any point.
+//!
+//! Each step fills a buffer. Once that is half full the next step empties it, so memory follows
+//! the pattern and not the number of matches.
 
 use std::ops::Range;
 
-use super::chains::{Chains, KeyHasher};
-use super::plan::{Age, Items, Plan};
-use super::relation::{PADDED_WIDTH, STRUCK};
-use super::{Epoch, Index};
+use super::search::{Pair, Search};
+use crate::tuning::{FIRST_STARTS, STEPS_PER_STARTS};
 
-/// A plan, bound to the tuples that it is to search.
-pub(crate) struct Search<'a> {
-    loops: Vec<Loop<'a>>,
-    outputs: &'a [u32],
-    num_registers: usize,
-    hasher: KeyHasher,
-}
-
-#[derive(Default)]
-struct Loop<'a> {
+/// Some matches: a column for their classes, and then one for each variable.
+#[derive(Clone, Copy)]
+pub(crate) struct Group<'a> {
     words: &'a [u32],
-    width: usize,
-    /// The places of the tuples to take, or for a loop over children their registers.
-    range: Range<usize>,
-    /// Tuples from here on make the match a new one.
-    first_new: usize,
-    /// Where `range` starts instead while the match has no new tuple.
-    start_if_old: usize,
-    key: Option<(&'a Chains, &'a [u32])>,
-    /// In a loop over children: the register, if any, with the set of those already taken.
-    taken: Option<Option<usize>>,
-    target: usize,
-    checks: &'a [[u32; 2]],
+    stride: usize,
+    len: usize,
 }
 
-impl<'a> Search<'a> {
-    pub(super) fn new(plan: &'a Plan, index: &'a Index, seen: Epoch) -> Self {
-        let loops = plan.steps.iter().map(|step| {
-            let checks = plan.operands[step.checks.clone()].as_chunks().0;
-            let common =
-                Loop { target: step.target, checks, first_new: usize::MAX, ..Loop::default() };
-            match &step.items {
-                Items::Children { children, taken } => {
-                    Loop { range: children.clone(), taken: Some(*taken), ..common }
-                }
-                Items::Tuples { relation, age, key } => {
-                    let relation = &index.relations[*relation];
-                    let (len, first_new) = (relation.tuples.len, relation.first_after(seen));
-                    let range = match age {
-                        Age::Old => 0..first_new,
-                        Age::New => first_new..len,
-                        _ => 0..len,
-                    };
-                    Loop {
-                        words: &relation.tuples.words,
-                        width: relation.tuples.width,
-                        first_new: if *age == Age::Noted { first_new } else { usize::MAX },
-                        start_if_old: match age {
-                            Age::NewUnlessFound => first_new,
-                            _ => range.start,
-                        },
-                        range,
-                        key: key.as_ref().map(|(key, operands)| {
-                            (&relation.keys[*key].chains, &plan.operands[operands.clone()])
-                        }),
-                        ..common
-                    }
-                }
-            }
-        });
-        Self {
-            loops: loops.collect(),
-            outputs: &plan.operands[plan.outputs.clone()],
-            num_registers: plan.num_registers,
-            hasher: index.hasher,
-        }
+impl<'a> Group<'a> {
+    pub fn len(self) -> usize {
+        self.len
     }
 
-    /// The places of the outermost loop's tuples, which cursors may share out.
-    pub fn starts(&self) -> Range<usize> {
-        self.loops[0].start_if_old..self.loops[0].range.end
+    #[inline]
+    pub fn column(self, column: usize) -> &'a [u32] {
+        &self.words[column * self.stride..][..self.len]
     }
 
-    /// The words in a match: its class, and then each variable's.
-    pub fn width(&self) -> usize {
-        self.outputs.len()
+    /// One match's class, and then each variable's.
+    #[inline]
+    pub fn get(self, index: usize) -> impl ExactSizeIterator<Item = u32> + 'a {
+        self.words[index..].iter().step_by(self.stride).copied()
     }
 }
 
-/// Where an inner loop stands. It counts down, and is over when `link` is at or below `floor`.
-#[derive(Clone, Copy, Default)]
-struct Frame {
-    link: usize,
-    floor: usize,
-    /// Whether an outer loop stands on a new tuple.
-    is_new: bool,
+/// Where one step stands.
+#[derive(Default)]
+struct Level {
+    /// For each partial match of its input that has tuples left, the link to the next.
+    walks: Vec<Pair>,
+    unfinished: Range<usize>,
+    output: Vec<u32>,
+    len: usize,
 }
 
 #[derive(Default)]
 pub(crate) struct Cursor {
+    levels: Vec<Level>,
     depth: usize,
-    frames: Vec<Frame>,
-    registers: Vec<u32>,
+    pairs: Vec<Pair>,
+    is_under_way: bool,
+    /// How many starts it takes at a time. With many matches to each it takes few, so that most
+    /// are left for other cursors.
+    starts_at_once: usize,
+    steps_since_starts: usize,
 }
 
 impl Cursor {
-    /// Whether it has taken a start, and not yet found all of that one's matches.
+    /// Whether it has taken starts, and not yet given all of their matches.
     pub fn is_under_way(&self) -> bool {
-        self.depth > 0
+        self.is_under_way
     }
 
-    /// Fills `matches` until it is full, `fuel` steps are spent, or `starts` are all done.
-    /// Returns how many words it wrote. While under way, it must be given the same search.
-    pub fn run(
+    fn begin(&mut self, search: &Search, stride: usize) {
+        let steps = &search.plan.steps;
+        self.levels.resize_with(steps.len().max(self.levels.len()), Level::default);
+        for (level, step) in self.levels.iter_mut().zip(steps) {
+            lengthen(&mut level.walks, stride);
+            lengthen(&mut level.output, step.outputs.len() * stride);
+        }
+        lengthen(&mut self.pairs, stride);
+        (self.is_under_way, self.starts_at_once) = (true, FIRST_STARTS);
+        self.steps_since_starts = 0;
+    }
+
+    /// The next matches, unless `fuel` steps are spent first or there are no more. It takes
+    /// `starts` from the front. While under way, it must be given the same search.
+    pub fn next(
         &mut self,
         search: &Search,
         starts: &mut Range<usize>,
-        matches: &mut [u32],
         fuel: &mut usize,
-    ) -> usize {
-        self.frames.resize(search.loops.len(), Frame::default());
-        self.registers.resize(search.num_registers, 0);
-        let (loops, outputs) = (&search.loops[..], search.outputs);
-        let (frames, registers) = (&mut self.frames[..loops.len()], &mut self.registers[..]);
-        let (mut depth, mut left, mut written) = (self.depth, *fuel, 0);
-        while left > 0 && written + outputs.len() <= matches.len() {
-            left -= 1;
-            let (this, frame) = (&loops[depth], &mut frames[depth]);
-            let place = if depth == 0 {
-                let Some(place) = starts.next() else { break };
-                place
-            } else if frame.link > frame.floor {
-                let place = frame.link - 1;
-                frame.link = this.key.map_or(place, |(chains, _)| chains.next[place] as usize);
-                place
+    ) -> Option<Group<'_>> {
+        let (stride, last) = (search.stride(), search.plan.steps.len() - 1);
+        if !self.is_under_way {
+            self.begin(search, stride);
+        }
+        while *fuel > 0 {
+            let depth = self.depth;
+            let full = if depth == 0 && starts.start < starts.end {
+                let steps = self.take_starts(search, starts, stride);
+                *fuel = fuel.saturating_sub(steps);
+                (last > 0 || 2 * self.levels[0].len > stride).then_some(0)
+            } else if depth == 0 {
+                // Every start is taken, so the buffers are emptied however little they hold.
+                let full = self.levels[..=last].iter().position(|level| level.len > 0);
+                self.is_under_way = full.is_some();
+                Some(full?)
+            } else if self.levels[depth].unfinished.is_empty() {
+                self.levels[depth - 1].len = 0;
+                self.depth -= 1;
+                None
             } else {
-                depth -= 1;
-                continue;
+                let steps = self.extend(search, stride);
+                *fuel = fuel.saturating_sub(steps);
+                self.steps_since_starts += steps;
+                (2 * self.levels[depth].len > stride).then_some(depth)
             };
-            if !this.load(place, registers) {
-                continue;
-            }
-            let is_new = (depth > 0 && frame.is_new) | (place >= this.first_new);
-            if let Some(inner) = loops.get(depth + 1) {
-                let opened = inner.open(is_new, registers, search.hasher);
-                if opened.link > opened.floor {
-                    depth += 1;
-                    frames[depth] = opened;
+            match full {
+                Some(full) if full == last => {
+                    let level = &mut self.levels[last];
+                    let words = &level.output[..search.plan.steps[last].outputs.len() * stride];
+                    return Some(Group { words, stride, len: std::mem::take(&mut level.len) });
                 }
-            } else {
-                for (word, &register) in matches[written..].iter_mut().zip(outputs) {
-                    *word = registers[register as usize];
+                Some(full) => {
+                    let (outer, inner) = self.levels.split_at_mut(full + 1);
+                    let join = search.join(full + 1, &outer[full].output, stride);
+                    inner[0].unfinished = 0..join.open(outer[full].len, &mut inner[0].walks);
+                    self.depth = full + 1;
                 }
-                written += outputs.len();
+                None => {}
             }
         }
-        (self.depth, *fuel) = (depth, left);
-        written
+        None
+    }
+
+    fn take_starts(&mut self, search: &Search, starts: &mut Range<usize>, stride: usize) -> usize {
+        let is_heavy = std::mem::take(&mut self.steps_since_starts) > STEPS_PER_STARTS;
+        let wanted = if is_heavy { self.starts_at_once / 2 } else { self.starts_at_once * 2 };
+        self.starts_at_once = wanted.clamp(1, stride);
+        let level = &mut self.levels[0];
+        let count = self.starts_at_once.min(stride - level.len).min(starts.len());
+        let pairs = &mut self.pairs[..count];
+        pairs.iter_mut().zip(starts.start as u32..).for_each(|(pair, place)| *pair = [0, place]);
+        starts.start += count;
+        let join = search.join(0, &[], stride);
+        let kept = join.check(pairs);
+        join.emit(&pairs[..kept], &mut level.output, level.len);
+        level.len += kept;
+        count
+    }
+
+    /// Adds to the buffer of the step at hand, and returns how many tuples it visited.
+    fn extend(&mut self, search: &Search, stride: usize) -> usize {
+        let (outer, inner) = self.levels.split_at_mut(self.depth);
+        let (join, level) =
+            (search.join(self.depth, &outer[self.depth - 1].output, stride), &mut inner[0]);
+        let pairs = &mut self.pairs[..stride - level.len];
+        let [done, found, steps] = join.walk(&mut level.walks[level.unfinished.clone()], pairs);
+        level.unfinished.start += done;
+        let kept = join.check(&mut pairs[..found]);
+        join.emit(&pairs[..kept], &mut level.output, level.len);
+        level.len += kept;
+        steps + 1
     }
 }
 
-impl Loop<'_> {
-    #[inline]
-    fn open(&self, is_new: bool, registers: &[u32], hasher: KeyHasher) -> Frame {
-        let floor = if is_new { self.range.start } else { self.start_if_old.max(self.range.start) };
-        let link = match self.key {
-            Some((chains, key)) if floor < self.range.end => {
-                let value = |register: u32| registers[register as usize];
-                chains.head(match *key {
-                    [a] => hasher.hash([value(a)]),
-                    [a, b] => hasher.hash([value(a), value(b)]),
-                    _ => hasher.hash(key.iter().map(|&register| value(register))),
-                }) as usize
-            }
-            _ => self.range.end,
-        };
-        Frame { link, floor, is_new }
-    }
-
-    /// Copies an item into the registers, and says whether it belongs to a match.
-    #[inline]
-    fn load(&self, place: usize, registers: &mut [u32]) -> bool {
-        let is_item = match self.taken {
-            None => {
-                let (tuple, target) = (&self.words[place * self.width..], self.target);
-                if self.width <= PADDED_WIDTH {
-                    registers[target..target + PADDED_WIDTH]
-                        .copy_from_slice(&tuple[..PADDED_WIDTH]);
-                } else {
-                    registers[target..target + self.width].copy_from_slice(&tuple[..self.width]);
-                }
-                (tuple[0] != STRUCK) & (place < self.range.end)
-            }
-            Some(taken) => self.take_child(place, taken.map_or(0, |r| registers[r]), registers),
-        };
-        is_item && self.checks.iter().all(|&[a, b]| registers[a as usize] == registers[b as usize])
-    }
-
-    /// Of equal children only the first that is free is taken, so that no match comes twice.
-    #[cold]
-    fn take_child(&self, register: usize, taken: u32, registers: &mut [u32]) -> bool {
-        let (child, bit) = (registers[register], 1 << (register - self.range.start));
-        let follows_its_equal =
-            bit > 1 && registers[register - 1] == child && taken & bit >> 1 == 0;
-        (registers[self.target], registers[self.target + 1]) = (child, taken | bit);
-        taken & bit == 0 && !follows_its_equal
-    }
+fn lengthen<T: Copy + Default>(items: &mut Vec<T>, len: usize) {
+    items.resize(len.max(items.len()), T::default());
 }

@@ -1,9 +1,11 @@
 //! The relations that rules have asked for, kept up to date at a cost that follows what changed.
 
+use std::iter::repeat_n;
+
 use hashbrown::{HashMap, HashSet};
 
 use super::Rule;
-use super::chains::{Chains, KeyHasher};
+use super::chains::Chains;
 use super::relation::{Layout, Relation, STRUCK, Schema};
 use crate::tuning::{INDEX_GRAIN, MAX_REMEMBERED_RULES, SCANS_BEFORE_MENTIONS, TUPLES_PER_CHANGE};
 use crate::{Error, Result, Workers, memory};
@@ -39,7 +41,6 @@ pub(crate) struct Changes {
 #[derive(Clone)]
 pub(crate) struct Index {
     pub(super) relations: Vec<Relation>,
-    pub(super) hasher: KeyHasher,
     places: HashMap<Schema, usize>,
     /// The relations from here on have never been filled.
     first_empty: usize,
@@ -65,7 +66,6 @@ impl Index {
     pub fn new() -> Self {
         Self {
             relations: Vec::new(),
-            hasher: KeyHasher::random(),
             places: HashMap::new(),
             first_empty: 0,
             epoch: 0,
@@ -116,14 +116,13 @@ impl Index {
         self.epoch += 1;
         self.renew_changed(source, changes)?;
         self.add_new_rows(source, changes.first_new_row)?;
-        let (epoch, hasher) = (self.epoch, self.hasher);
+        let epoch = self.epoch;
         let pending = self.relations.iter().map(Relation::num_pending).sum();
         let workers = workers.for_work(pending, INDEX_GRAIN);
         let moved = workers.try_map(self.relations.iter_mut(), |relation| {
             let Schema { op, layout, .. } = relation.schema;
             let has_rows = !matches!(layout, Layout::EachChild | Layout::Classes);
-            relation
-                .commit(epoch, hasher, |tuple| !has_rows || source.is_matchable(op, &tuple[1..]))
+            relation.commit(epoch, |tuple| !has_rows || source.is_matchable(op, &tuple[1..]))
         })?;
         if moved.contains(&true) {
             self.mentions = Mentions::default();
@@ -140,8 +139,8 @@ impl Index {
                 wanted.push((key, &*tuples));
             }
         }
-        let (workers, hasher) = (workers.for_work(work, INDEX_GRAIN), self.hasher);
-        workers.try_map(wanted.into_iter(), |(key, tuples)| key.update(tuples, hasher)).map(drop)
+        let workers = workers.for_work(work, INDEX_GRAIN);
+        workers.try_map(wanted.into_iter(), |(key, tuples)| key.update(tuples)).map(drop)
     }
 
     fn add_new_rows(&mut self, source: &impl Source, first_new: usize) -> Result<()> {
@@ -177,12 +176,12 @@ impl Index {
         let is_small = count * TUPLES_PER_CHANGE < tuples;
         self.wasted_scans = if is_small { self.wasted_scans + 1 } else { 0 };
         if self.wasted_scans > SCANS_BEFORE_MENTIONS {
-            self.mentions.update(&self.relations, self.hasher)?;
+            self.mentions.update(&self.relations)?;
             for id in merged.chain(changes.touched.iter()).copied() {
-                for item in self.mentions.chains.items(self.hasher.hash([id])) {
+                for item in self.mentions.chains.items(id) {
                     let [relation, place] = self.mentions.tuples[item].map(|n| n as usize);
                     let tuple = self.relations[relation].tuples.get(place);
-                    if tuple[0] != STRUCK && tuple.contains(&id) {
+                    if tuple[0] != STRUCK {
                         self.relations[relation].renew(place, find)?;
                     }
                 }
@@ -204,22 +203,20 @@ impl Index {
 }
 
 impl Mentions {
-    fn update(&mut self, relations: &[Relation], hasher: KeyHasher) -> Result<()> {
+    fn update(&mut self, relations: &[Relation]) -> Result<()> {
         self.listed.resize(relations.len(), 0);
         for ((number, Relation { tuples, .. }), listed) in
             (0..).zip(relations).zip(&mut self.listed)
         {
-            let ids = (tuples.len - *listed) * tuples.width;
-            if self.tuples.len() + ids >= u32::MAX as usize {
+            let (first, width) = (std::mem::replace(listed, tuples.len), tuples.width);
+            let ids = &tuples.words[first * width..];
+            if self.tuples.len() + ids.len() >= u32::MAX as usize {
                 return Err(Error::OutOfMemory);
-            }
-            self.chains.reserve(ids)?;
-            memory::reserve(&mut self.tuples, ids)?;
-            for place in std::mem::replace(listed, tuples.len)..tuples.len {
-                for &id in tuples.get(place).iter().take_while(|&&id| id != STRUCK) {
-                    self.chains.push(hasher.hash([id]));
-                    self.tuples.push([number, place as u32]);
-                }
+            } else if !ids.is_empty() {
+                memory::reserve(&mut self.tuples, ids.len())?;
+                self.chains.extend(ids)?;
+                let places = (first..tuples.len).flat_map(|place| repeat_n(place as u32, width));
+                self.tuples.extend(places.map(|place| [number, place]));
             }
         }
         Ok(())

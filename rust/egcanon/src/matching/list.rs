@@ -14,11 +14,15 @@ pub(crate) struct MatchList {
 impl MatchList {
     /// Returns where the match starts, for [`get`](Self::get).
     #[inline]
-    pub fn push(&mut self, rule: usize, found: &[u32]) -> Result<usize> {
+    pub fn push(
+        &mut self,
+        rule: usize,
+        found: impl ExactSizeIterator<Item = u32>,
+    ) -> Result<usize> {
         let start = self.words.len();
         memory::reserve(&mut self.words, 1 + found.len())?;
         self.words.push(rule as u32);
-        found.iter().for_each(|&id| self.words.push(id));
+        self.words.extend(found);
         self.len += 1;
         Ok(start)
     }

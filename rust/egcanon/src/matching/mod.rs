@@ -1,8 +1,8 @@
 //! Patterns and rules, and finding their matches by joins.
 //!
 //! The rows of each operator form a [`relation`] of tuples over class ids. A rule's left side
-//! becomes a [`query`] with one atom for each of its operators, a [`plan`] orders the atoms, and a
-//! [`cursor`] runs it. Tuples are only ever appended or struck out, so those that are new to a rule
+//! becomes a [`query`] with one atom for each of its operators, the [`planner`] orders the atoms,
+//! and a [`cursor`] runs the plan. Tuples are only ever appended or struck out, so those that are new to a rule
 //! are a suffix, and the [`index`] stays valid while the graph changes under it.
 
 mod chains;
@@ -11,14 +11,17 @@ mod index;
 mod list;
 mod pattern;
 mod plan;
+mod planner;
 mod query;
 mod relation;
 mod rule;
+mod search;
 
-pub(crate) use self::cursor::{Cursor, Search};
+pub(crate) use self::cursor::{Cursor, Group};
 pub(crate) use self::index::{Changes, Epoch, Index, Source};
 pub(crate) use self::list::MatchList;
 pub use self::pattern::{Pattern, PatternNode};
 pub(crate) use self::plan::Plans;
 pub use self::query::MAX_COMMUTATIVE_ARITY;
 pub use self::rule::{MAX_PATTERN_ROWS, Rule};
+pub(crate) use self::search::Search;

@@ -3,15 +3,12 @@
 use std::ops::Range;
 
 use super::Epoch;
-use super::chains::{Chains, KeyHasher};
+use super::chains::{Chains, digest};
 use crate::error::refuse;
 use crate::{Result, memory};
 
 /// The class of a tuple that was struck out.
 pub(super) const STRUCK: u32 = u32::MAX;
-
-/// Words that can be read from any tuple's start, so that a short one is copied without a loop.
-pub(super) const PADDED_WIDTH: usize = 4;
 
 /// How rows become tuples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -75,7 +72,7 @@ pub(super) struct Relation {
     pending: Vec<u32>,
     /// Each epoch that added tuples, with the place of its first.
     starts: Vec<(Epoch, usize)>,
-    struck: usize,
+    pub struck: usize,
 }
 
 #[derive(Clone, Default)]
@@ -93,19 +90,18 @@ impl Tuples {
 }
 
 impl Key {
-    pub fn update(&mut self, tuples: &Tuples, hasher: KeyHasher) -> Result<()> {
-        self.chains.reserve(tuples.len - self.chains.len())?;
-        let new = (self.chains.len()..tuples.len).map(|place| tuples.get(place));
-        let chains = &mut self.chains;
-        match *self.columns {
-            [a] => new.for_each(|tuple| chains.push(hasher.hash([tuple[a]]))),
-            [a, b] => new.for_each(|tuple| chains.push(hasher.hash([tuple[a], tuple[b]]))),
-            ref all => {
-                new.for_each(|tuple| chains.push(hasher.hash(all.iter().map(|&c| tuple[c]))))
-            }
-        }
+    pub fn update(&mut self, tuples: &Tuples) -> Result<()> {
         self.is_wanted = false;
-        Ok(())
+        let new = tuples.words[self.chains.len() * tuples.width..].chunks_exact(tuples.width);
+        if new.len() == 0 {
+            return Ok(());
+        }
+        let digests = match *self.columns {
+            [a] => memory::collected(new.map(|tuple| tuple[a]))?,
+            [a, b] => memory::collected(new.map(|tuple| digest([tuple[a], tuple[b]])))?,
+            ref all => memory::collected(new.map(|tuple| digest(all.iter().map(|&c| tuple[c]))))?,
+        };
+        self.chains.extend(&digests)
     }
 }
 
@@ -169,12 +165,7 @@ impl Relation {
 
     /// Appends the pending tuples that are new and that `is_matchable` admits, in ascending order,
     /// so that nothing depends on the order in which they came. Returns whether old tuples moved.
-    pub fn commit(
-        &mut self,
-        epoch: Epoch,
-        hasher: KeyHasher,
-        is_matchable: impl Fn(&[u32]) -> bool,
-    ) -> Result<bool> {
+    pub fn commit(&mut self, epoch: Epoch, is_matchable: impl Fn(&[u32]) -> bool) -> Result<bool> {
         let moves = 2 * self.struck > self.tuples.len;
         if moves {
             self.remove_struck();
@@ -185,16 +176,15 @@ impl Relation {
         let (width, old_len) = (self.tuples.width, self.tuples.len);
         let pending = sorted(std::mem::take(&mut self.pending), width)?;
         let unique = self.key_for(self.schema.unique_columns());
-        self.keys[unique].update(&self.tuples, hasher)?;
+        self.keys[unique].update(&self.tuples)?;
         let (chains, skipped) = (&self.keys[unique].chains, self.schema.unique_columns().start);
         let tuples = &mut self.tuples;
-        tuples.words.truncate(old_len * width);
-        memory::reserve(&mut tuples.words, pending.len() + PADDED_WIDTH)?;
+        memory::reserve(&mut tuples.words, pending.len())?;
         // Comparing a few words in place beats a call to `memcmp`.
         let same = |a: &[u32], b: &[u32]| a.iter().zip(b).all(|(a, b)| a == b);
         let mut last: &[u32] = &[STRUCK];
         for tuple in pending.chunks_exact(width) {
-            let equals = || chains.items(hasher.hash(tuple[skipped..].iter().copied()));
+            let equals = || chains.items(digest(tuple[skipped..].iter().copied()));
             let is_old = same(std::mem::replace(&mut last, tuple), tuple)
                 || (old_len > 0 && equals().any(|place| same(tuples.get(place), tuple)));
             if !is_old && is_matchable(tuple) {
@@ -202,7 +192,6 @@ impl Relation {
                 tuples.len += 1;
             }
         }
-        tuples.words.extend([0; PADDED_WIDTH]);
         if tuples.len >= u32::MAX as usize {
             refuse!("operator {} has too many rows to match", self.schema.op);
         }
@@ -224,6 +213,7 @@ impl Relation {
                 kept += 1;
             }
         }
+        words.truncate(kept * *width);
         (*len, self.struck) = (kept, 0);
         self.keys.iter_mut().for_each(|key| key.chains = Chains::default());
     }

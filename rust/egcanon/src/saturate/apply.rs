@@ -129,7 +129,7 @@ impl<'a> Applier<'a> {
                 }
             }
             if is_accepted {
-                accepted.matches.push(place, words)?;
+                accepted.matches.push(place, words.iter().copied())?;
             }
             self.charge(place, &mut clock);
         }

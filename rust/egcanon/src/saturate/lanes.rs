@@ -10,7 +10,7 @@ use super::RuleStats;
 use super::stage::Stager;
 use crate::matching::{Cursor, Rule, Search};
 use crate::tuning::{
-    BATCH, LANE_ROWS, MAX_BATCH_ROWS, MAX_LANES, ROWS_PER_BATCH_ROW, STARTS_PER_LANE,
+    LANE_ROWS, MATCH_GROUP, MAX_BATCH_ROWS, MAX_LANES, ROWS_PER_BATCH_ROW, STARTS_PER_LANE,
     STEPS_PER_POLL,
 };
 use crate::{EGraph, Result, memory};
@@ -44,7 +44,6 @@ pub(super) struct Lane {
     /// The search that the cursor is in.
     search: usize,
     cursor: Cursor,
-    group: Vec<u32>,
 }
 
 #[derive(Default)]
@@ -55,17 +54,21 @@ pub(super) struct Lanes {
 
 /// The rows that a batch should add. In a larger one, more of them would repeat one another.
 fn batch_rows(graph: &EGraph) -> usize {
-    (graph.num_rows() / ROWS_PER_BATCH_ROW).clamp(LANE_ROWS, MAX_BATCH_ROWS)
+    (graph.num_rows() / ROWS_PER_BATCH_ROW).clamp(lane_rows(graph), MAX_BATCH_ROWS)
+}
+
+fn lane_rows(graph: &EGraph) -> usize {
+    graph.workers().scaled(LANE_ROWS)
 }
 
 fn lanes_for(graph: &EGraph) -> usize {
-    (batch_rows(graph) / LANE_ROWS).min(MAX_LANES)
+    (batch_rows(graph) / lane_rows(graph)).min(MAX_LANES)
 }
 
 impl Lanes {
     pub fn start(&mut self, work: &Work, graph: &EGraph) {
         let len = work.len();
-        self.use_lanes(lanes_for(graph).min(len.div_ceil(STARTS_PER_LANE)));
+        self.use_lanes(lanes_for(graph).min(len.div_ceil(graph.workers().scaled(STARTS_PER_LANE))));
         let count = self.in_use;
         for (place, lane) in self.active().iter_mut().enumerate() {
             lane.starts = len * place / count..len * (place + 1) / count;
@@ -112,10 +115,11 @@ impl Lanes {
         room: usize,
     ) -> Result<()> {
         let busy = self.active().iter().filter(|lane| !lane.is_idle()).count().max(1);
-        let quota = (batch_rows(graph) / busy).clamp(BATCH, 4 * LANE_ROWS);
+        let quota = (batch_rows(graph) / busy).clamp(1, 4 * lane_rows(graph));
         // The quota is checked between groups, and the last group may go well past it.
-        let max_rows = if graph.takes_staged_rows() { (2 * quota).min(room / busy) } else { 0 };
-        let quota = if max_rows >= BATCH { quota.min(max_rows / 2) } else { quota };
+        let most = (quota + LANE_ROWS).min(room / busy);
+        let max_rows = if graph.takes_staged_rows() { most } else { 0 };
+        let quota = if max_rows >= MATCH_GROUP { quota.min(max_rows * 3 / 4) } else { quota };
         let advance = |lane: &mut Lane| {
             lane.stats.clear();
             lane.stager.reset(if lane.is_idle() { 0 } else { max_rows })?;
@@ -134,7 +138,7 @@ impl Lane {
     }
 
     fn advance(&mut self, work: &Work, rules: &[Rule], graph: &EGraph, quota: usize) -> Result<()> {
-        let (mut fuel, mut clock) = (STEPS_PER_POLL, Instant::now());
+        let (mut fuel, mut clock) = (graph.workers().scaled(STEPS_PER_POLL), Instant::now());
         while !self.is_idle() && fuel > 0 && self.stager.load() < quota {
             if !self.cursor.is_under_way() {
                 self.search = work.searches.partition_point(|&(.., end)| end <= self.starts.start);
@@ -143,17 +147,13 @@ impl Lane {
             let count = end.min(self.starts.end).saturating_sub(self.starts.start);
             let first = search.starts().end - end.saturating_sub(self.starts.start);
             let (mut starts, mut stats) = (first..first + count, RuleStats::default());
-            let words = BATCH * search.width();
-            self.group.resize(words.max(self.group.len()), 0);
             while (self.cursor.is_under_way() || !starts.is_empty())
                 && fuel > 0
                 && self.stager.load() < quota
             {
-                let len = self.cursor.run(search, &mut starts, &mut self.group[..words], &mut fuel);
-                if len > 0 {
-                    let found = &self.group[..len];
-                    stats.matches += (len / search.width()) as u64;
-                    stats.changes += self.stager.take(graph, rule, &rules[rule], found)?;
+                if let Some(group) = self.cursor.next(search, &mut starts, &mut fuel) {
+                    stats.matches += group.len() as u64;
+                    stats.changes += self.stager.take(graph, rule, &rules[rule], group)?;
                 }
             }
             self.starts.start += count - starts.len();

@@ -8,7 +8,7 @@ use super::lanes::{Lanes, Work};
 use super::scheduler::Backoff;
 use super::{Callbacks, Iteration, Limits, Saturation, Scheduler, StopReason};
 use crate::error::poll;
-use crate::matching::{Epoch, Index, Plans, Rule};
+use crate::matching::{Cursor, Epoch, Index, Plans, Rule};
 use crate::tuning::{LANE_ROWS, MAX_ACCEPTED_MATCHES, ROWS_PER_SPARE_ROW};
 use crate::{EGraph, Error, Result, Stop};
 
@@ -25,6 +25,8 @@ struct Run<'a> {
     progress: Vec<Progress>,
     applier: Applier<'a>,
     lanes: Lanes,
+    /// The scheduler's cursor.
+    counter: Cursor,
     limits: &'a Limits,
     iterations: Vec<Iteration>,
     /// Whether the next iteration applies every match.
@@ -54,6 +56,7 @@ pub(super) fn saturate(
         progress,
         applier: Applier::new(graph, rules, ceiling),
         lanes: Lanes::default(),
+        counter: Cursor::default(),
         limits,
         iterations: Vec::new(),
         is_unlimited: limits.scheduler == Scheduler::All,
@@ -134,7 +137,7 @@ impl Run<'_> {
         callbacks: &mut dyn Callbacks,
         stop: Stop,
     ) -> Result<()> {
-        let Self { progress, applier, lanes, is_unlimited, .. } = self;
+        let Self { progress, applier, lanes, counter, is_unlimited, .. } = self;
         let (rules, number) = (applier.rules, self.iterations.len());
         let touched = graph.watch_facts(rules.iter().any(Rule::has_callback));
         graph.touch(&touched);
@@ -152,7 +155,7 @@ impl Run<'_> {
             searches.extend(rule.plans.searches(index));
             if !*is_unlimited && !searches.is_empty() {
                 let started = Instant::now();
-                let count = rule.backoff.admit(&searches, number, stop)?;
+                let count = rule.backoff.admit(&searches, counter, number, stop)?;
                 applier.stats[place].seconds += started.elapsed().as_secs_f64();
                 rule.is_resting = count.is_none();
                 if count.is_none_or(|count| count == 0) {

@@ -1,9 +1,9 @@
 //! Backoff: rests a rule that has too many new matches.
 
 use crate::error::poll;
-use crate::matching::{Cursor, Search};
-use crate::tuning::{BATCH, FIRST_REST, LEAST_MATCH_LIMIT, MATCH_LIMIT_PER_ROW, STEPS_PER_POLL};
-use crate::{Result, Stop, memory};
+use crate::matching::{Cursor, Group, Search};
+use crate::tuning::{FIRST_REST, LEAST_MATCH_LIMIT, MATCH_LIMIT_PER_ROW, STEPS_PER_POLL};
+use crate::{Result, Stop};
 
 /// One rule's standing. A rule that rests keeps its place in the index, and so catches up.
 #[derive(Clone, Copy)]
@@ -29,16 +29,15 @@ impl Backoff {
     pub fn admit(
         &mut self,
         searches: &[Search],
+        cursor: &mut Cursor,
         iteration: usize,
         stop: Stop,
     ) -> Result<Option<u64>> {
         let (mut count, mut fuel) = (0, STEPS_PER_POLL);
         for search in searches {
-            let (mut cursor, mut starts) = (Cursor::default(), search.starts());
-            let mut group = memory::zeroed(BATCH * search.width())?;
+            let mut starts = search.starts();
             while count <= self.limit && (cursor.is_under_way() || !starts.is_empty()) {
-                let words = cursor.run(search, &mut starts, &mut group, &mut fuel);
-                count += (words / search.width()) as u64;
+                count += cursor.next(search, &mut starts, &mut fuel).map_or(0, Group::len) as u64;
                 if fuel == 0 {
                     fuel = STEPS_PER_POLL;
                     poll(stop)?;
@@ -49,6 +48,7 @@ impl Backoff {
         if count <= self.limit {
             return Ok(Some(count));
         }
+        *cursor = Cursor::default();
         self.wakes_at = iteration.saturating_add(self.next_rest);
         self.next_rest = self.next_rest.saturating_mul(2);
         self.limit = self.limit.saturating_mul(2);

@@ -5,13 +5,12 @@
 
 use crate::congruence::{Lookup, NewRow, Staging};
 use crate::ids::{Id, Leader, Row};
-use crate::matching::{MatchList, Pattern, PatternNode, Rule};
-use crate::support::short_list::ShortList;
-use crate::tuning::{BATCH, MAX_STAGED_NODES};
+use crate::matching::{Group, MatchList, Pattern, PatternNode, Rule};
+use crate::tuning::{MATCH_GROUP, MAX_STAGED_NODES};
 use crate::{EGraph, Result, memory};
 
 /// A class for each match of a group: a leader, a staged row, or NONE if the match is deferred.
-type Column = [Leader; BATCH];
+type Column = [Leader; MATCH_GROUP];
 
 /// A match whose right side is in another class than its left.
 pub(super) struct Union {
@@ -36,6 +35,13 @@ pub(super) struct Stager {
     pub uniting: MatchList,
     max_rows: usize,
     columns: Vec<Column>,
+    scratch: Scratch,
+}
+
+#[derive(Default)]
+struct Scratch {
+    /// Look-ups under way, each with its match's place in the group and its first candidate.
+    lookups: Vec<(Lookup, u32, Row)>,
     wide: Vec<Leader>,
 }
 
@@ -47,7 +53,7 @@ struct Node<'a> {
     roots: Option<&'a Column>,
     classes: &'a mut [Leader],
     /// Whether each match has staged a row.
-    adds: &'a mut [bool; BATCH],
+    adds: &'a mut [bool; MATCH_GROUP],
     staging: &'a mut Staging,
     max_rows: usize,
 }
@@ -68,68 +74,63 @@ impl Stager {
         self.staging.len() + self.unions.len() + self.deferred.len()
     }
 
-    /// Takes up to [`BATCH`] matches of one rule, and returns how many of them staged a row.
-    pub fn take(
-        &mut self,
-        graph: &EGraph,
-        place: usize,
-        rule: &Rule,
-        matches: &[u32],
-    ) -> Result<u64> {
-        let matches = matches.chunks_exact(1 + rule.num_variables());
+    /// Takes some matches of one rule, and returns how many of them staged a row.
+    pub fn take(&mut self, graph: &EGraph, place: usize, rule: &Rule, group: Group) -> Result<u64> {
+        let len = group.len();
         let is_plain = |rhs: &&Pattern| !rule.is_guarded() && rhs.len() <= MAX_STAGED_NODES;
         let Some(rhs) = rule.rhs().filter(is_plain) else {
-            matches.into_iter().try_for_each(|found| self.deferred.push(place, found).map(drop))?;
+            (0..len).try_for_each(|index| self.deferred.push(place, group.get(index)).map(drop))?;
             return Ok(0);
         };
-        let (mut roots, mut adds) = ([Leader::NONE; BATCH], [false; BATCH]);
-        let look_up = |column: &mut Column, word: usize| {
-            let classes = column.iter_mut().zip(matches.clone());
-            classes.for_each(|(class, found)| *class = graph.leader_of_id(found[word]));
-        };
-        look_up(&mut roots, 0);
-        self.columns.resize(self.columns.len().max(rhs.len()), [Leader::NONE; BATCH]);
+        let mut adds = [false; MATCH_GROUP];
+        self.columns.resize(self.columns.len().max(1 + rhs.len()), [Leader::NONE; MATCH_GROUP]);
+        self.scratch.lookups.resize(self.scratch.lookups.len().max(len), Default::default());
+        let (roots, columns) = self.columns.split_at_mut(1);
+        let roots = &mut roots[0];
+        graph.leaders_of_ids(group.column(0), roots);
         for (index, node) in rhs.nodes().enumerate() {
-            let (done, rest) = self.columns.split_at_mut(index);
+            let (done, rest) = columns.split_at_mut(index);
             let (op, children) = match node {
                 PatternNode::Variable(variable) => {
-                    look_up(&mut rest[0], 1 + variable as usize);
+                    graph.leaders_of_ids(group.column(1 + variable as usize), &mut rest[0]);
                     continue;
                 }
                 PatternNode::Row { op, children } => (op, children),
             };
-            self.staging.reserve_slots(matches.len() * children.len())?;
+            self.staging.reserve_slots(len * children.len())?;
             let node = Node {
                 graph,
                 op,
-                roots: (index + 1 == rhs.len()).then_some(&roots),
-                classes: &mut rest[0][..matches.len()],
+                roots: (index + 1 == rhs.len()).then_some(roots),
+                classes: &mut rest[0][..len],
                 adds: &mut adds,
                 staging: &mut self.staging,
                 max_rows: self.max_rows,
             };
+            let Scratch { lookups, wide } = &mut self.scratch;
             match *children {
-                [] => node.resolve_narrow([]),
-                [a] => node.resolve_narrow([&done[a as usize]]),
-                [a, b] => node.resolve_narrow([&done[a as usize], &done[b as usize]]),
-                _ => node.resolve_wide(children, done, &mut self.wide),
+                [] => node.resolve_narrow([], lookups),
+                [a] => node.resolve_narrow([&done[a as usize]], lookups),
+                [a, b] => node.resolve_narrow([&done[a as usize], &done[b as usize]], lookups),
+                _ => node.resolve_wide(children, done, wide),
             }
         }
 
         let (is_logged, mut changes) = (graph.proof_log().is_some(), 0);
-        memory::reserve(&mut self.unions, matches.len())?;
-        let outcomes = self.columns[rhs.len() - 1].iter().zip(roots).zip(adds);
-        for (((&class, root), adds), found) in outcomes.zip(matches) {
+        memory::reserve(&mut self.unions, len)?;
+        let outcomes = columns[rhs.len() - 1][..len].iter().zip(&*roots).zip(&adds);
+        for (index, ((&class, &root), &adds)) in outcomes.enumerate() {
             if class == root {
                 changes += u64::from(adds);
                 if is_logged && adds {
-                    self.adding.push(place, found)?;
+                    self.adding.push(place, group.get(index))?;
                 }
             } else if class == Leader::NONE {
-                self.deferred.push(place, found)?;
+                self.deferred.push(place, group.get(index))?;
             } else {
                 changes += u64::from(adds);
-                let start = if is_logged { self.uniting.push(place, found)? } else { 0 };
+                let start =
+                    if is_logged { self.uniting.push(place, group.get(index))? } else { 0 };
                 let (classes, rule) = ([root, class], place as u32);
                 self.unions.push(Union { classes, rule, is_counted: adds, start });
             }
@@ -139,30 +140,33 @@ impl Stager {
 }
 
 impl Node<'_> {
-    #[inline]
-    fn resolve_narrow<const ARITY: usize>(mut self, columns: [&Column; ARITY]) {
+    #[inline(never)]
+    fn resolve_narrow<const ARITY: usize>(
+        mut self,
+        columns: [&Column; ARITY],
+        lookups: &mut [(Lookup, u32, Row)],
+    ) {
         let (graph, closure) = (self.graph, self.graph.closure());
         let shape = graph.new_row(self.op, &[]);
-        let children = |index: u32| columns.map(|column| column[index as usize % BATCH]);
+        let children = |index: u32| columns.map(|column| column[index as usize % MATCH_GROUP]);
         // A row over a staged one can't be in the graph yet.
-        let mut known = ShortList::<u32, BATCH>::default();
+        let mut len = 0;
         for index in 0..self.classes.len() as u32 {
-            let is_known = children(index).into_iter().all(Staging::is_in_closure);
-            known.push_if(is_known, index);
+            lookups[len].1 = index;
+            len += usize::from(children(index).into_iter().all(Staging::is_in_closure));
         }
-        let mut lookups = [Lookup::default(); BATCH];
-        let known = known.take();
-        for (lookup, &index) in lookups.iter_mut().zip(known) {
-            *lookup = closure.start_lookup(NewRow { children: &children(index), ..shape });
+        for (lookup, index, _) in &mut lookups[..len] {
+            *lookup = closure.start_lookup(NewRow { children: &children(*index), ..shape });
         }
-        let mut candidates = ShortList::<(u32, Row), BATCH>::default();
-        for (place, lookup) in (0..).zip(&mut lookups[..known.len()]) {
-            let candidate = closure.seek_candidate(lookup);
-            candidates.push_if(candidate.is_some(), (place, candidate.unwrap_or_default()));
+        for place in 0..std::mem::take(&mut len) {
+            let (mut lookup, index, _) = lookups[place];
+            let candidate = closure.seek_candidate(&mut lookup);
+            lookups[len] = (lookup, index, candidate.unwrap_or_default());
+            len += usize::from(candidate.is_some());
         }
         self.classes.fill(Leader::NONE);
-        for &(place, candidate) in candidates.take() {
-            let (index, lookup) = (known[place as usize], lookups[place as usize % BATCH]);
+        let mut found = 0;
+        for &(lookup, index, candidate) in &lookups[..len] {
             let row = if closure.is_narrow_match(lookup, candidate) {
                 Ok(candidate)
             } else {
@@ -170,13 +174,18 @@ impl Node<'_> {
             };
             if let Ok(row) = row {
                 self.classes[index as usize] = graph.leader_of(row);
+                found += 1;
             }
         }
-        let mut missing = ShortList::<u32, BATCH>::default();
-        for (index, &class) in (0..).zip(&*self.classes) {
-            missing.push_if(class == Leader::NONE, index);
+        if found == self.classes.len() {
+            return;
         }
-        for &index in missing.take() {
+        len = 0;
+        for (index, &class) in (0..).zip(&*self.classes) {
+            lookups[len].1 = index;
+            len += usize::from(class == Leader::NONE);
+        }
+        for &(_, index, _) in &lookups[..len] {
             self.stage(index as usize, NewRow { children: &children(index), ..shape });
         }
     }
@@ -196,7 +205,7 @@ impl Node<'_> {
     }
 
     /// Stages a row that the graph lacks, or leaves its class NONE if the match must be deferred.
-    #[inline]
+    #[inline(always)]
     fn stage(&mut self, index: usize, new: NewRow) {
         if new.children.contains(&Leader::NONE) {
             return;
