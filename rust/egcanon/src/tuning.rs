@@ -191,7 +191,7 @@ pub const MAX_LANES: usize = 64;
 pub const STARTS_PER_LANE: usize = 1 << 9;
 
 /// Table slots for each row that a lane may stage.
-pub const STAGED_SLOTS_PER_ROW: usize = 2;
+pub const STAGED_SLOTS_PER_ROW: usize = 4;
 
 /// A larger right side is applied one match at a time.
 pub const MAX_STAGED_NODES: usize = 1 << 8;

@@ -108,7 +108,7 @@ impl Closure {
     }
 
     /// Prefetches the table slot at which the search for a row begins.
-    #[inline]
+    #[inline(always)]
     pub fn start_lookup(&self, new: NewRow) -> Lookup {
         let key = self.key_of(new);
         let probe = self.table.probe(key.hash(&self.hasher));

@@ -27,7 +27,7 @@ mod unions;
 pub(crate) use self::grow::{Lookup, NewRow};
 use self::list::List;
 use self::node::{Node, WideSlot};
-pub(crate) use self::staging::Staging;
+pub(crate) use self::staging::{Staging, StagingTable};
 use self::table::Table;
 use crate::ids::{Id, Leader, Row, Use};
 use crate::support::hash::Hasher;

@@ -26,11 +26,30 @@ struct StagedRow {
 pub(crate) struct Staging {
     rows: Vec<StagedRow>,
     children: Vec<Leader>,
-    /// Open addressing. A slot holds a row's number plus one.
-    table: Vec<u32>,
     wide_slots: usize,
     /// The closure's row for the first staged one, once they are appended.
     first_row: u32,
+}
+
+/// Finds the rows of one [`Staging`] by open addressing. A slot holds a tag, and below it a row's
+/// number plus one.
+#[derive(Default)]
+pub(crate) struct StagingTable {
+    slots: Vec<u32>,
+    is_used: bool,
+}
+
+impl StagingTable {
+    /// Empties it, for up to `rows` rows.
+    pub fn reset(&mut self, rows: usize) -> Result<()> {
+        let slots = (STAGED_SLOTS_PER_ROW * rows).next_power_of_two();
+        if std::mem::take(&mut self.is_used) {
+            self.slots.clear();
+        }
+        memory::reserve(&mut self.slots, slots)?;
+        self.slots.resize(slots, 0);
+        Ok(())
+    }
 }
 
 impl Staging {
@@ -42,12 +61,6 @@ impl Staging {
 
     /// Forgets the rows, and makes room for up to `rows` new ones.
     pub fn reset(&mut self, rows: usize) -> Result<()> {
-        let slots = (STAGED_SLOTS_PER_ROW * rows).next_power_of_two();
-        if slots != self.table.len() || !self.rows.is_empty() {
-            self.table.clear();
-            memory::reserve(&mut self.table, slots)?;
-            self.table.resize(slots, 0);
-        }
         self.rows.clear();
         self.children.clear();
         self.wide_slots = 0;
@@ -78,19 +91,22 @@ impl Staging {
     #[inline(always)]
     pub fn find_or_stage(
         &mut self,
+        table: &mut StagingTable,
         closure: &Closure,
         new: NewRow,
         class: Option<Leader>,
         may_add: bool,
     ) -> Leader {
-        let (key, mask) = (closure.key_of(new), self.table.len() - 1);
-        let mut slot = key.hash(&closure.hasher) as usize & mask;
-        while let Some(index) = (self.table[slot] as usize).checked_sub(1) {
+        let (key, mask) = (closure.key_of(new), table.slots.len() - 1);
+        let hash = key.hash(&closure.hasher);
+        let (mut slot, tag) = (hash as usize & mask, (hash >> 32) as usize & !mask);
+        while table.slots[slot] != 0 {
+            let index = (table.slots[slot] as usize ^ tag) - 1;
             let same_wide = || {
                 let [ours, theirs] = [new.children, self.children_of(index)];
                 same_children(new.commutative, ours.iter().copied(), theirs.iter().copied())
             };
-            if self.rows[index].key == key && (!key.is_wide() || same_wide()) {
+            if index < mask && self.rows[index].key == key && (!key.is_wide() || same_wide()) {
                 return self.rows[index].class;
             }
             slot = (slot + 1) & mask;
@@ -101,7 +117,7 @@ impl Staging {
         let class = class.unwrap_or(Leader(STAGED | self.rows.len() as u32));
         new.children.iter().for_each(|&child| self.children.push(child));
         self.rows.push(StagedRow { key, class, end: self.children.len() as u32 });
-        self.table[slot] = self.rows.len() as u32;
+        (table.slots[slot], table.is_used) = ((tag | self.rows.len()) as u32, true);
         self.wide_slots += new.wide_slots();
         class
     }

@@ -34,6 +34,8 @@ use crate::congruence::{Closure, NewRow};
 use crate::ids::{ClassId, Id, Leader, Row};
 use crate::matching::Index;
 use crate::support::hash::Hasher;
+use crate::support::short_list::ShortList;
+use crate::tuning::MATCH_GROUP;
 use crate::{Columns, Image, Result, Workers, memory};
 
 /// A hash-consed e-graph that takes rows and unions in any order. A rebuild costs what changed.
@@ -210,6 +212,28 @@ impl EGraph {
             if least[leader.index()] == ClassId::NONE {
                 *leader = self.leader_of_id(id);
             }
+        }
+    }
+
+    /// A row of this one's class that is usually its leader. What tells is prefetched.
+    #[inline]
+    pub(crate) fn likely_leader(&self, row: Row) -> Leader {
+        let parent = self.closure.parent(row);
+        memory::prefetch(&self.classes.least, parent);
+        parent.as_leader()
+    }
+
+    /// Corrects some [likely leaders](Self::likely_leader), and passes over NONE.
+    pub(crate) fn confirm_leaders(&self, leaders: &mut [Leader]) {
+        let least = &self.classes.least[..];
+        let mut wrong = ShortList::<u32, MATCH_GROUP>::default();
+        for (index, leader) in (0..).zip(&*leaders) {
+            wrong.push_if(least.get(leader.index()) == Some(&ClassId::NONE), index);
+        }
+        let wrong = wrong.take();
+        wrong.iter().for_each(|&index| self.closure.prefetch_row(leaders[index as usize]));
+        for &index in wrong {
+            leaders[index as usize] = self.leader_of(leaders[index as usize].row());
         }
     }
 

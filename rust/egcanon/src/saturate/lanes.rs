@@ -4,10 +4,11 @@
 //! advances which lane, so they can't change the order in which matches are applied.
 
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use super::RuleStats;
-use super::stage::Stager;
+use super::stage::{Scratch, Stager};
 use crate::matching::{Cursor, Rule, Search};
 use crate::tuning::{
     LANE_ROWS, MATCH_GROUP, MAX_BATCH_ROWS, MAX_LANES, ROWS_PER_BATCH_ROW, STARTS_PER_LANE,
@@ -50,6 +51,8 @@ pub(super) struct Lane {
 pub(super) struct Lanes {
     lanes: Vec<Lane>,
     in_use: usize,
+    /// The last that was put back is taken first, which on one thread is the one that it had.
+    scratch: Mutex<Vec<Scratch>>,
 }
 
 /// The rows that a batch should add. In a larger one, more of them would repeat one another.
@@ -120,12 +123,16 @@ impl Lanes {
         let most = (quota + LANE_ROWS).min(room / busy);
         let max_rows = if graph.takes_staged_rows() { most } else { 0 };
         let quota = if max_rows >= MATCH_GROUP { quota.min(max_rows * 3 / 4) } else { quota };
+        let pool = || self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
         let advance = |lane: &mut Lane| {
             lane.stats.clear();
             lane.stager.reset(if lane.is_idle() { 0 } else { max_rows })?;
-            lane.advance(work, rules, graph, quota)
+            let mut scratch = pool().pop().unwrap_or_default();
+            scratch.table.reset(max_rows)?;
+            lane.advance(work, rules, graph, quota, &mut scratch)?;
+            memory::push(&mut pool(), scratch)
         };
-        match self.active() {
+        match &mut self.lanes[..self.in_use] {
             [lane] => advance(lane),
             lanes => graph.workers().try_map(lanes.iter_mut(), advance).map(drop),
         }
@@ -137,7 +144,14 @@ impl Lane {
         self.starts.is_empty() && !self.cursor.is_under_way()
     }
 
-    fn advance(&mut self, work: &Work, rules: &[Rule], graph: &EGraph, quota: usize) -> Result<()> {
+    fn advance(
+        &mut self,
+        work: &Work,
+        rules: &[Rule],
+        graph: &EGraph,
+        quota: usize,
+        scratch: &mut Scratch,
+    ) -> Result<()> {
         let (mut fuel, mut clock) = (graph.workers().scaled(STEPS_PER_POLL), Instant::now());
         while !self.is_idle() && fuel > 0 && self.stager.load() < quota {
             if !self.cursor.is_under_way() {
@@ -153,7 +167,8 @@ impl Lane {
             {
                 if let Some(group) = self.cursor.next(search, &mut starts, &mut fuel) {
                     stats.matches += group.len() as u64;
-                    stats.changes += self.stager.take(graph, rule, &rules[rule], group)?;
+                    stats.changes +=
+                        self.stager.take(graph, (rule, &rules[rule]), group, scratch)?;
                 }
             }
             self.starts.start += count - starts.len();

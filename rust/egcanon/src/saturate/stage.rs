@@ -3,10 +3,10 @@
 //! A right side goes through a node at a time for the whole group, in loops that each start the
 //! cache misses which the next one needs. Most matches turn out to change nothing, and end here.
 
-use crate::congruence::{Lookup, NewRow, Staging};
+use crate::congruence::{Lookup, NewRow, Staging, StagingTable};
 use crate::ids::{Id, Leader, Row};
 use crate::matching::{Group, MatchList, Pattern, PatternNode, Rule};
-use crate::tuning::{MATCH_GROUP, MAX_STAGED_NODES};
+use crate::tuning::{LOOKAHEAD, MATCH_GROUP, MAX_STAGED_NODES};
 use crate::{EGraph, Result, memory};
 
 /// A class for each match of a group: a leader, a staged row, or NONE if the match is deferred.
@@ -34,14 +34,13 @@ pub(super) struct Stager {
     pub adding: MatchList,
     pub uniting: MatchList,
     max_rows: usize,
-    columns: Vec<Column>,
-    scratch: Scratch,
 }
 
+/// Working memory. It passes from lane to lane on one thread, and so stays in that core's cache.
 #[derive(Default)]
-struct Scratch {
-    /// Look-ups under way, each with its match's place in the group and its first candidate.
-    lookups: Vec<(Lookup, u32, Row)>,
+pub(super) struct Scratch {
+    pub table: StagingTable,
+    columns: Vec<Column>,
     wide: Vec<Leader>,
 }
 
@@ -55,6 +54,7 @@ struct Node<'a> {
     /// Whether each match has staged a row.
     adds: &'a mut [bool; MATCH_GROUP],
     staging: &'a mut Staging,
+    table: &'a mut StagingTable,
     max_rows: usize,
 }
 
@@ -75,7 +75,13 @@ impl Stager {
     }
 
     /// Takes some matches of one rule, and returns how many of them staged a row.
-    pub fn take(&mut self, graph: &EGraph, place: usize, rule: &Rule, group: Group) -> Result<u64> {
+    pub fn take(
+        &mut self,
+        graph: &EGraph,
+        (place, rule): (usize, &Rule),
+        group: Group,
+        Scratch { table, columns, wide }: &mut Scratch,
+    ) -> Result<u64> {
         let len = group.len();
         let is_plain = |rhs: &&Pattern| !rule.is_guarded() && rhs.len() <= MAX_STAGED_NODES;
         let Some(rhs) = rule.rhs().filter(is_plain) else {
@@ -83,9 +89,8 @@ impl Stager {
             return Ok(0);
         };
         let mut adds = [false; MATCH_GROUP];
-        self.columns.resize(self.columns.len().max(1 + rhs.len()), [Leader::NONE; MATCH_GROUP]);
-        self.scratch.lookups.resize(self.scratch.lookups.len().max(len), Default::default());
-        let (roots, columns) = self.columns.split_at_mut(1);
+        columns.resize(columns.len().max(1 + rhs.len()), [Leader::NONE; MATCH_GROUP]);
+        let (roots, columns) = columns.split_at_mut(1);
         let roots = &mut roots[0];
         graph.leaders_of_ids(group.column(0), roots);
         for (index, node) in rhs.nodes().enumerate() {
@@ -105,13 +110,13 @@ impl Stager {
                 classes: &mut rest[0][..len],
                 adds: &mut adds,
                 staging: &mut self.staging,
+                table,
                 max_rows: self.max_rows,
             };
-            let Scratch { lookups, wide } = &mut self.scratch;
             match *children {
-                [] => node.resolve_narrow([], lookups),
-                [a] => node.resolve_narrow([&done[a as usize]], lookups),
-                [a, b] => node.resolve_narrow([&done[a as usize], &done[b as usize]], lookups),
+                [] => node.resolve_narrow([]),
+                [a] => node.resolve_narrow([&done[a as usize]]),
+                [a, b] => node.resolve_narrow([&done[a as usize], &done[b as usize]]),
                 _ => node.resolve_wide(children, done, wide),
             }
         }
@@ -140,53 +145,46 @@ impl Stager {
 }
 
 impl Node<'_> {
+    /// A pipeline: a row's table slot is fetched, later its candidate, and later still that one's
+    /// leader. Then the rows that weren't found are staged.
     #[inline(never)]
-    fn resolve_narrow<const ARITY: usize>(
-        mut self,
-        columns: [&Column; ARITY],
-        lookups: &mut [(Lookup, u32, Row)],
-    ) {
+    fn resolve_narrow<const ARITY: usize>(mut self, columns: [&Column; ARITY]) {
+        const RING: usize = LOOKAHEAD;
         let (graph, closure) = (self.graph, self.graph.closure());
         let shape = graph.new_row(self.op, &[]);
-        let children = |index: u32| columns.map(|column| column[index as usize % MATCH_GROUP]);
+        let children = |index: u8| columns.map(|column| column[usize::from(index)]);
         // A row over a staged one can't be in the graph yet.
-        let mut len = 0;
-        for index in 0..self.classes.len() as u32 {
-            lookups[len].1 = index;
-            len += usize::from(children(index).into_iter().all(Staging::is_in_closure));
-        }
-        for (lookup, index, _) in &mut lookups[..len] {
-            *lookup = closure.start_lookup(NewRow { children: &children(*index), ..shape });
-        }
-        for place in 0..std::mem::take(&mut len) {
-            let (mut lookup, index, _) = lookups[place];
-            let candidate = closure.seek_candidate(&mut lookup);
-            lookups[len] = (lookup, index, candidate.unwrap_or_default());
-            len += usize::from(candidate.is_some());
-        }
+        let mut indices = [0u8; MATCH_GROUP];
+        let is_known = |index| children(index).into_iter().all(Staging::is_in_closure);
+        let known = select(self.classes.len(), &mut indices, is_known);
+        let mut ring = [(Lookup::default(), Row::NONE); RING];
+        let delay = known.len().min(RING / 2 - 1);
         self.classes.fill(Leader::NONE);
-        let mut found = 0;
-        for &(lookup, index, candidate) in &lookups[..len] {
-            let row = if closure.is_narrow_match(lookup, candidate) {
-                Ok(candidate)
-            } else {
-                closure.finish_lookup(NewRow { children: &children(index), ..shape }, lookup)
-            };
-            if let Ok(row) = row {
-                self.classes[index as usize] = graph.leader_of(row);
-                found += 1;
+        for step in 0..known.len() + 2 * delay {
+            if let Some(&index) = known.get(step) {
+                let new = NewRow { children: &children(index), ..shape };
+                ring[step % RING].0 = closure.start_lookup(new);
+            }
+            if step.wrapping_sub(delay) < known.len() {
+                let (lookup, candidate) = &mut ring[(step - delay) % RING];
+                *candidate = closure.seek_candidate(lookup).unwrap_or(Row::NONE);
+            }
+            if let Some(&index) = known.get(step.wrapping_sub(2 * delay))
+                && let (lookup, mut row) = ring[(step - 2 * delay) % RING]
+                && row != Row::NONE
+            {
+                if !closure.is_narrow_match(lookup, row) {
+                    let new = NewRow { children: &children(index), ..shape };
+                    let Ok(later) = closure.finish_lookup(new, lookup) else { continue };
+                    row = later;
+                }
+                self.classes[usize::from(index)] = graph.likely_leader(row);
             }
         }
-        if found == self.classes.len() {
-            return;
-        }
-        len = 0;
-        for (index, &class) in (0..).zip(&*self.classes) {
-            lookups[len].1 = index;
-            len += usize::from(class == Leader::NONE);
-        }
-        for &(_, index, _) in &lookups[..len] {
-            self.stage(index as usize, NewRow { children: &children(index), ..shape });
+        graph.confirm_leaders(self.classes);
+        let is_missing = |index| self.classes[usize::from(index)] == Leader::NONE;
+        for &index in select(self.classes.len(), &mut indices, is_missing) {
+            self.stage(index.into(), NewRow { children: &children(index), ..shape });
         }
     }
 
@@ -213,7 +211,20 @@ impl Node<'_> {
         let before = self.staging.len();
         let may_add = before < self.max_rows && !self.graph.may_fold(new.op, new.children);
         let class = self.roots.map(|roots| roots[index]);
-        self.classes[index] = self.staging.find_or_stage(self.graph.closure(), new, class, may_add);
+        self.classes[index] =
+            self.staging.find_or_stage(self.table, self.graph.closure(), new, class, may_add);
         self.adds[index] |= self.staging.len() > before;
     }
+}
+
+/// The indices below `len` that `keeps`, found with no branch to mispredict.
+#[inline]
+fn select(len: usize, indices: &mut [u8; MATCH_GROUP], keeps: impl Fn(u8) -> bool) -> &[u8] {
+    const { assert!(MATCH_GROUP == 1 << u8::BITS) };
+    let mut kept = 0;
+    for index in 0..len {
+        indices[kept % MATCH_GROUP] = index as u8;
+        kept += usize::from(keeps(index as u8));
+    }
+    &indices[..kept]
 }
