@@ -128,6 +128,12 @@ pub const GROWTH_STEP: usize = 1 << 6;
 /// Dropped rows are freed only once there are this many, and more than there are live ones.
 pub const DROPPED_ROWS_KEPT: usize = 1 << 15;
 
+/// A growing closure's nodes are lengthened by this fraction, so that threads share the page faults.
+pub const NODES_PER_SPARE_NODE: usize = 6;
+
+/// Freeing dropped rows shrinks buffers that are this many times what a doubling would need.
+pub const SPARE_CAPACITY: usize = 4;
+
 /// Freeing dropped rows visits every id, so it waits for one such row for this many ids.
 pub const IDS_PER_DROPPED_ROW: usize = 8;
 

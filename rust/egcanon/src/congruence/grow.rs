@@ -6,7 +6,7 @@ use super::node::{CLEAN, Key, WIDE, hash_sums, shape};
 use super::table::Probe;
 use crate::ids::{Id, Leader, Row, Use};
 use crate::image::validate;
-use crate::tuning::GROWTH_STEP;
+use crate::tuning::{GROWTH_STEP, NODES_PER_SPARE_NODE};
 use crate::{Error, MAX_ROWS, Result, Workers, memory};
 
 /// A row to look up or add.
@@ -67,7 +67,7 @@ impl Closure {
             self.set_capacity(rows.max(2 * self.capacity()).max(GROWTH_STEP), workers)?;
         }
         if rows > self.nodes.len() {
-            let len = (rows + GROWTH_STEP).min(self.capacity());
+            let len = (rows + rows / NODES_PER_SPARE_NODE + GROWTH_STEP).min(self.capacity());
             workers.extend_zeroed(&mut self.nodes, len)?;
         }
         Ok(())
@@ -79,7 +79,7 @@ impl Closure {
     }
 
     /// Sizes the table and the worklists for at least as many rows as before.
-    pub fn set_capacity(&mut self, rows: usize, workers: &Workers) -> Result<()> {
+    fn set_capacity(&mut self, rows: usize, workers: &Workers) -> Result<()> {
         let rows = rows.min(MAX_ROWS);
         let more_nodes = rows - self.nodes.len();
         self.nodes.try_reserve_exact(more_nodes).map_err(|_| Error::OutOfMemory)?;

@@ -12,6 +12,7 @@
 mod buckets;
 mod build;
 mod cascade;
+mod compact;
 pub(crate) mod compare;
 mod grow;
 mod invariants;

@@ -160,7 +160,7 @@ impl EGraph {
         validate::size(row.index() + 1, self.counts.slots + self.leaders.len())?;
         self.ids.reserve(1)?;
         self.classes.reserve_rows(1)?;
-        self.log.iter_mut().try_for_each(|log| log.reserve_definition(self.leaders.len()))?;
+        self.log.iter_mut().try_for_each(|log| log.reserve_definitions(1, self.leaders.len()))?;
         if !matches!(origin, Origin::Derived) {
             memory::reserve(&mut self.given_rows, 1)?;
             self.costs.set(row, if let Origin::Row(cost) = origin { cost } else { 1.0 })?;

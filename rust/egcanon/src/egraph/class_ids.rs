@@ -12,7 +12,7 @@ pub(crate) enum ClassIds {
     /// A row for each id, or NONE. New ids go on the end.
     Direct(Vec<Word<Row>>),
     /// New ids count up from the largest, and wrap around past those in use.
-    Sparse { rows: HashMap<ClassId, Word<Row>>, next: u32 },
+    Sparse { rows: HashMap<ClassId, Word<Row>>, next: u32, largest: u32 },
 }
 
 impl ClassIds {
@@ -53,7 +53,7 @@ impl ClassIds {
     pub fn try_clone(&self) -> Result<Self> {
         Ok(match self {
             Self::Direct(rows) => Self::Direct(Word::copies(rows)?),
-            Self::Sparse { rows, next } => Self::sparse(rows.len(), self.entries(), *next)?,
+            Self::Sparse { rows, next, .. } => Self::sparse(rows.len(), self.entries(), *next)?,
         })
     }
 
@@ -65,7 +65,8 @@ impl ClassIds {
         let mut rows = HashMap::new();
         rows.try_reserve(len).map_err(|_| Error::OutOfMemory)?;
         rows.extend(entries.map(|(id, row)| (id, Word::new(row))));
-        Ok(Self::Sparse { rows, next })
+        let largest = rows.keys().max().map_or(0, |id: &ClassId| id.0);
+        Ok(Self::Sparse { rows, next, largest })
     }
 
     fn entries(&self) -> Box<dyn Iterator<Item = (ClassId, Row)> + '_> {
@@ -107,10 +108,10 @@ impl ClassIds {
         }
     }
 
-    /// Whether `id` is unused, and would stay so even if every row that fits got a new one.
+    /// Whether every id would be below this one, even if every row that fits got a new one.
     pub fn stays_below(&self, id: ClassId) -> bool {
-        let next = if let Self::Sparse { next, .. } = self { *next as usize } else { 0 };
-        self.row(id).is_none() && next + self.len() + MAX_ROWS < id.index()
+        let largest = if let Self::Sparse { largest, .. } = self { *largest as usize } else { 0 };
+        largest + 2 * self.len() + MAX_ROWS < id.index()
     }
 
     pub fn move_rows(&mut self, moved: impl Fn(Row) -> Row) {
@@ -132,6 +133,17 @@ impl ClassIds {
         }
     }
 
+    /// Issues `count` consecutive ids, for which there must be room, and returns the first. They
+    /// must [stay below](Self::stays_below) the largest possible, and then be given their rows.
+    pub fn issue_many(&mut self, count: usize) -> ClassId {
+        let Self::Direct(rows) = self else {
+            return (0..count).map(|_| self.issue(Row(0))).min().unwrap_or_default();
+        };
+        let first = rows.len();
+        rows.resize_with(first + count, || Word::new(Row(0)));
+        ClassId::from_index(first)
+    }
+
     /// An unused id for the class of a new row. There must be room for it.
     #[inline]
     pub fn issue(&mut self, row: Row) -> ClassId {
@@ -140,7 +152,7 @@ impl ClassIds {
                 rows.push(Word::new(row));
                 ClassId::from_index(rows.len() - 1)
             }
-            Self::Sparse { rows, next } => {
+            Self::Sparse { rows, next, .. } => {
                 while *next > MAX_ID || rows.contains_key(&ClassId(*next)) {
                     *next = next.wrapping_add(1);
                 }

@@ -4,18 +4,22 @@ use super::facts::Facts;
 use super::sorts::Sorts;
 use crate::ids::{ClassId, Id, Leader, Row};
 use crate::matching::Changes;
-use crate::{MAX_ID, Result, memory};
+use crate::{MAX_ID, MAX_ROWS, Result, memory};
 
-/// In place of the id of a class that a rule has just made. It loses to every real id. Most such
-/// classes merge within the iteration, and so never use up an id.
-pub(super) const UNNAMED: ClassId = ClassId(MAX_ID);
+/// What a class that a rule has just made has in place of an id. It is above every id in use, and
+/// keeps the order of the rows, so a merged class ends with an id or else its first row's stand-in.
+/// Most such classes merge within the iteration, and so never use up an id.
+#[inline]
+pub(super) fn stand_in(row: Row) -> ClassId {
+    ClassId(MAX_ID - MAX_ROWS as u32 + row.0)
+}
 
 #[derive(Default)]
 pub(super) struct Classes {
     /// For each leader, the least id in its class, and NONE for any other row. It is an eighth
     /// the size of the nodes, so asking it whether a row still leads seldom misses the cache.
     pub least: Vec<ClassId>,
-    /// Whether [`UNNAMED`] may stand in `least`. If not, it is an id like any other.
+    /// Whether `least` may hold [stand-ins](stand_in). If not, large ids are like any others.
     pub has_unnamed: bool,
     /// For each row, the next in a ring of its class's rows. Made when a class is first listed.
     pub members: Option<Vec<Row>>,
@@ -35,6 +39,13 @@ impl Classes {
             facts: self.facts.clone(),
             sorts: self.sorts.clone(),
         })
+    }
+
+    /// The first row of the class that has this entry of `least`, if that is a stand-in.
+    #[inline]
+    pub fn first_row(&self, id: ClassId) -> Option<Row> {
+        let row = id.0.wrapping_sub(stand_in(Row(0)).0);
+        (self.has_unnamed & ((row as usize) < MAX_ROWS)).then_some(Row(row))
     }
 
     #[inline]
@@ -60,8 +71,8 @@ impl Classes {
             members.swap(loser.index(), winner.index());
         }
         let absorbed = winner_id.max(loser_id);
-        if let Some(changes) = &mut self.changes
-            && !(self.has_unnamed && absorbed == UNNAMED)
+        if self.first_row(absorbed).is_none()
+            && let Some(changes) = &mut self.changes
         {
             changes.merged.push(absorbed.0);
         }

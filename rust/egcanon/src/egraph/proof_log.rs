@@ -83,11 +83,11 @@ impl Log {
     }
 
     #[inline]
-    pub(crate) fn reserve_definition(&mut self, arity: usize) -> Result<()> {
-        memory::reserve(&mut self.ids, 1)?;
-        memory::reserve(&mut self.ops, 1)?;
-        memory::reserve(&mut self.child_offsets, 1)?;
-        memory::reserve(&mut self.children, arity)
+    pub(crate) fn reserve_definitions(&mut self, count: usize, slots: usize) -> Result<()> {
+        memory::reserve(&mut self.ids, count)?;
+        memory::reserve(&mut self.ops, count)?;
+        memory::reserve(&mut self.child_offsets, count)?;
+        memory::reserve(&mut self.children, slots)
     }
 
     #[inline]

@@ -1,11 +1,10 @@
 //! Frees the rows that rebuilds have dropped, so that memory follows the live ones.
 
 use super::EGraph;
-use crate::congruence::Closure;
+use super::classes::stand_in;
 use crate::ids::{ClassId, Id, Row};
-use crate::support::hash::Hasher;
 use crate::tuning::{DROPPED_ROWS_KEPT, IDS_PER_DROPPED_ROW};
-use crate::{Image, Result, memory};
+use crate::{Result, memory};
 
 impl EGraph {
     /// Amortized: it costs the rows and ids, so it waits until about as many rows are dropped.
@@ -17,37 +16,30 @@ impl EGraph {
         if is_due { self.reclaim() } else { Ok(()) }
     }
 
-    /// Loads the distinct rows, in order, into a new closure. The graph must be settled.
+    /// Keeps the first of each set of equal rows. The graph must be settled.
     #[cold]
     fn reclaim(&mut self) -> Result<()> {
         let (row_map, rows) = (self.row_map()?, self.num_rows());
-        // A class goes by its leader's new place, which is one of its own rows.
-        let columns = self.columns(&row_map, |leader| row_map[leader.index()].0)?;
-        let (slots, image) = (columns.children.len(), Image::trusted(columns, self.num_classes()));
-        let mut closure = Closure::new(Hasher::random());
-        closure.load(&image, &[], &self.workers, &mut || false)?;
-        drop(image);
-        closure.set_capacity(2 * rows, &self.workers)?;
-        closure.round(&self.workers);
         let mut least = memory::filled(rows, ClassId::NONE)?;
-        let classes = self.classes.least.iter().zip(&row_map);
-        for (&id, &row) in classes.filter(|&(&id, _)| id != ClassId::NONE) {
-            least[closure.find(row).index()] = id;
-        }
         self.costs = self.costs.merged(&row_map)?;
+        self.counts.slots -= self.closure.tally().dropped_slots;
+        self.closure.compact(&row_map, &self.workers);
 
         let moved = |row: Row| row_map[row.index()];
         let distinct_below =
             |end: usize| row_map[..end].iter().max().map_or(0, |last| last.index() + 1);
+        let classes = self.classes.least.iter().zip(&row_map);
+        for (&id, row) in classes.filter(|&(&id, _)| id != ClassId::NONE) {
+            least[row.index()] = self.classes.first_row(id).map_or(id, |row| stand_in(moved(row)));
+        }
         self.ids.move_rows(moved);
         self.given_rows.iter_mut().for_each(|row| *row = moved(*row));
         self.subsumed = self.subsumed.drain().map(moved).collect();
         if let Some(changes) = &mut self.classes.changes {
             changes.first_new_row = distinct_below(changes.first_new_row);
         }
-        (self.counts.named_rows, self.counts.slots) =
-            (distinct_below(self.counts.named_rows), slots);
-        (self.closure, self.classes.least, self.classes.members) = (closure, least, None);
+        self.counts.named_rows = distinct_below(self.counts.named_rows);
+        (self.classes.least, self.classes.members) = (least, None);
         self.subsumed_pairs = 0;
         Ok(())
     }

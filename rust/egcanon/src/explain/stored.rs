@@ -68,7 +68,7 @@ impl Log {
             // Definitions are searched by their distance from the first.
             let distance = |id: &u32| id.wrapping_sub(log.ids[0]);
             require(log.ids.last().is_none_or(|last| distance(last) < distance(&id)))?;
-            log.reserve_definition(children.len())?;
+            log.reserve_definitions(1, children.len())?;
             log.define(id, op, children.iter().copied());
         }
         require(input.word()? as usize == rule_names.len())?;

@@ -1,0 +1,265 @@
+//! Saturation against its definition, with cut-offs so small that small graphs reach every path.
+
+mod naive;
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use fastrand::Rng;
+
+use self::naive::Naive;
+use super::{Limits, Rule, Saturation, Scheduler, StopReason, Symbols};
+use crate::{Analysis, EGraph, Folder, Image, Pattern, Result, Workers};
+
+const COMMUTATIVE: [u32; 1] = [0];
+const FOLDED: u32 = 1;
+const CONSTANTS: Range<u32> = 10..13;
+
+/// Adds modulo 3. Random rules are unsound, so any two constants may meet.
+#[derive(Clone)]
+struct Modular;
+
+impl Folder for Modular {
+    fn is_constant(&self, op: u32) -> bool {
+        CONSTANTS.contains(&op)
+    }
+
+    fn fold(&mut self, op: u32, constants: &[u32]) -> Result<Option<u32>> {
+        Ok((op == FOLDED).then(|| naive::fold(&CONSTANTS, constants)))
+    }
+
+    fn are_equal(&self, _: u32, _: u32) -> Result<bool> {
+        Ok(false)
+    }
+}
+
+/// The size of a class's smallest term.
+#[derive(Clone)]
+struct Size;
+
+impl Analysis for Size {
+    type Value = u64;
+
+    fn make(&mut self, _: u32, children: &[&u64]) -> Result<u64> {
+        Ok(1 + children.iter().copied().sum::<u64>())
+    }
+
+    fn merge(&mut self, a: &u64, b: &u64) -> Result<u64> {
+        Ok(*a.min(b))
+    }
+
+    fn are_equal(&mut self, a: &u64, b: &u64) -> Result<bool> {
+        Ok(a == b)
+    }
+}
+
+/// Appends a random subpattern. `used` counts the variables, of which there may be `most`.
+fn grow(rng: &mut Rng, pattern: &mut Pattern, depth: u32, used: &mut u32, most: u32) -> u32 {
+    if depth == 0 || (rng.u8(..4) == 0 && (!pattern.is_empty() || rng.u8(..4) == 0)) {
+        if most == 0 || rng.u8(..8) == 0 {
+            return pattern.push_row(rng.u32(10..18), &[]).unwrap();
+        }
+        let variable = rng.u32(..most).min(*used);
+        *used = (*used).max(variable + 1);
+        return pattern.push_variable(variable).unwrap();
+    }
+    let arity = [1, 2, 2, 2, 3][rng.usize(..5)];
+    let children: Vec<u32> =
+        (0..arity).map(|_| grow(rng, pattern, depth - 1, used, most)).collect();
+    pattern.push_row(rng.u32(..3), &children).unwrap()
+}
+
+fn random_pattern(rng: &mut Rng, depth: u32, used: &mut u32, most: u32) -> Pattern {
+    let mut pattern = Pattern::default();
+    grow(rng, &mut pattern, depth, used, most);
+    pattern
+}
+
+fn random_rule(rng: &mut Rng) -> Rule {
+    let (mut used, depth) = (0, rng.u32(1..3));
+    let lhs = random_pattern(rng, depth, &mut used, 6);
+    let mut premises = Vec::new();
+    if rng.u8(..4) == 0 {
+        let most = used + 1;
+        let pattern = random_pattern(rng, 1, &mut used, most);
+        let subject = rng.u32(..=used);
+        used = used.max(subject + 1);
+        premises.push((subject, pattern));
+    }
+    let (most, depth) = (used, rng.u32(0..3));
+    Rule::new(lhs, Some(random_pattern(rng, depth, &mut used, most)), premises, false).unwrap()
+}
+
+fn saturate(graph: &mut EGraph, rules: &[Rule], limits: Limits) -> Result<Saturation> {
+    let report = graph.saturate(rules, &limits, &mut (), &mut || false)?;
+    assert_eq!(graph.closure().check_invariants(), Ok(()));
+    Ok(report)
+}
+
+fn every_match(iterations: usize) -> Limits {
+    Limits { max_iterations: Some(iterations), scheduler: Scheduler::All, ..Limits::default() }
+}
+
+fn image(graph: &mut EGraph) -> Image {
+    graph.to_image(&[], &mut || false).unwrap().0
+}
+
+fn assert_sizes_are_least(graph: &mut EGraph) {
+    let (image, mut sizes) = (image(graph), BTreeMap::<u32, u64>::new());
+    for _ in 0..image.num_classes().min(50) {
+        for (row, &class) in image.eclasses().iter().enumerate() {
+            let below: Option<u64> = image.children_of(row).iter().map(|c| sizes.get(c)).sum();
+            let least =
+                below.map(|sum| sum + 1).into_iter().chain(sizes.get(&class).copied()).min();
+            sizes.extend(least.map(|size| (class, size)));
+        }
+    }
+    sizes.iter().for_each(|(&class, size)| assert_eq!(graph.value::<Size>(class), Some(size)));
+}
+
+/// Iterates a random case beside the naive graph, and returns how many iterations were compared.
+fn check_case(seed: u64) -> usize {
+    let mut rng = Rng::with_seed(seed);
+    let rules: Vec<Rule> = (0..rng.usize(1..6)).map(|_| random_rule(&mut rng)).collect();
+    let (folds, analyses) = (seed % 4 == 1, seed % 4 == 2);
+    let mut naive = Naive::new(&COMMUTATIVE, folds.then_some((FOLDED, CONSTANTS)));
+    let mut graphs = [Workers::new(1), Workers::eager(1), Workers::eager(3)].map(|workers| {
+        let mut graph = EGraph::new(&COMMUTATIVE, workers).unwrap();
+        folds.then(|| graph.set_folder(Modular).unwrap());
+        analyses.then(|| graph.set_analysis(Size).unwrap());
+        graph
+    });
+    let mut terms: Vec<(Pattern, u32)> = Vec::new();
+    for step in 0..8 {
+        // The graph also changes between calls, by a little or a lot.
+        for _ in 0..if step == 0 { rng.usize(1..30) } else { rng.usize(..2) } {
+            let term = random_pattern(&mut rng, 3, &mut 0, 0);
+            terms.push((term.clone(), naive.add(&term, &BTreeMap::new())));
+            for graph in &mut graphs {
+                if graph.add_term(&term, &[], &mut || false).is_err() {
+                    return step;
+                }
+            }
+        }
+        let [a, b] = [0, 1].map(|_| &terms[rng.usize(..terms.len())]);
+        naive.union(a.1, b.1);
+        naive.rebuild();
+        let expected =
+            naive.matches(&Rule::new(rules[0].lhs().clone(), None, vec![], false).unwrap());
+        if naive.rows.len() > 250 || rules.iter().any(|rule| naive.matches(rule).len() > 1500) {
+            return step;
+        }
+        naive.iterate(&rules);
+        let mut reports = Vec::new();
+        for graph in &mut graphs {
+            let run = |graph: &mut EGraph| {
+                let [a, b] = [a, b].map(|term| graph.lookup(&term.0, &[], &mut || false));
+                graph.union(a?.unwrap(), b?.unwrap())?;
+                let found = graph.matches(rules[0].lhs(), &mut || false)?;
+                let width = expected.first().map_or(1, |(_, bindings)| 1 + bindings.len());
+                assert_eq!(found.len(), expected.len() * width, "seed {seed}");
+                saturate(graph, &rules, every_match(1))
+            };
+            let Ok(report) = run(graph) else {
+                let leaves = CONSTANTS.filter_map(|op| naive.rows.get(&(op, vec![])));
+                let classes: std::collections::BTreeSet<_> = leaves.clone().collect();
+                assert!(folds && classes.len() < leaves.count(), "seed {seed}");
+                return step;
+            };
+            let counts = (graph.num_rows(), graph.num_classes());
+            assert_eq!(counts, (naive.rows.len(), naive.classes().len()), "seed {seed}, {step}");
+            analyses.then(|| assert_sizes_are_least(graph));
+            let counts = report.iterations.iter().map(|i| (i.matches, i.changes));
+            reports.push((Vec::from_iter(counts), image(graph)));
+        }
+        assert_eq!(reports[1], reports[2], "seed {seed}, step {step}");
+    }
+    8
+}
+
+#[test]
+fn random_rules_give_the_naive_counts_and_one_image_on_any_threads() {
+    assert!((0..250).map(check_case).sum::<usize>() > 800);
+}
+
+#[test]
+#[ignore = "a long campaign; run it with `cargo test -p egcanon -- --ignored`"]
+fn long_campaign() {
+    assert!((1000..9000).map(check_case).sum::<usize>() > 8000);
+}
+
+/// A sum of `leaves` variables, with the rules for associativity and commutativity.
+fn sum_of(leaves: usize, workers: Workers) -> (EGraph, [Rule; 2]) {
+    let (mut symbols, mut graph) = (Symbols::default(), EGraph::new(&[], workers).unwrap());
+    let text = (1..leaves).fold("x0".to_owned(), |sum, leaf| format!("(+ {sum} x{leaf})"));
+    graph.add_term(&symbols.term(&text).unwrap(), &[], &mut || false).unwrap();
+    let rules = [("(+ ?a ?b)", "(+ ?b ?a)"), ("(+ (+ ?a ?b) ?c)", "(+ ?a (+ ?b ?c))")];
+    (graph, rules.map(|(lhs, rhs)| symbols.rule(lhs, rhs).unwrap()))
+}
+
+#[test]
+fn a_sum_saturates_to_its_subsets_in_memory_that_follows_the_live_rows() {
+    for scheduler in [Scheduler::All, Scheduler::Backoff] {
+        let (mut graph, rules) = sum_of(8, Workers::eager(2));
+        let limits = Limits { max_iterations: None, scheduler, ..Limits::default() };
+        let report = saturate(&mut graph, &rules, limits).unwrap();
+        assert_eq!(report.stop, StopReason::Saturated);
+        assert_eq!((graph.num_rows(), graph.num_classes()), (6561 - 512 + 1 + 8, 255));
+        assert!(graph.closure().num_rows() <= 2 * graph.num_rows());
+        let has_rested = report.iterations.iter().any(|iteration| iteration.resting > 0);
+        assert_eq!(has_rested, scheduler == Scheduler::Backoff);
+    }
+}
+
+#[test]
+fn a_row_limit_cuts_in_at_one_place_on_any_threads_and_the_run_can_go_on() {
+    for max_rows in [13, 20, 100, 700, 1500] {
+        let images = [1, 2, 5].map(|threads| {
+            let (mut graph, rules) = sum_of(7, Workers::eager(threads));
+            let limits = Limits { max_rows: Some(max_rows), ..every_match(99) };
+            assert_eq!(saturate(&mut graph, &rules, limits).unwrap().stop, StopReason::MaxRows);
+            assert!((max_rows - 1..=max_rows * 21 / 20).contains(&graph.num_rows()));
+            let cut = image(&mut graph);
+            let mut restored =
+                EGraph::restore(&graph.save(&mut || false).unwrap(), graph.workers());
+            for graph in [&mut graph.try_clone().unwrap(), restored.as_mut().unwrap(), &mut graph] {
+                saturate(graph, &rules, every_match(99)).unwrap();
+                assert_eq!(graph.num_classes(), 127);
+            }
+            (cut, image(&mut graph))
+        });
+        assert!(images.iter().all(|image| *image == images[0]), "{max_rows}");
+    }
+}
+
+#[test]
+fn an_interrupt_at_any_point_leaves_a_graph_that_saturates() {
+    for polls in (0..400).step_by(13) {
+        let (mut graph, rules) = sum_of(6, Workers::eager(2));
+        let mut left = 0..polls;
+        _ = graph.saturate(&rules, &every_match(99), &mut (), &mut || left.next().is_none());
+        saturate(&mut graph, &rules, every_match(99)).unwrap();
+        assert_eq!((graph.num_rows(), graph.num_classes()), (729 - 128 + 1 + 6, 63));
+    }
+}
+
+#[test]
+fn small_changes_to_a_large_graph_find_only_their_own_matches() {
+    let (mut symbols, mut graph) = (Symbols::default(), EGraph::new(&[], Workers::new(1)).unwrap());
+    let mut add = |text: &str| graph.add_term(&symbols.term(text).unwrap(), &[], &mut || false);
+    (0..2000).for_each(|leaf| _ = add(&format!("(f (g x{leaf}) y{leaf})")));
+    // Each iteration joins the next x to its y, which lets one more `f` match.
+    (0..40)
+        .for_each(|leaf| _ = add(&format!("(next (f (g x{leaf}) y{leaf}) x{0} y{0})", leaf + 1)));
+    let [x, y] = ["x0", "y0"].map(|leaf| add(leaf).unwrap());
+    graph.union(x, y).unwrap();
+    let mut rule = |lhs, rhs| symbols.rule(lhs, rhs).unwrap();
+    let rules = [rule("(f (g ?a) ?a)", "done"), rule("(next done ?x ?y)", "(same ?x ?y)")];
+    let [x, same] = ["?x", "(same ?x ?y)"].map(|text| symbols.term(text).unwrap());
+    let mut y = Pattern::default();
+    y.push_variable(1).unwrap();
+    let join = Rule::new(x, Some(y), vec![(2, same)], false).unwrap();
+    let report = saturate(&mut graph, &[&rules[..], &[join]].concat(), every_match(999)).unwrap();
+    assert_eq!((report.stop, report.iterations.len()), (StopReason::Saturated, 3 * 40 + 2));
+    assert!(report.iterations.iter().all(|iteration| iteration.matches <= 3));
+}
