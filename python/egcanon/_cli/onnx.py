@@ -1,4 +1,4 @@
-"""Merge the equal values of an ONNX model.
+"""Merge the equal values of an ONNX model, and with --optimize rewrite it into a cheaper form.
 
 External weights are compared too. Those that remain go to OUT.data, and the input's weight files
 are never changed. OUT may be IN.
@@ -8,9 +8,16 @@ from __future__ import annotations
 
 import argparse
 import dataclasses
+from typing import TYPE_CHECKING
 
+from .._support.errors import InputError
 from .._support.text import printable
 from . import errors, output
+
+if TYPE_CHECKING:
+    from onnx import ModelProto
+
+    from ..passes import Report
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -27,19 +34,74 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar=("A", "B"),
         help="declare two values of the main graph equal; may be repeated",
     )
+    parser.add_argument(
+        "--optimize",
+        action="store_true",
+        help="also apply the tensor rewrites; rounding may change",
+    )
+    parser.add_argument(
+        "--size",
+        type=_size,
+        action="append",
+        default=[],
+        metavar="NAME=N",
+        help="with --optimize, a typical value of a symbolic dimension; may be repeated",
+    )
+    parser.add_argument(
+        "--time-limit",
+        type=float,
+        metavar="SECONDS",
+        help="with --optimize, when to stop searching",
+    )
+    parser.add_argument(
+        "--reassociate-half",
+        action="store_true",
+        help="with --optimize, also reorder half-precision arithmetic, which may then overflow",
+    )
     parser.add_argument("--json", action="store_true", help="print the whole report as JSON")
+
+
+def _size(text: str) -> tuple[str, int]:
+    name, _, number = text.rpartition("=")
+    if not (name.strip() and number.strip().isdecimal()):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a name and a size, such as tokens=128")
+    return name.strip(), int(number)
+
+
+def _optimize(model: ModelProto, args: argparse.Namespace, merges: Report) -> Report:
+    """Apply the rewrites, and report them together with the merges before them."""
+    from ..passes.onnx import optimize
+
+    report = optimize(
+        model,
+        sizes=dict(args.size),
+        time_limit=args.time_limit,
+        reassociate_half=args.reassociate_half,
+        base_dir=args.input,
+    )
+    held_back = merges.held_back + report.held_back
+    return dataclasses.replace(
+        report, nodes_before=merges.nodes_before, merged=merges.merged, held_back=held_back
+    )
 
 
 def execute(args: argparse.Namespace) -> int:
     from ..passes.onnx import _files, cse
     from ..passes.onnx._weights import WeightFolder
 
+    if not args.optimize and (args.size or args.time_limit is not None or args.reassociate_half):
+        raise InputError("--size, --time-limit and --reassociate-half need --optimize")
     folder = WeightFolder(args.input)
     with output.Progress(f"optimizing {args.input}"):
         model = _files.load(args.input)
         weights = _files.weight_files(model, folder)
         report = cse(model, commutative=args.commutative, equal=args.equal, base_dir=args.input)
-        data_path = _files.save(model, folder, args.output, weights)
+        old = {tensor.name for tensor in model.graph.initializer}
+        if args.optimize:
+            report = _optimize(model, args, report)
+        # If the weights were external, so are the new ones: a model file can't pass 2 GB.
+        new = [tensor for tensor in model.graph.initializer if weights and tensor.name not in old]
+        data_path = _files.save(model, folder, args.output, weights, new)
     if args.json:
         output.print_json({**dataclasses.asdict(report), "weights": data_path})
         return errors.OK

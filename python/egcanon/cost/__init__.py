@@ -1,6 +1,7 @@
-"""Lower bounds on work, memory traffic and time, from shapes and counts alone.
+"""Work, memory traffic and time, from shapes and counts alone.
 
-Nothing here is a forecast: a real run can only be slower than its bound.
+`price` gives estimates, for ranking the forms of a tensor program. All else is a lower bound: a
+real run can only be slower.
 """
 
 from .._support.publish import publish as _publish
@@ -9,6 +10,7 @@ from ._envelope import HardwareEnvelope
 from ._estimate import Bottleneck, MatmulEstimate, estimate_matmul, matmul
 from ._measure import measure_envelope
 from ._plan import MatmulCostPlan, Retention, Traffic
+from ._price import Price, price
 from ._tensor import TensorSpec
 
 __all__ = [
@@ -17,6 +19,7 @@ __all__ = [
     "ImageCounts",
     "MatmulCostPlan",
     "MatmulEstimate",
+    "Price",
     "Retention",
     "TensorSpec",
     "Traffic",
@@ -25,6 +28,7 @@ __all__ = [
     "matmul",
     "measure_envelope",
     "memory_bytes",
+    "price",
     "readback_bytes",
     "round_bytes",
 ]

@@ -1,16 +1,17 @@
-"""Common subexpression elimination for ONNX models."""
+"""Common subexpression elimination and tensor rewrites for ONNX models."""
 
 from typing import TYPE_CHECKING
 
 from ..._support.errors import BackendError
 from ..._support.publish import publish as _publish
 
-__all__ = ["CSEPass", "cse"]
+__all__ = ["CSEPass", "cse", "optimize"]
 
 _INSTALL = 'install the onnx extra: pip install ".[onnx]" in a clone of egcanon'
 
 try:
     from ._cse import cse
+    from ._optimize import optimize
 except ImportError as _error:
     raise BackendError(f"the ONNX pass can't be loaded ({_error}); {_INSTALL}") from _error
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from onnx import SparseTensorProto, TensorProto, checker, numpy_helper
+from onnx import SparseTensorProto, TensorProto, checker, helper, numpy_helper
 
+from ..._support.errors import InputError
 from ._weights import WeightFolder
 
 Data = bytes | NDArray[np.uint8]
@@ -41,6 +42,17 @@ class Constants:
         """Why some tensors could not be compared."""
         self.shapes: dict[int, tuple[int, tuple[int, ...]]] = {}
         """The element type and the dimensions of each dense tensor."""
+        self.readers: dict[int, Reader] = {}
+        """What fetches the bytes of each numeric tensor that can be read."""
+
+    def array(self, constant: int) -> NDArray[Any]:
+        """The values of a tensor that has a reader, and one of NumPy's dtypes."""
+        dtype, dims = self.shapes[constant]
+        stored = np.dtype(helper.tensor_dtype_to_np_dtype(dtype)).newbyteorder("<")
+        try:
+            return np.frombuffer(self.readers[constant](), stored).reshape(dims)
+        except _UNREADABLE as error:
+            raise InputError(f"a tensor of shape {list(dims)} can't be read: {error}") from None
 
     def of_bytes(self, dtype: int, dims: tuple[int, ...], data: bytes) -> int:
         """The id of a tensor that is given as it would be in `raw_data`."""
@@ -53,7 +65,8 @@ class Constants:
         key = (dtype, dims, content)
         found = self._by_key.get(key)
         if found is None:
-            found = self._by_key[key] = self._new(dtype, dims)
+            read = partial(bytes, content) if isinstance(content, bytes) else None
+            found = self._by_key[key] = self._new(dtype, dims, read)
         return found
 
     def of_reader(self, dtype: int, dims: tuple[int, ...], read: Reader) -> int:
@@ -97,9 +110,11 @@ class Constants:
         self.unread[fresh] = reason
         return fresh
 
-    def _new(self, dtype: int, dims: tuple[int, ...]) -> int:
+    def _new(self, dtype: int, dims: tuple[int, ...], read: Reader | None) -> int:
         fresh = next(self._ids)
         self.shapes[fresh] = (dtype, dims)
+        if read is not None:
+            self.readers[fresh] = read
         return fresh
 
     def _of_external(self, tensor: TensorProto, dtype: int, dims: tuple[int, ...]) -> int:
@@ -114,7 +129,7 @@ class Constants:
         """A weight is not read until another has its shape, and is never kept in memory."""
         shape = (dtype, dims)
         if shape not in self._first_of_shape:
-            fresh = self._new(dtype, dims)
+            fresh = self._new(dtype, dims, read)
             self._first_of_shape[shape] = (fresh, read)
             return fresh
         if first := self._first_of_shape[shape]:
@@ -128,7 +143,7 @@ class Constants:
             for other, read_other in bucket:
                 if np.array_equal(data, _view(read_other)):
                     return other
-        bucket.append((self._new(dtype, dims), read))
+        bucket.append((self._new(dtype, dims, read), read))
         return bucket[-1][0]
 
     def _buckets(

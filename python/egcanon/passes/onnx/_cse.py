@@ -50,17 +50,15 @@ def cse(
     gc.disable()
     try:
         constants = Constants(base_dir)
-        return _run(_read(model, constants), constants, commutative, equal)
+        return _run(view_of(model, constants), constants, commutative, equal)
     finally:
         if is_collecting:
             gc.enable()
 
 
 def _run(view: Model, constants: Constants, commutative: bool, equal: Iterable[Any]) -> Report:
-    programs = [*view.functions.values(), view.main]
-    before = sum(len(graph.nodes) for program in programs for graph in program.graphs)
-    after = 0
-    frozen = view.frozen or _differentiates(view)
+    before, after = node_count(view), 0
+    frozen = view.frozen or differentiates(view)
     functions: dict[FunctionId, Function] = {}
     edits: list[Edit] = []
     merged: list[tuple[str, str]] = []
@@ -94,7 +92,7 @@ def _run(view: Model, constants: Constants, commutative: bool, equal: Iterable[A
     return report
 
 
-def _read(model: Any, constants: Constants) -> Model:
+def view_of(model: Any, constants: Constants) -> Model:
     if isinstance(model, ModelProto):
         return ProtoModel(model, constants)
     if "onnx_ir" in sys.modules and isinstance(model, sys.modules["onnx_ir"].Model):
@@ -102,6 +100,11 @@ def _read(model: Any, constants: Constants) -> Model:
 
         return IrModel(model, constants)
     raise TypeError(f"model must be an onnx.ModelProto or an onnx_ir.Model, not {type(model)}")
+
+
+def node_count(view: Model) -> int:
+    programs = (*view.functions.values(), view.main)
+    return sum(len(graph.nodes) for program in programs for graph in program.graphs)
 
 
 def _survivors(rows: Rows) -> list[int]:
@@ -125,7 +128,7 @@ def _callees_first(view: Model) -> list[tuple[FunctionId, Program]]:
         raise InputError(f"the function {error.args[1][0][1]!r} calls itself") from None
 
 
-def _differentiates(view: Model) -> str | None:
+def differentiates(view: Model) -> str | None:
     for program in (view.main, *view.functions.values()):
         if _GRADIENT[0] in program.opsets and _GRADIENT in _callees(program):
             return "a Gradient node refers to the model's values by name"

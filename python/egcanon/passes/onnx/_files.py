@@ -1,7 +1,8 @@
 """Load and save model files, passing external weights through one tensor at a time."""
 
+import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO
 
 import onnx
@@ -9,6 +10,7 @@ from google.protobuf.message import DecodeError, Message
 
 from ..._files.atomic import replacing
 from ..._support.errors import InputError
+from ._constants import SMALL
 from ._weights import WeightFolder
 
 # Runtimes map a large tensor into memory if it starts on a page, which is 64 KiB on Windows.
@@ -38,14 +40,22 @@ def weight_files(model: onnx.ModelProto, weights: WeightFolder) -> set[str]:
     return set(map(weights.real_path, locations))
 
 
-def save(model: onnx.ModelProto, weights: WeightFolder, path: str, spared: set[str]) -> str | None:
+def save(
+    model: onnx.ModelProto,
+    weights: WeightFolder,
+    path: str,
+    spared: set[str],
+    movable: Sequence[onnx.TensorProto] = (),
+) -> str | None:
     """Write a model, and any external weights to a file beside it, whose path is returned.
 
+    The large ones of the `movable` tensors, which are in the model, go to that file too.
     None of the `spared` files is overwritten, and nothing is replaced until all is written.
     """
     if os.path.realpath(path) in spared:
         raise InputError(f"{path} holds the input's weights")
-    tensors = list(_external_tensors(model))
+    large = (tensor for tensor in movable if math.prod(tensor.dims) > SMALL)
+    tensors = [*_external_tensors(model), *large]
     if not tensors:
         with replacing(path) as file:
             file.write(model.SerializeToString())
@@ -83,10 +93,12 @@ def _data_paths(path: str, spared: set[str]) -> tuple[str, str | None]:
 
 def _move(tensor: onnx.TensorProto, weights: WeightFolder, file: BinaryIO, location: str) -> None:
     try:
-        data = weights.read(tensor)
+        data = weights.read(tensor) if tensor.data_location else tensor.raw_data
     except (OSError, ValueError, onnx.checker.ValidationError) as error:
         raise InputError(f"the weights of {tensor.name!r} can't be read: {error}") from None
     file.write(bytes(-file.tell() % (_ALIGNMENT if len(data) >= _SMALLEST_ALIGNED else 64)))
+    tensor.ClearField("raw_data")
+    tensor.data_location = onnx.TensorProto.EXTERNAL
     del tensor.external_data[:]
     for key, value in (("location", location), ("offset", file.tell()), ("length", len(data))):
         tensor.external_data.add(key=key, value=str(value))

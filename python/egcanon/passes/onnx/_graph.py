@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Protocol
 
-from onnx import TypeProto
+from onnx import NodeProto, TensorProto, TypeProto
 
 # A value: its name in a proto, the object itself in onnx-ir. False for a slot that is left out.
 Ref = Any
@@ -69,8 +69,8 @@ class Program:
     graphs: list[Graph]
     opsets: dict[str, int]
     """The version of each domain. Where a function imports none, it is the model's."""
-    identity_opsets: tuple[int, int]
-    """Its own import of the default domain and the model's, or 0, for checking a new Identity."""
+    default_opsets: tuple[int, int]
+    """The versions of the domain "", which new nodes use, that it and the model import, or 0."""
     defaults: frozenset[Attribute] = frozenset()
 
     @classmethod
@@ -102,11 +102,24 @@ class Edit:
     """A removed node, and the input and the output of an Identity that goes where it was."""
 
 
+@dataclass(eq=False)
+class Splice:
+    """New nodes for the main graph, and the old ones that go. Values are given by name."""
+
+    added_nodes: list[tuple[int, NodeProto]] = field(default_factory=list)
+    """The index of an old node, and a node to put before it. This may redefine a removed value."""
+    added_initializers: list[TensorProto] = field(default_factory=list)
+    removed_nodes: list[int] = field(default_factory=list)
+    removed_initializers: list[str] = field(default_factory=list)
+    rewired: list[tuple[int, int, str]] = field(default_factory=list)
+
+
 class Model(Protocol):
     """What the pass needs of a model, which reading must leave untouched."""
 
     main: Program
     functions: dict[FunctionId, Program]
+    ir_version: int
 
     frozen: str | None
     """Why nothing may merge, if something outside the graph refers to its values."""
@@ -122,6 +135,12 @@ class Model(Protocol):
 
     def rename(self, body: Graph, old: str, new: str) -> None:
         """Rename a result of one of a body's nodes, if the edits have left it."""
+
+    def node_proto(self, node: Any) -> NodeProto:
+        """One of a graph's nodes, which must not be changed."""
+
+    def splice(self, splice: Splice) -> None:
+        """Change the main graph, whose values must have distinct names."""
 
 
 def canonical_domain(domain: str) -> str:

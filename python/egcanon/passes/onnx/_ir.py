@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 import onnx_ir as ir
-from onnx import TensorProto, TypeProto
+from onnx import NodeProto, TensorProto, TypeProto
 
 from ..._support.errors import InputError
 from . import _attributes
@@ -22,6 +22,7 @@ from ._graph import (
     Graph,
     Program,
     Ref,
+    Splice,
     canonical_domain,
     nested,
 )
@@ -40,6 +41,7 @@ class IrModel:
         self._constants = constants
         self._ops = Ops(constants)
         self._sources: set[int] = set()
+        self.ir_version = model.ir_version
         self.frozen = SHARDED if getattr(model, "device_configurations", None) else None
         self._imports = imports = model.opset_imports
         self.main = Program.of(nested(Graph(model.graph), self._fill), imports, imports)
@@ -75,6 +77,37 @@ class IrModel:
             for value in node.outputs:
                 if value.name == old:
                     value.name = new
+
+    def node_proto(self, node: ir.Node) -> NodeProto:
+        return ir.serde.serialize_node(node)
+
+    def splice(self, splice: Splice) -> None:
+        graph = self.main.graphs[0]
+        values = {value.name: value for value in graph.definitions()}
+        for proto in splice.added_initializers:
+            tensor = ir.serde.deserialize_tensor(proto)
+            value = values[proto.name] = ir.Value(
+                name=proto.name,
+                type=ir.TensorType(tensor.dtype),
+                shape=ir.Shape(proto.dims),
+                const_value=tensor,
+            )
+            graph.source.register_initializer(value)
+        for before, new in splice.added_nodes:
+            attributes = [ir.serde.deserialize_attribute(each) for each in new.attribute]
+            value, inputs = ir.Value(name=new.output[0]), [values[name] for name in new.input]
+            node = ir.Node("", new.op_type, inputs, attributes, outputs=[value])
+            graph.source.insert_before(graph.nodes[before], node)
+            if (old := values.get(value.name)) is not None:
+                _take_place_of({old: value}, graph)
+                for reader, slot in tuple(old.uses()):
+                    reader.replace_input_with(slot, value)
+            values[value.name] = value
+        for reader, slot, name in splice.rewired:
+            graph.nodes[reader].replace_input_with(slot, values[name])
+        _remove_nodes(Edit(graph, splice.removed_nodes))
+        for name in splice.removed_initializers:
+            del graph.source.initializers[name]
 
     def _function(self, function: ir.Function) -> Program:
         defaults = [one for one in function.attributes.values() if one.value is not None]
@@ -212,6 +245,11 @@ def _replace_outputs(edit: Edit, renamed_to: dict[ir.Value, ir.Value]) -> None:
         copy = replacements[output] = ir.Value(name=output.name)
         identity = ir.Node("", "Identity", [renamed_to.get(value, value)], outputs=[copy])
         graph.source.insert_before(graph.nodes[node], identity)
+    _take_place_of(replacements, graph)
+
+
+def _take_place_of(replacements: dict[ir.Value, ir.Value], graph: Graph) -> None:
+    """Give each new value an old one's name, type and metadata, and its place as an output."""
     for output, value in replacements.items():
         value.name, value.doc_string = output.name, output.doc_string
         value.type, value.shape = output.type, output.shape

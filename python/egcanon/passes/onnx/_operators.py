@@ -39,7 +39,7 @@ class Operators:
 
     def __init__(self, program: Program, functions: Mapping[FunctionId, Function]) -> None:
         self._opsets = program.opsets
-        self._identity_opsets = program.identity_opsets
+        self._default_opsets = program.default_opsets
         self._functions = functions
         self._keys: dict[Hashable, int] = {}
         self._resolved: dict[Call, Operator] = {}
@@ -58,7 +58,7 @@ class Operators:
     def can_copy(self, op: Op, slot: int, declared: TypeProto) -> bool:
         """Whether an Identity can stand for this output of a node, and would be any simpler."""
         # A function may use only what it imports itself, in the version that the model has.
-        identity, in_model = (_schemas.lookup("", "Identity", v) for v in self._identity_opsets)
+        identity, in_model = (_schemas.lookup("", "Identity", v) for v in self._default_opsets)
         if identity is None or in_model is None or identity.version != in_model.version:
             return False
         if ("", "Identity", "") in self._functions:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-from onnx import FunctionProto, ModelProto, OperatorSetIdProto, TypeProto
+from onnx import FunctionProto, ModelProto, NodeProto, OperatorSetIdProto, TypeProto
 
 from ..._support.errors import InputError
 from . import _attributes
@@ -18,6 +18,7 @@ from ._graph import (
     Graph,
     Program,
     Ref,
+    Splice,
     canonical_domain,
     nested,
 )
@@ -36,6 +37,7 @@ class ProtoModel:
         self._ops = Ops(constants)
         self._attributes: dict[bytes, Attribute] = {}
         self._types: dict[Graph, dict[str, TypeProto]] = {}
+        self.ir_version = model.ir_version
         self.frozen = None
         if model.training_info:
             self.frozen = "the model's training_info refers to its values"
@@ -71,7 +73,23 @@ class ProtoModel:
                 nodes[node].output[edit.graph.node_outputs[node].index(old)] = new
             if edit.removed_nodes or edit.removed_initializers:
                 _remove_values(edit)
-                _replace_nodes(edit)
+                copies = [
+                    (node, NodeProto(op_type="Identity", input=[source], output=[output]))
+                    for node, source, output in edit.copies
+                ]
+                _replace_nodes(edit, copies)
+
+    def node_proto(self, node: NodeProto) -> NodeProto:
+        return node
+
+    def splice(self, splice: Splice) -> None:
+        graph = self.main.graphs[0]
+        edit = Edit(graph, splice.removed_nodes, splice.removed_initializers)
+        for node, slot, name in splice.rewired:
+            graph.nodes[node].input[slot] = name
+        _remove_values(edit)
+        _replace_nodes(edit, splice.added_nodes)
+        graph.source.initializer.extend(splice.added_initializers)
 
     def rename(self, body: Graph, old: str, new: str) -> None:
         sources = [body.source]
@@ -167,14 +185,14 @@ def _remove_values(edit: Edit) -> None:
     _remove(source.value_info, [info.name in gone for info in source.value_info[:]])
 
 
-def _replace_nodes(edit: Edit) -> None:
+def _replace_nodes(edit: Edit, added: list[tuple[int, NodeProto]]) -> None:
     nodes = edit.graph.source.node
-    ranks: list[int | None] = list(range(len(nodes)))
+    ranks: list[int | None] = [2 * node + 1 for node in range(len(nodes))]
     for node in edit.removed_nodes:
         ranks[node] = None
-    for node, source, output in edit.copies:
-        nodes.add(op_type="Identity", input=[source], output=[output])
-        ranks.append(node)
+    for before, new in added:
+        nodes.append(new)
+        ranks.append(2 * before)
     _arrange(nodes, ranks)
 
 
@@ -189,7 +207,7 @@ def _arrange(messages: Any, ranks: list[int | None]) -> None:
     Deleting one at a time would take quadratic time, and refilling the field would copy weights.
     """
     held = messages[:]  # A message keeps its id only while Python holds it.
-    last = len(held)
+    last = 2 * len(held)
     order = dict(zip(map(id, held), [last if r is None else r for r in ranks], strict=True))
     messages.sort(key=lambda message: order[id(message)])
-    del messages[last - ranks.count(None) :]
+    del messages[len(held) - ranks.count(None) :]

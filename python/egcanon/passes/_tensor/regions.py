@@ -1,0 +1,138 @@
+"""Turns the chosen rows into replacements, and groups those that stand or fall together."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from .analysis import LAYOUT
+from .language import Step, Term, Value
+from .program import Program, own_steps, values_read
+from .search import Row, Search
+from .sizes import product
+
+
+@dataclass(eq=False)
+class Region:
+    """Replacements that can be made, or left out, whatever is done with the other regions."""
+
+    replacements: dict[Value, Term] = field(default_factory=dict)
+    added: list[Step] = field(default_factory=list)
+    """The new steps that would run, and the precomputed ones that these read."""
+    removed: list[Value] = field(default_factory=list)
+    """The values whose nodes would go, and the inputs that nothing would read any more."""
+
+
+class Candidate:
+    """The program that the chosen rows make, as replacements of the old program's values."""
+
+    def __init__(
+        self, search: Search, chosen: dict[int, Row], live: Iterable[Value], unstored: set[int]
+    ) -> None:
+        self._search, self._chosen, self._unstored = search, chosen, unstored
+        self._terms: dict[int, Term] = {}  # What gives each class, so far in the program.
+        self._computed_constants: set[Value] = set()
+        self.replacements: dict[Value, Term] = {}
+        self.classes: dict[Step, int] = {}
+        for value in live:
+            if search.classes[value] in chosen:
+                self._visit(value)
+
+    def row(self, step: Step) -> Row:
+        """The row of an old or a new step."""
+        return self._chosen[self.classes[step]] if step in self.classes else self._search.rows[step]
+
+    def _visit(self, value: Value) -> None:
+        own, rows = self._search.classes, self._search.rows
+        steps = own_steps(value)
+        is_intact = all(self._chosen.get(own[step]) == rows[step] for step in steps)
+        if value.definition is None or (is_intact and not self._is_worth_storing(value, steps)):
+            earlier = self._terms.setdefault(own[value], value)
+            if isinstance(earlier, Step) and steps:
+                self.replacements[value] = earlier
+        else:
+            self.replacements[value] = self._build(own[value])
+
+    def _is_worth_storing(self, value: Value, steps: list[Step]) -> bool:
+        """Every runtime folds scalars and the layout of weights, so those alone are left."""
+        if not value.tensor.constant or self._search.classes[value] in self._unstored:
+            return False
+        has_arithmetic = any(step.op not in LAYOUT for step in steps)
+        if has_arithmetic or not self._computed_constants.isdisjoint(values_read(value)):
+            self._computed_constants.add(value)
+        return value in self._computed_constants and product(value.tensor.shape) != 1
+
+    def _build(self, root: int) -> Term:
+        terms, pending = self._terms, [root]
+        while pending:
+            current = pending[-1]
+            if current not in terms:
+                op, children = row = self._chosen[current]
+                params, operands = self._search.split(row) if children else ((), ())
+                if missing := [each for each in operands if each not in terms]:
+                    pending += missing
+                    continue
+                terms[current] = self._step(current, op, params, operands) if children else op
+            pending.pop()
+        return terms[root]
+
+    def _step(self, own: int, op: str, params: tuple[object, ...], operands: Sequence[int]) -> Step:
+        step = Step(op, params, tuple(self._terms[each] for each in operands))
+        step.precompute = step.tensor.constant and own not in self._unstored
+        self.classes[step] = own
+        return step
+
+
+def reachable(roots: Iterable[Value], replacements: Mapping[Value, Term]) -> dict[Term, None]:
+    """The values and new steps that the roots need once the replacements are made."""
+    found: dict[Term, None] = dict.fromkeys(roots)
+    pending = list(found)
+    for term in pending:
+        for read in _reads(term, replacements):
+            if read not in found:
+                found[read] = None
+                pending.append(read)
+    return found
+
+
+def _reads(term: Term, replacements: Mapping[Value, Term]) -> Sequence[Term]:
+    if isinstance(term, Step):
+        return () if term.precompute else term.operands
+    return [replacements[term]] if term in replacements else values_read(term)
+
+
+def regions_of(
+    program: Program, roots: Sequence[Value], replacements: Mapping[Value, Term]
+) -> list[Region]:
+    """Replacements share a region if they share a new step, or together make a value unneeded."""
+    before, after = reachable(roots, {}), reachable(roots, replacements)
+    removed = [x for x in program.values if x in before and (x in replacements or x not in after)]
+    neighbours: dict[Term, list[Term]] = {value: [] for value in removed}
+    neighbours |= {step: [] for step in after if isinstance(step, Step)}
+    for term in neighbours:
+        links: list[Term] = []
+        if isinstance(term, Value):
+            links += [x for x in values_read(term) if x not in after]
+        if term in after:
+            links += [x for x in _reads(term, replacements) if isinstance(x, Step)]
+        for other in links:
+            neighbours[term].append(other)
+            neighbours[other].append(term)
+
+    regions, seen = [], set()
+    for first in removed:
+        region, members = Region(), [first]
+        for term in members:
+            if term in seen:
+                continue
+            seen.add(term)
+            members += neighbours[term]
+            if isinstance(term, Step):
+                region.added.append(term)
+            else:
+                region.removed.append(term)
+                if term in after:
+                    region.replacements[term] = replacements[term]
+        if region.replacements:
+            regions.append(region)
+    return regions

@@ -1,0 +1,177 @@
+"""Rules that reassociate, factor and distribute products. They change the order of rounding."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from .. import language as tl
+from ..analysis import with_size
+from ..language import Step, Term, Value
+from .writing import RuleList
+
+Axes = tuple[int, ...]
+
+
+class _ReorderingRules(RuleList):
+    """Rules that apply only to dtypes whose arithmetic may be reordered."""
+
+    def add(self, name: str, lhs: str, rewrite: Callable[..., Term | None]) -> None:
+        def guarded(**bound: Any) -> Term | None:
+            tensors = (x.tensor for x in bound.values() if isinstance(x, Value))
+            return rewrite(**bound) if all(x.can_reassociate for x in tensors) else None
+
+        super().add(name, lhs, guarded)
+
+
+RULES = _ReorderingRules()
+
+
+@RULES.rule("associate", "(matmul (matmul ?a ?b) ?c)")
+def _associate_right(a: Term, b: Term, c: Term) -> Term:
+    return tl.matmul(a, tl.matmul(b, c))
+
+
+@RULES.rule("associate", "(matmul ?a (matmul ?b ?c))")
+def _associate_left(a: Term, b: Term, c: Term) -> Term:
+    return tl.matmul(tl.matmul(a, b), c)
+
+
+def _product(side: int, x: Term, other: Term) -> Term:
+    """A product with `x` as its left (0) or right (1) factor."""
+    return tl.matmul(other, x) if side else tl.matmul(x, other)
+
+
+def _inner_axis(side: int) -> int:
+    """The axis of a factor that the product sums over."""
+    return -2 if side else -1
+
+
+def _factor(op: str, side: int, x: Term, y: Term, w: Term, **biases: Term) -> Term:
+    """`(x @ w + b) ± (y @ w + c)` is `(x ± y) @ w + (b ± c)`, where either bias may be missing."""
+    product = _product(side, Step(op, (), (x, y)), w)
+    b, c = biases.get("b"), biases.get("c")
+    if b is None:
+        return product if c is None else Step(op, (), (product, c))
+    return tl.add(product, b if c is None else Step(op, (), (b, c)))
+
+
+def _distribute(op: str, side: int, x: Term, y: Term, w: Term) -> Term | None:
+    """`(x ± y) @ w` is `x @ w ± y @ w`."""
+    axis = _inner_axis(side)
+    inner, parts = Step(op, (), (x, y)).tensor.shape[axis], []
+    for addend in (x, y):
+        addend = tl.unsqueeze(addend, range(2 - addend.tensor.rank))
+        if addend.tensor.shape[axis] == inner:
+            parts.append(_product(side, addend, w))
+        elif addend.tensor.shape[axis] == 1:
+            parts.append(tl.mul(addend, tl.reduce("sum", [_inner_axis(1 - side)], w)))
+        else:
+            return None
+    return Step(op, (), tuple(parts))
+
+
+def _distribute_over_product(
+    op: str, side: int, place: int, a: Term, b: Term, y: Term, w: Term
+) -> Term | None:
+    # Distributing pays only where a product can then reassociate. Elsewhere it would fold the
+    # bias of a spelled-out layer norm into the next layer, and the runtime could not fuse the rest.
+    addends = (y, tl.matmul(a, b)) if place else (tl.matmul(a, b), y)
+    return _distribute(op, side, *addends, w)
+
+
+def _scale_factor(op: str, side: int, a: Term, b: Term, scale: Term) -> Term | None:
+    """A scale that doesn't vary along one side of a product moves into the other factor."""
+    if scale.tensor.size(_inner_axis(side)) != 1:
+        return None
+    x, other = (b, a) if side else (a, b)
+    return _product(side, Step(op, (), (x, scale)), other)
+
+
+def _scale_product(op: str, side: int, x: Term, scale: Term, other: Term) -> Term | None:
+    if scale.tensor.size(_inner_axis(side)) != 1 or x.tensor.rank < 2:
+        return None
+    return Step(op, (), (_product(side, x, other), scale))
+
+
+@RULES.rule("add-constants", "(add (add (matmul ?x ?w) ?b) ?c)")
+def _add_constants(x: Term, w: Term, b: Term, c: Term) -> Term | None:
+    are_constant = b.tensor.constant and c.tensor.constant
+    return tl.add(tl.matmul(x, w), tl.add(b, c)) if are_constant else None
+
+
+@RULES.rule("concat-columns", "(concat -1 (matmul ?x ?v) (matmul ?x ?w))")
+def _concat_columns(x: Term, v: Term, w: Term) -> Term | None:
+    fit = v.tensor.shape[:-1] == w.tensor.shape[:-1]
+    return tl.matmul(x, tl.concat(-1, v, w)) if fit else None
+
+
+@RULES.nested("reduce", ["matmul"])
+def _reduce_factors(inner: Step, function: Any, axes: Axes) -> Term | None:
+    if function not in ("sum", "mean"):
+        return None
+    a, b = inner.operands
+    of_a = [n for n in axes if n == -2 or (n < -2 and b.tensor.size(n) == 1)]
+    of_b = [n for n in axes if n not in of_a]
+    if any(n < -2 and a.tensor.size(n) != 1 for n in of_b):
+        return None
+    return tl.matmul(_reduced(function, of_a, a), _reduced(function, of_b, b))
+
+
+@RULES.nested("reduce", ["add", "sub"])
+def _reduce_addends(inner: Step, function: Any, axes: Axes) -> Term | None:
+    if function not in ("sum", "mean"):
+        return None
+    shape, parts = inner.tensor.shape, []
+    for x in inner.operands:
+        if any(x.tensor.size(axis) not in (1, shape[axis]) for axis in axes):
+            return None
+        if function == "sum":
+            counted = tuple(x.tensor.size(axis) for axis in range(-len(shape), 0))
+            for axis in axes:
+                counted = with_size(counted, axis, shape[axis])
+            x = tl.broadcast(x, counted)
+        parts.append(_reduced(function, list(axes), x))
+    return inner.over(*parts)
+
+
+@RULES.nested("reduce", ["mul", "div"])
+def _reduce_before_scaling(inner: Step, function: Any, axes: Axes) -> Term | None:
+    x, scale = inner.operands
+    if function not in ("sum", "mean") or any(scale.tensor.size(axis) != 1 for axis in axes):
+        return None
+    return inner.over(_reduced(function, list(axes), x), scale)
+
+
+def _reduced(function: str, axes: list[int], x: Term) -> Term:
+    """The sum or mean of an operand that may lack some of the axes."""
+    return tl.reduce(function, [axis for axis in axes if x.tensor.size(axis) != 1], x)
+
+
+def _matmul_text(side: int, x: str, other: str) -> str:
+    return f"(matmul {other} {x})" if side else f"(matmul {x} {other})"
+
+
+def _addend_text(side: int, x: str, bias: str) -> str:
+    product = _matmul_text(side, x, "?w")
+    return f"(add {product} {bias})" if bias else product
+
+
+for _side in (0, 1):
+    for _op, _b, _c in itertools.product(("add", "sub"), ("", "?b"), ("", "?c")):
+        _lhs = f"({_op} {_addend_text(_side, '?x', _b)} {_addend_text(_side, '?y', _c)})"
+        RULES.add("factor", _lhs, partial(_factor, _op, _side))
+
+    for _op, _place in (("add", 0), ("sub", 0), ("sub", 1)):
+        _addends = "?y (matmul ?a ?b)" if _place else "(matmul ?a ?b) ?y"
+        _lhs = _matmul_text(_side, f"({_op} {_addends})", "?w")
+        RULES.add("distribute", _lhs, partial(_distribute_over_product, _op, _side, _place))
+
+    for _op in ("mul", "div"):
+        RULES.add(
+            "move-scale", f"({_op} (matmul ?a ?b) ?scale)", partial(_scale_factor, _op, _side)
+        )
+        _lhs = _matmul_text(_side, f"({_op} ?x ?scale)", "?other")
+        RULES.add("move-scale", _lhs, partial(_scale_product, _op, _side))

@@ -1,0 +1,201 @@
+"""Write terms of the tensor language as ONNX nodes."""
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from onnx import AttributeProto, NodeProto, helper
+
+from .._tensor.analysis import ARITHMETIC, Typed
+from .._tensor.language import Span, Step, Tensor, Term, Value
+from .._tensor.sizes import Broadcast, Dim, Shape, Sliced
+from . import _schemas
+from ._lowered import Lowered
+from ._vocabulary import OP_TYPES
+
+_INT64_MAX = 2**63 - 1
+
+
+def can_emit(opset: int, op: str, params: tuple[Any, ...], operands: tuple[Tensor, ...]) -> bool:
+    if op == "reshape":
+        # Before opset 14, a computed size of 0 would mean "as in the operand".
+        old, new = operands[0].shape, params[0]
+        return opset >= 14 or _only_ones_differ(old, new) or _fixed_target(old, new) is not None
+    if op in ("map", "normalize", "reduce"):
+        op_type = OP_TYPES.get((op, _function(params)[0]), "")
+        return _schemas.lookup("", op_type, opset) is not None
+    return True
+
+
+class Emitter:
+    """Collects new nodes and arrays. `read` gives the array of one of the model's constants."""
+
+    def __init__(
+        self,
+        lowered: Lowered,
+        read: Callable[[Value], NDArray[Any]],
+        names: Iterator[str],
+    ) -> None:
+        self._lowered, self._opset, self._read, self._fresh = lowered, lowered.opset, read, names
+        self.nodes: list[NodeProto] = []
+        self.arrays: dict[str, NDArray[Any]] = {}
+        self.names: dict[Term, str] = {}
+        self._dim = cache(self._emit_dim)
+        self._symbol = cache(self._emit_symbol)
+        self._ints = cache(lambda *values: self._array(np.array(values, np.int64)))
+
+    def term(self, term: Term) -> str:
+        """The name of a term's result, once the nodes that it needs are added."""
+        pending = [term]
+        while pending:
+            top = pending.pop()
+            if top in self.names:
+                continue
+            if isinstance(top, Value):
+                is_scale = isinstance(top.handle, np.ndarray)
+                self.names[top] = self._array(top.handle) if is_scale else top.handle
+            elif top.precompute:
+                self.names[top] = self._array(self._computed(top))
+            elif missing := [x for x in top.operands if x not in self.names]:
+                pending += [top, *reversed(missing)]
+            else:
+                self.names[top] = self._step(top, *map(self.names.__getitem__, top.operands))
+        return self.names[term]
+
+    def node(self, op_type: str, *inputs: str, **attributes: Any) -> str:
+        self.nodes.append(helper.make_node(op_type, inputs, [next(self._fresh)], **attributes))
+        return str(self.nodes[-1].output[0])
+
+    def sizes(self, dims: Sequence[Dim]) -> str:
+        """A vector of sizes."""
+        if all(isinstance(dim, int) for dim in dims):
+            return self._ints(*dims)
+        return self.node("Concat", *map(self._dim, dims), axis=0)
+
+    def scalar(self, dim: Dim) -> str:
+        return self._with_axes("Squeeze", 13, self._dim(dim), [0])
+
+    def _array(self, array: NDArray[Any]) -> str:
+        name = next(self._fresh)
+        self.arrays[name] = array
+        return name
+
+    def _computed(self, root: Step) -> NDArray[Any]:
+        """Run a constant term, and the nodes that define the old values in it."""
+        from onnx.reference import ReferenceEvaluator  # It is slow to import.
+
+        inner = Emitter(self._lowered, self._read, self._fresh)
+        names = inner.names
+        pending: list[Term] = [root]
+        while pending:
+            top = pending.pop()
+            if top in names:
+                continue
+            reads = top.operands if isinstance(top, Step) else [*filter(None, [top.definition])]
+            if missing := [x for x in reads if x not in names]:
+                pending += [top, *missing]
+            elif isinstance(top, Step):
+                names[top] = inner._step(top, *map(names.__getitem__, reads))
+            else:
+                names[top] = names[reads[0]] if reads else inner._array(self._read(top))
+        output = helper.make_empty_tensor_value_info(names[root])
+        graph = helper.make_graph(inner.nodes, "constant", [], [output])
+        with np.errstate(all="ignore"):
+            (result,) = ReferenceEvaluator(graph, opsets={"": self._opset}).run(None, inner.arrays)
+        return np.asarray(result, root.tensor.dtype)
+
+    def _step(self, step: Step, x: str, *others: str) -> str:
+        rank, old = step.tensor.rank, step.operands[0].tensor.shape
+        operation: tuple[Any, ...] = (step.op, *step.params)
+        match operation:
+            case ("matmul",):
+                return self.node("MatMul", x, *others)
+            case (op,) if op in ARITHMETIC:
+                return self.node(op.title(), x, *others)
+            case ("transpose", perm):
+                return self.node("Transpose", x, perm=perm)
+            case ("reshape", shape):
+                return self._reshape(x, old, shape)
+            case ("broadcast", shape):
+                padded = (1,) * (len(shape) - len(old)) + old[max(0, len(old) - len(shape)) :]
+                grown = [
+                    1 if have == want else want for have, want in zip(padded, shape, strict=True)
+                ]
+                return self.node("Expand", x, self.sizes(grown))
+            case ("concat", axis):
+                return self.node("Concat", x, *others, axis=axis + rank)
+            case ("take", axis, Span() as span):
+                return self._slice(x, axis + rank, span)
+            case ("take", axis, indices):
+                return self.node("Gather", x, self._ints(*indices), axis=axis + rank)
+        name, *attributes = _function(step.params)
+        op_type = OP_TYPES[step.op, name]
+        if step.op == "reduce":
+            axes = [axis + rank for axis in step.params[1]]
+            return self._with_axes(op_type, 13 if name == "sum" else 18, x, axes)
+        axis = {"axis": step.params[1][0] + rank} if step.op == "normalize" else {}
+        result = self.node(op_type, x, *others, **axis)
+        self.nodes[-1].attribute.extend(map(AttributeProto.FromString, attributes))
+        return result
+
+    def _with_axes(self, op_type: str, input_since: int, x: str, axes: list[int]) -> str:
+        if self._opset >= input_since:
+            return self.node(op_type, x, self._ints(*axes))
+        return self.node(op_type, x, axes=axes)
+
+    def _slice(self, x: str, axis: int, span: Span) -> str:
+        stop = _INT64_MAX if span.stop is None else span.stop
+        return self.node("Slice", x, *map(self._ints, (span.start, stop, axis, span.step)))
+
+    def _reshape(self, x: str, old: Shape, new: Shape) -> str:
+        if (target := _fixed_target(old, new)) is not None:
+            return self.node("Reshape", x, self._ints(*target))
+        if not _only_ones_differ(old, new):
+            return self.node("Reshape", x, self.sizes(new), allowzero=1)
+        for op_type, shape in (("Squeeze", old), ("Unsqueeze", new)):
+            if 1 in shape:
+                x = self._with_axes(op_type, 13, x, [n for n, dim in enumerate(shape) if dim == 1])
+        return x
+
+    def _emit_dim(self, dim: Dim) -> str:
+        """A vector of one size."""
+        if isinstance(dim, int):
+            return self._ints(dim)
+        terms = []
+        for scale, names in dim.terms:
+            factors = [*map(self._symbol, names)] + [self._ints(scale)] * (scale != 1 or not names)
+            terms.append(reduce(lambda a, b: self.node("Mul", a, b), factors))
+        return reduce(lambda a, b: self.node("Add", a, b), terms)
+
+    def _emit_symbol(self, name: Hashable) -> str:
+        if isinstance(name, Sliced):
+            whole = self.node("ConstantOfShape", self._dim(name.dim))
+            return self.node("Shape", self._slice(whole, 0, name.span))
+        if isinstance(name, Broadcast):
+            size, *others = map(self._dim, name.dims)
+            for other in others:
+                size = self.node("Where", self.node("Equal", size, self._ints(1)), other, size)
+            return size
+        source, axis = self._lowered.sources[name]
+        return self.node("Gather", self.node("Shape", source), self._ints(axis))
+
+
+def _function(params: tuple[Any, ...]) -> tuple[Any, ...]:
+    """A function's name, and then its attributes."""
+    function = params[0].function if isinstance(params[0], Typed) else params[0]
+    return function if isinstance(function, tuple) else (function,)
+
+
+def _only_ones_differ(old: Shape, new: Shape) -> bool:
+    return [dim for dim in old if dim != 1] == [dim for dim in new if dim != 1]
+
+
+def _fixed_target(old: Shape, new: Shape) -> list[int] | None:
+    """A constant that Reshape reads as `new`, whatever the symbolic sizes are."""
+    target = [dim if isinstance(dim, int) else 0 for dim in new]
+    open_axes = [axis for axis, size in enumerate(target) if size == 0]
+    if all(old[axis : axis + 1] == new[axis : axis + 1] for axis in open_axes):
+        return target
+    return [size or -1 for size in target] if len(open_axes) == 1 else None
