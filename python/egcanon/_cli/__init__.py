@@ -21,6 +21,7 @@ from . import errors
 COMMANDS: list[str] = [
     # One a line, in the order that --help shows them.
     "demo",
+    "saturate",
     "run",
     "extract",
     "onnx",

@@ -1,11 +1,14 @@
-"""Canonicalize a built-in example, which needs no files."""
+"""Canonicalize and rewrite built-in examples, which need no files."""
 
 from __future__ import annotations
 
 import argparse
+import operator
 
 from .._bulk.result import Result
+from .._egraph.graph import EGraph
 from .._image.image import Image
+from .._native import Rule
 from .._support.text import printable
 from . import errors, job
 from .output import Progress, print_json
@@ -22,6 +25,13 @@ _TERMS = [
     ("b + x*k", "+", ["b", "x*k"]),
     ("exp(a*x + b)", "exp", ["a*x + b"]),
     ("exp(b + x*k)", "exp", ["b + x*k"]),
+]
+
+_START = "(+ (+ (* x 3) 0) (* 5 x))"
+_RULES = [
+    ("add-zero", "(+ ?a 0)", "?a"),
+    ("factor", "(+ (* ?a ?b) (* ?a ?c))", "(* ?a (+ ?b ?c))"),
+    ("shift", "(* ?a 8)", "(<< ?a 3)"),
 ]
 
 _STORY = """\
@@ -74,8 +84,24 @@ def execute(args: argparse.Namespace) -> int:
         print(f"\n{_findings(result)}")
     if args.output is not None:
         print(f"\nWrote {printable(args.output)}")
-    print("\nNext: `egcanon run FILE` does this to an e-graph from egg or egglog.")
+    print(f"\n`egcanon run FILE` does this to an e-graph from egg or egglog.\n\n{_rewrite()}")
     return errors.OK
+
+
+def _rewrite() -> str:
+    graph = EGraph(commutative=["+", "*"], fold={"+": operator.add, "*": operator.mul})
+    root = graph.add_term(_START)
+    report = graph.saturate([Rule(lhs, rhs, name=name) for name, lhs, rhs in _RULES])
+    lines = [
+        "Rules find the equalities for you, as in `egcanon saturate FILE.rules`:\n",
+        *(f"  rule {name}: {lhs} => {rhs}" for name, lhs, rhs in _RULES),
+        f"\n{report}\n",
+        "With constants folded, and * costing 4, the cheapest form of",
+        f"  {_START}",
+        "is",
+        f"  {graph.extract(root, costs={'*': 4}).term()}",
+    ]
+    return "\n".join(lines)
 
 
 def _findings(result: Result) -> str:

@@ -7,7 +7,6 @@ to standard error. The file is taken as it is written: nothing is merged first.
 from __future__ import annotations
 
 import argparse
-import math
 import sys
 import time
 
@@ -15,7 +14,7 @@ from .._extract import extract
 from .._image.reading import read
 from .._support.errors import InputError
 from .._support.text import counted, duration
-from . import errors
+from . import errors, options
 from .output import Progress, print_json
 from .run import class_id
 
@@ -35,18 +34,13 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="CLASS",
         help="extract this class instead of the file's roots; may be repeated",
     )
-    add("--time-limit", type=_seconds, metavar="SECONDS", help="settle for the best found by then")
+    add(
+        "--time-limit",
+        type=options.seconds,
+        metavar="SECONDS",
+        help="settle for the best found by then",
+    )
     add("--json", action="store_true", help="print one line of JSON")
-
-
-def _seconds(text: str) -> float:
-    try:
-        seconds = float(text)
-    except ValueError:
-        seconds = math.nan
-    if not seconds >= 0:
-        raise argparse.ArgumentTypeError(f"expected seconds, 0 or more, not {text!r}")
-    return seconds
 
 
 def execute(args: argparse.Namespace) -> int:

@@ -13,6 +13,7 @@ from .._bulk.result import Result
 from .._files.writing import check_suffix
 from .._image.image import Image
 from .._support.text import abridged, counted, duration, table
+from . import options
 from .errors import UsageError
 from .output import Progress
 
@@ -22,7 +23,7 @@ Unions = list[tuple[int, int]]
 
 def add_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--max-rounds", type=_count, metavar="N", help="stop after N rounds")
+    add("--max-rounds", type=options.count, metavar="N", help="stop after N rounds")
     add(
         "--readback",
         choices=["none", "signatures", "full"],
@@ -36,20 +37,8 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         default="synchronous",
         help="synchronous rounds are the same on every backend (default: synchronous)",
     )
-    add("--threads", type=_positive, metavar="N", help="CPU threads (default: all)")
+    add("--threads", type=options.positive, metavar="N", help="CPU threads (default: all)")
     add("--json", action="store_true", help="print one line of JSON for each e-graph")
-
-
-def _count(text: str) -> int:
-    if not text.isdecimal():
-        raise argparse.ArgumentTypeError(f"expected a whole number, 0 or more, not {text!r}")
-    return int(text)
-
-
-def _positive(text: str) -> int:
-    if not text.isdecimal() or int(text) == 0:
-        raise argparse.ArgumentTypeError(f"expected a whole number, 1 or more, not {text!r}")
-    return int(text)
 
 
 def check_output(args: argparse.Namespace, path: str | None = None) -> None:

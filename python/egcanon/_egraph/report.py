@@ -135,10 +135,6 @@ class Saturation:
         ]
 
 
-# Pickles and tracebacks then use the public names.
-Iteration.__module__ = RuleStats.__module__ = Saturation.__module__ = "egcanon"
-
-
 def _draw_growth(axes: Any, iterations: Sequence[Iteration]) -> None:
     numbers = range(1, len(iterations) + 1)
     marker = "o" if len(iterations) <= _MARKED_ITERATIONS else None

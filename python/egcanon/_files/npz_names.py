@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import json
 from collections.abc import Hashable, Mapping
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
@@ -65,17 +66,23 @@ def _encode(name: object, key: str) -> object:
         return name
     if isinstance(name, tuple):
         return [_encode(part, key) for part in name]
+    if isinstance(name, Fraction):
+        return {"fraction": [name.numerator, name.denominator]}
     if isinstance(name, bytes):
         return {"bytes": name.hex()}
     raise InputError(
         f"{key} holds a {type(name).__name__}, but .npz stores only str, bytes, int, float, bool, "
-        "None and tuples of those; pickle the image, or write JSON, which keeps each name's text"
+        "None, Fraction and tuples of those; pickle the image, or write JSON, which keeps each "
+        "name's text"
     )
 
 
 def _decode(value: Any) -> Hashable:
     if isinstance(value, list):
         return tuple(map(_decode, value))
+    if isinstance(value, dict) and "fraction" in value:
+        numerator, denominator = value["fraction"]
+        return Fraction(numerator, denominator)
     return bytes.fromhex(value["bytes"]) if isinstance(value, dict) else value
 
 
@@ -101,7 +108,7 @@ def unpack(arrays: Arrays, key: str) -> Names | None:
 
 def _unpack_values(arrays: Arrays, key: str) -> tuple[Hashable, ...]:
     values = unpack_json(arrays, f"{key}_json")
-    with contextlib.suppress(KeyError, TypeError, ValueError, RecursionError):
+    with contextlib.suppress(KeyError, TypeError, ValueError, ZeroDivisionError, RecursionError):
         if isinstance(values, list):
             return tuple(map(_decode, values))
     raise InputError(f"{key}_json isn't a list of names")

@@ -1,0 +1,165 @@
+"""Apply a file's rewrite rules, and print the cheapest terms.
+
+Prints the iterations, the rules that cost most, why the run stopped, and the cheapest form of each
+term, with shared subterms named $1, $2 and so on. A rules file has one item a line:
+`rule NAME: LHS => RHS` (or <=>), `term TERM`, `iterations N`, `commutative OP...`, `fold OP...`.
+"""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+from typing import Any
+
+from .._egraph.graph import EGraph
+from .._egraph.report import Iteration, Saturation
+from .._egraph.rules_file import RulesFile, read_rules
+from .._extract import Extraction
+from .._files import pictures
+from .._files.writing import check_suffix
+from .._image.reading import read
+from .._support.errors import InputError
+from .._support.text import counted, printable
+from . import errors, options
+from .output import Progress, print_json
+
+_MAX_ROWS = 1_000_000
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("file", metavar="FILE.rules", help="the rules and terms; - is standard input")
+    add("--graph", metavar="FILE", help="start from this e-graph, and extract its roots too")
+    add("-o", "--output", metavar="OUT", help="write the e-graph as .json, .json.gz, .npz or .dot")
+    add(
+        "--max-iterations",
+        type=options.or_none(options.count),
+        default=argparse.SUPPRESS,
+        metavar="N",
+        help=f"or none (default: the file's `iterations`, else {RulesFile.max_iterations})",
+    )
+    add(
+        "--max-rows",
+        type=options.or_none(options.count),
+        default=_MAX_ROWS,
+        metavar="N",
+        help=f"or none (default: {_MAX_ROWS})",
+    )
+    add(
+        "--time-limit",
+        type=options.or_none(options.seconds),
+        metavar="SECONDS",
+        help="for saturating, and again for extracting (default: none)",
+    )
+    add(
+        "--scheduler",
+        choices=["backoff", "all"],
+        default="backoff",
+        help="rest the rules that match too much, or apply every match (default: backoff)",
+    )
+    add("--threads", type=options.positive, metavar="N", help="CPU threads (default: all)")
+    add(
+        "--method",
+        choices=["tree", "greedy", "exact"],
+        default="greedy",
+        help="as for `egcanon extract` (default: greedy)",
+    )
+    add(
+        "--collisions",
+        choices=["warn", "merge", "separate"],
+        default="warn",
+        help="for --graph, as for `egcanon run`",
+    )
+    add("--plot", metavar="PICTURE", help="draw growth and time by rule in a .png, .svg or .pdf")
+    add("--json", action="store_true", help="print one line of JSON")
+
+
+def execute(args: argparse.Namespace) -> int:
+    _check(args)
+    with Progress(f"reading {args.file}") as progress:
+        program = read_rules(args.file)
+        graph, roots = _load(program, args, progress)
+        before = {"rows": graph.num_rows, "classes": graph.num_classes}
+        report = _saturate(graph, program, args, progress)
+        # Saved first, so that a root with no finite term doesn't lose the run.
+        if args.output is not None:
+            progress.status = f"writing {args.output}"
+            graph.to_image(roots).write(args.output)
+        if args.plot is not None:
+            report.plot(args.plot)
+        progress.status = f"extracting from {counted(graph.num_rows, 'row')}"
+        found = None
+        if roots:
+            found = graph.extract(roots, method=args.method, time_limit=args.time_limit)
+    if args.json:
+        after = {"rows_after": graph.num_rows, "classes_after": graph.num_classes}
+        files = {"file": args.file, "graph": args.graph, "output": args.output}
+        print_json(files | before | after | report.to_dict() | _as_json(found))
+        return errors.OK
+    sizes = f"{counted(before['rows'], 'row')} in {counted(before['classes'], 'class', 'classes')}"
+    print(f"{printable(args.file)}: {counted(len(program.rules), 'rule')}, {sizes}\n\n{report}\n")
+    print(_as_text(found))
+    for path in filter(None, (args.output, args.plot)):
+        print(f"\nWrote {printable(path)}")
+    return errors.OK
+
+
+def _check(args: argparse.Namespace) -> None:
+    if args.file == args.graph == "-":
+        raise errors.UsageError("standard input can be read only once")
+    if args.output is not None:
+        try:
+            check_suffix(args.output)
+        except InputError as error:
+            raise errors.UsageError(str(error)) from None
+    if args.plot is not None:
+        pictures.check(args.plot)
+    options.check_outputs([args.output, args.plot], [args.file])
+
+
+def _load(
+    program: RulesFile, args: argparse.Namespace, progress: Progress
+) -> tuple[EGraph, list[int]]:
+    """The starting graph and its roots."""
+    if args.graph is None:
+        if not program.terms:
+            raise InputError(f"{args.file}: nothing to rewrite: add a `term` line, or use --graph")
+        return program.load()
+    progress.status = f"reading {args.graph}"
+    return program.load(read(args.graph, collisions=args.collisions))
+
+
+def _saturate(
+    graph: EGraph, program: RulesFile, args: argparse.Namespace, progress: Progress
+) -> Saturation:
+    numbers = itertools.count(1)
+
+    def show(latest: Iteration) -> None:
+        rows = counted(latest.rows, "row")
+        progress.status = f"saturating: {rows} after iteration {next(numbers):,}"
+
+    progress.status = f"saturating {counted(graph.num_rows, 'row')}"
+    return graph.saturate(
+        program.rules,
+        max_iterations=getattr(args, "max_iterations", program.max_iterations),
+        max_rows=args.max_rows,
+        time_limit=args.time_limit,
+        scheduler=args.scheduler,
+        threads=args.threads,
+        on_iteration=show,
+    )
+
+
+def _as_json(found: Extraction | None) -> dict[str, Any]:
+    if found is None:
+        return {"shared": [], "terms": [], "tree_cost": 0.0, "dag_cost": 0.0}
+    lines, roots = found.term().split("\n"), len(found.roots)
+    costs = {"tree_cost": found.tree_cost, "dag_cost": found.dag_cost}
+    return {"shared": lines[:-roots], "terms": lines[-roots:]} | costs
+
+
+def _as_text(found: Extraction | None) -> str:
+    if found is None:
+        return "The graph names no roots, so there is no term to print."
+    costs = f"DAG cost {found.dag_cost:.12g}, tree cost {found.tree_cost:.12g}"
+    return f"Cheapest {'term' if len(found.roots) == 1 else 'terms'} ({costs}):\n{found.term()}"
