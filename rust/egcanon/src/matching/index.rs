@@ -52,7 +52,7 @@ pub(crate) struct Index {
     wasted_scans: usize,
 }
 
-/// For each class id, the tuples that hold it.
+/// For each class id, the tuples that hold it, among places where others have since moved in.
 #[derive(Clone, Default)]
 struct Mentions {
     chains: Chains,
@@ -124,9 +124,8 @@ impl Index {
             let has_rows = !matches!(layout, Layout::EachChild | Layout::Classes);
             relation.commit(epoch, |tuple| !has_rows || source.is_matchable(op, &tuple[1..]))
         })?;
-        if moved.contains(&true) {
-            self.mentions = Mentions::default();
-        }
+        let listed = self.mentions.listed.iter_mut().zip(moved);
+        listed.filter(|&(_, moved)| moved).for_each(|(listed, _)| *listed = 0);
         Ok(())
     }
 
@@ -180,8 +179,9 @@ impl Index {
             for id in merged.chain(changes.touched.iter()).copied() {
                 for item in self.mentions.chains.items(id) {
                     let [relation, place] = self.mentions.tuples[item].map(|n| n as usize);
-                    let tuple = self.relations[relation].tuples.get(place);
-                    if tuple[0] != STRUCK {
+                    let tuples = &self.relations[relation].tuples;
+                    let holds_id = |tuple: &[u32]| tuple[0] != STRUCK && tuple.contains(&id);
+                    if place < tuples.len && holds_id(tuples.get(place)) {
                         self.relations[relation].renew(place, find)?;
                     }
                 }
@@ -204,6 +204,10 @@ impl Index {
 
 impl Mentions {
     fn update(&mut self, relations: &[Relation]) -> Result<()> {
+        let words: usize = relations.iter().map(|relation| relation.tuples.words.len()).sum();
+        if self.tuples.len() > 2 * words {
+            *self = Self::default();
+        }
         self.listed.resize(relations.len(), 0);
         for ((number, Relation { tuples, .. }), listed) in
             (0..).zip(relations).zip(&mut self.listed)

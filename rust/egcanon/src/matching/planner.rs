@@ -77,7 +77,12 @@ enum Goal {
 enum Narrowness {
     FreeChild,
     Scan,
-    ByChild,
+    /// A leaf that nothing has led to yet. Starting from its parents, often many, is a last resort.
+    Leaf,
+    /// By a child that is one of the rule's variables, which is often a much used class.
+    ByVariable,
+    /// By a child that a subpattern matched.
+    BySubpattern,
     JoiningChild,
     Unique,
     ByClass,
@@ -176,14 +181,18 @@ impl<'a> Planner<'a> {
         };
         let variables = self.query.variables(atom);
         let bound = variables[1..].iter().filter(|&&child| self.is_bound(child)).count();
+        let is_bound_subpattern =
+            |&child: &usize| self.is_bound(child) && child + 1 >= self.query.outputs.len();
         match (self.is_bound(variables[0]), bound) {
             (true, _) if bound + 1 == variables.len() => Narrowness::Filter,
             (true, 0) => Narrowness::ByClass,
             (true, _) => Narrowness::ByClassAndChild,
             _ if self.query.atoms[atom].schema.layout == Layout::Classes => Narrowness::Scan,
+            _ if variables.len() == 1 => Narrowness::Leaf,
             _ if bound + 1 == variables.len() => Narrowness::Unique,
             (false, 0) => Narrowness::Scan,
-            (false, _) => Narrowness::ByChild,
+            _ if variables[1..].iter().any(is_bound_subpattern) => Narrowness::BySubpattern,
+            _ => Narrowness::ByVariable,
         }
     }
 
