@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from .. import _native
 from .._extract import Extraction, extract
 from .._extract._methods import check_method, root_ids
+from .._files.neighborhood import class_ids
 from .._image.image import Image, core_columns, require_image
 from .._labels.labels import Labels
 from .._support.arguments import check_callback, map_ids
@@ -20,6 +21,8 @@ from .._support.errors import InputError, StateError
 from .._support.types import Ids
 from . import saturation
 from .costs import Costs, check_costs, row_costs
+from .explain.explanation import Explanation
+from .explain.growing import Explainer
 from .operators import OperatorId, operator_key
 from .report import Iteration, Saturation
 from .start import Start
@@ -39,13 +42,15 @@ class EGraph(_native.EGraph):
     An operator is any hashable value, compared exactly: 1, 1.0 and True differ, 0.0 and -0.0
     differ, and a NaN equals itself. `commutative` lists those whose child order means nothing.
     `fold` maps operators to the functions that fold their constants. `analysis` keeps a value for
-    each class, with its methods `make(op, children_data)` and `merge(x, y)`.
+    each class, with its methods `make(op, children_data)` and `merge(x, y)`. With `explain`, it
+    keeps a log from which the method of that name can prove any of its equalities.
 
     Class ids stay valid for ever. Use one graph from one thread at a time.
     """
 
-    __slots__ = ("__weakref__", "_analysis", "_folds", "_start")
+    __slots__ = ("__weakref__", "_analysis", "_explainer", "_folds", "_start")
     _analysis: _Analysis | None
+    _explainer: Explainer | None
     _folds: list[tuple[Any, Callable[..., Any]]] | None
     _start: Start | None
 
@@ -55,8 +60,9 @@ class EGraph(_native.EGraph):
         commutative: Iterable[Hashable] = (),
         fold: _Folds | None = None,
         analysis: _Analysis | None = None,
+        explain: bool = False,
     ) -> None:
-        self._begin(None, commutative, fold, analysis)
+        self._begin(None, commutative, fold, analysis, explain)
 
     @classmethod
     def from_image(
@@ -66,6 +72,7 @@ class EGraph(_native.EGraph):
         commutative: Iterable[Hashable] = (),
         fold: _Folds | None = None,
         analysis: _Analysis | None = None,
+        explain: bool = False,
     ) -> _Graph:
         """An e-graph with the rows, class ids and costs of `image`.
 
@@ -74,7 +81,7 @@ class EGraph(_native.EGraph):
         """
         require_image(image)
         graph = _native.EGraph.__new__(cls)
-        graph._begin(Start(image), commutative, fold, analysis)
+        graph._begin(Start(image), commutative, fold, analysis, explain)
         return graph
 
     def _begin(
@@ -83,6 +90,7 @@ class EGraph(_native.EGraph):
         commutative: Iterable[Hashable],
         fold: _Folds | None,
         analysis: _Analysis | None,
+        explain: bool,
     ) -> None:
         if isinstance(commutative, (str, bytes)):
             raise TypeError("commutative must be a list of operators, not one string")
@@ -90,7 +98,9 @@ class EGraph(_native.EGraph):
         if analysis is not None:
             _check_analysis(analysis)
         rows = (None, None) if start is None else (start.image._core, start.image.subsumed)
-        self._open((operator_key, start, folds, analysis), commutative, *rows)
+        explainer = Explainer(start or _NO_START) if explain else None
+        self._open((operator_key, start, folds, analysis, explainer), commutative, *rows)
+        self._explainer = explainer
         self._start, self._folds, self._analysis = start, folds, analysis
 
     def operator(self, op_id: int) -> Hashable:
@@ -207,11 +217,26 @@ class EGraph(_native.EGraph):
         labels = start.carried_labels(core.num_rows, row_map, self._find_many)
         return Image._wrap(core, dataclasses.replace(labels, op_names=op_names, subsumed=subsumed))
 
+    def explain(self, left: Any, right: Any, /, **classes: int) -> Explanation:
+        """Why two terms that the graph holds are equal. It needs `EGraph(explain=True)`.
+
+        Keywords bind variables to class ids, each of which stands for the term it was issued for.
+        """
+        why: Explanation = self._explain(left, right, classes)
+        return why
+
+    def to_dot(self, around: ArrayLike | None = None, depth: int | None = None) -> str:
+        """A Graphviz drawing. `around` and `depth` are as for `Image.to_dot`, with any ids."""
+        image = self.to_image()
+        classes = None if around is None else self._find_many(class_ids(around))
+        return image.to_dot(around=classes, depth=depth)
+
     def copy(self: _Graph) -> _Graph:
         """A graph with the same rows, ids and values, which changes apart from this one."""
         twin = _native.EGraph.__new__(type(self))
         twin._copy_from(self)
         twin._start, twin._folds, twin._analysis = self._start, self._folds, self._analysis
+        twin._explainer = self._explainer
         _set_attributes(twin, _subclass_attributes(self))
         return twin
 
@@ -227,6 +252,7 @@ class EGraph(_native.EGraph):
             "start": self._start and self._start.image,
             "fold": self._folds,
             "analysis": self._analysis,
+            "proofs": self._explainer and self._explainer.stored(self),
             "attributes": _subclass_attributes(self),
         }
 
@@ -234,8 +260,12 @@ class EGraph(_native.EGraph):
         self._start = None if state["start"] is None else Start(state["start"])
         self._folds, self._analysis = state["fold"], state["analysis"]
         columns, *rest = state["rows"]
-        setup = operator_key, self._start, self._folds, self._analysis
+        proofs = state["proofs"]
+        self._explainer = proofs and Explainer(self._start or _NO_START, reasons=proofs[0])
+        setup = operator_key, self._start, self._folds, self._analysis, self._explainer
         self._restore(setup, (_native.Image(*columns), *rest))
+        if self._explainer is not None:
+            self._explainer.restore(self, proofs)
         _set_attributes(self, state["attributes"])
 
     def __repr__(self) -> str:

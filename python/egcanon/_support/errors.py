@@ -2,6 +2,7 @@
 
 import inspect
 import warnings
+from typing import Any
 
 
 class Error(Exception):
@@ -41,7 +42,10 @@ class StateError(Error):
 
 
 class ContradictionError(Error):
-    """Two unequal `constants` met in one class. `rule` names the rule that did it, if one did."""
+    """Two unequal `constants` met in one class. `rule` names the rule that did it, if one did.
+
+    In a graph made with `explain=True`, `explanation` leads from the one constant to the other.
+    """
 
     __module__ = "egcanon"
 
@@ -51,6 +55,7 @@ class ContradictionError(Error):
         super().__init__(message)
         self.constants = constants
         self.rule = rule
+        self.explanation: Any = None
 
 
 class CollisionWarning(UserWarning):

@@ -3,14 +3,22 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Any, NoReturn
+from typing import NoReturn
 
+import numpy as np
+
+from ..._native import Rule
 from ..._support.errors import InputError
+from ..._support.types import Ids
+from .matching import Matcher
 from .printing import Printer, listed
-from .proof import CHAIN, COMMUTE, CONGRUENCE, IMAGE, NONE, UNION, Givens, Proof
+from .proof import CHAIN, COMMUTE, CONGRUENCE, FOLD, IMAGE, NONE, RULE, UNION, Givens, Proof
+
+# For each part of a lemma, the term that it starts from and the one that it leads to.
+Ends = list[tuple[int, int]]
 
 
 @dataclass(frozen=True)
@@ -21,7 +29,7 @@ class Checked:
     """Rules whose right side is a function. Their left side and premises were checked."""
     guarded: frozenset[str]
     """Rules with a `when`, which wasn't asked again."""
-    assumed: frozenset[Any]
+    assumed: frozenset[str]
     """The given unions, which need no proof."""
 
     def __str__(self) -> str:
@@ -30,81 +38,85 @@ class Checked:
             "Trusted that the guard held": self.guarded,
             "Assumed, as given": self.assumed,
         }
-        kept = (f"{note}: {listed(sorted(map(str, of)))}." for note, of in notes.items() if of)
+        kept = (f"{note}: {listed(sorted(of))}." for note, of in notes.items() if of)
         return " ".join(["The proof holds.", *kept])
 
 
 class Checker:
     """Each lemma is checked once, from the terms of its parts, so the cost is the DAG's size."""
 
-    def __init__(self, proof: Proof, givens: Givens, rules: Iterable[Any]) -> None:
+    def __init__(self, proof: Proof, givens: Givens, rules: Iterable[Rule]) -> None:
         self.proof, self.givens = proof, givens
         self.ops: list[int] = proof.ops.tolist()
-        self.children = _split(proof.children.tolist(), proof.child_offsets.tolist())
-        self.sides = list(zip(proof.lefts.tolist(), proof.rights.tolist(), strict=True))
+        self.children = _split(proof.children, proof.child_offsets)
         self.commutative = set(givens.image.commutative.tolist())
+        self.matcher = Matcher(self.ops, self.children, givens)
         self.members: set[tuple[int, int]] = set()
-        self.rules = defaultdict(list)
+        self.rules: dict[str, list[Rule]] = defaultdict(list)
         for rule in rules:
+            if not isinstance(rule, Rule):
+                raise TypeError(f"rules must hold egcanon.Rule objects, not {type(rule).__name__}")
             self.rules[rule.name].append(rule)
         self.trusted: set[str] = set()
         self.guarded: set[str] = set()
-        self.assumed: set[Any] = set()
+        self.assumed: set[str] = set()
 
     def run(self) -> Checked:
         proof = self.proof
-        for term, children in enumerate(self.children):
-            if children and max(children) >= term:
-                _reject("a term contains itself")
+        if np.any(proof.children >= _owners(proof.child_offsets)):
+            _reject("a term contains itself")
+        if np.any(proof.parts >> 1 >= _owners(proof.part_offsets)):
+            _reject("a step rests on itself")
         self._check_members()
         checks = {
             CHAIN: self._chain,
             CONGRUENCE: self._congruence,
             COMMUTE: self._commute,
+            FOLD: self._fold,
+            RULE: self._rule,
             UNION: self._union,
             IMAGE: self._image,
         }
-        all_parts = _split(proof.parts.tolist(), proof.part_offsets.tolist())
-        lemmas = zip(proof.kinds.tolist(), proof.sources.tolist(), all_parts, strict=True)
-        for lemma, (kind, source, parts) in enumerate(lemmas):
-            if parts and max(parts) >= 2 * lemma:
-                _reject("a step rests on itself")
-            ends = [self.sides[part >> 1][:: 1 if part & 1 else -1] for part in parts]
-            if fault := checks[kind](*self.sides[lemma], ends, source):
+        # Indexed by a part, this has the term that it leads to.
+        targets = np.stack([proof.lefts, proof.rights], axis=1).ravel()
+        ends = [*zip(targets[proof.parts ^ 1].data, targets[proof.parts].data, strict=True)]
+        columns = (proof.kinds.data, proof.lefts.data, proof.rights.data, proof.sources.data)
+        lemmas = zip(*columns, pairwise(proof.part_offsets.data), strict=True)
+        for lemma, (kind, left, right, source, (start, end)) in enumerate(lemmas):
+            if fault := checks[kind](left, right, ends[start:end], source):
                 printer = Printer(proof, self.givens)
-                left, right = map(printer.term, self.sides[lemma])
                 by = f" by {printer.reason(lemma)}" if kind >= COMMUTE else ""
-                _reject(f"{left} = {right} doesn't follow{by}: {fault}")
+                _reject(f"{printer.term(left)} = {printer.term(right)} doesn't follow{by}: {fault}")
         if not self._answers_the_question():
             _reject("it is about other terms than those that were asked about")
         return Checked(*map(frozenset, (self.trusted, self.guarded, self.assumed)))
 
     def _check_members(self) -> None:
         """Finds in the image each term that the proof says is in one of its classes."""
-        image = self.givens.image
+        image, members = self.givens.image, self.members
         ops, offsets, children = image.ops.data, image.child_offsets.data, image.children.data
-        eclasses, leaves = image.eclasses.data, {}
-        for term, eclass, row in self.proof.members.reshape(-1, 3).tolist():
-            own = self.children[term]
+        eclasses = image.eclasses.data
+        leaves: dict[int, int] = {}
+        for term, eclass, row in zip(*[iter(self.proof.members.data)] * 3, strict=True):
+            op, own = self.ops[term], self.children[term]
             if row == NONE:
-                holds = (self.ops[term], own, leaves.setdefault(term, eclass)) == (NONE, [], eclass)
+                holds = op == NONE and not own and leaves.setdefault(term, eclass) == eclass
             else:
                 classes = children[offsets[row] : offsets[row + 1]]
-                holds = (ops[row], eclasses[row], len(classes)) == (
-                    self.ops[term],
-                    eclass,
-                    len(own),
-                )
-                holds = holds and self.members.issuperset(zip(own, classes, strict=True))
+                holds = ops[row] == op and eclasses[row] == eclass and len(classes) == len(own)
+                holds = holds and members.issuperset(zip(own, classes, strict=True))
             if not holds:
                 printer = Printer(self.proof, self.givens)
                 _reject(f"{printer.term(term)} isn't in class {printer.class_name(eclass)}")
-            self.members.add((term, eclass))
+            members.add((term, eclass))
 
     def _answers_the_question(self) -> bool:
-        return self.members.issuperset(zip(self.sides[-1], self.givens.classes or (), strict=True))
+        sides = self.proof.sides
+        if self.givens.terms is not None:
+            return self.matcher.all_match(zip(self.givens.terms, sides, strict=True))
+        return self.members.issuperset(zip(sides, self.givens.classes or (), strict=True))
 
-    # Each of these gives what is wrong with a lemma, if anything. `ends` has its parts' terms.
+    # Each of these gives what is wrong with a lemma, if anything.
 
     def _chain(self, left: int, right: int, ends: Ends, _: int) -> str | None:
         for start, end in ends:
@@ -137,12 +149,42 @@ class Checker:
         holds = self.members.issuperset(zip((left, right), unions[source].tolist(), strict=True))
         return None if holds else "the union joins other classes"
 
+    def _fold(self, left: int, right: int, _: Ends, __: int) -> str | None:
+        leaves, constants = self.children[left], self.givens.constants
+        if any(self.children[leaf] or self.ops[leaf] not in constants for leaf in leaves):
+            return "a child is no constant"
+        if (function := self.givens.folds.get(self.ops[left])) is None:
+            return "the operator has no fold function"
+        try:
+            value = function(*(constants[self.ops[leaf]] for leaf in leaves))
+        except ArithmeticError:
+            value = None
+        holds = value is not None and self.matcher.all_match([((value,), right)])
+        return None if holds else f"the function gives {value!r}"
 
-Ends = list[tuple[int, ...]]
+    def _rule(self, left: int, right: int, ends: Ends, source: int) -> str | None:
+        name = self.givens.reason(RULE, source)
+        if name not in self.rules:
+            return "no such rule was passed to `check`"
+        fitting = [rule for rule in self.rules[name] if self.matcher.fits(rule, left, right, ends)]
+        if not fitting:
+            return "it isn't an instance of the rule"
+        rule = min(fitting, key=lambda rule: (callable(rule.rhs), rule.when is not None))
+        if callable(rule.rhs):
+            self.trusted.add(name)
+        if rule.when is not None:
+            self.guarded.add(name)
+        return None
 
 
-def _split(items: list[int], offsets: list[int]) -> list[list[int]]:
-    return [items[start:end] for start, end in pairwise(offsets)]
+def _owners(offsets: Ids) -> Ids:
+    """For each item of some lists that are laid end to end, the index of its list."""
+    return np.repeat(np.arange(len(offsets) - 1, dtype=np.uint32), np.diff(offsets))
+
+
+def _split(column: Ids, offsets: Ids) -> Sequence[tuple[int, ...]]:
+    items = tuple(column.tolist())
+    return [items[start:end] for start, end in pairwise(offsets.data)]
 
 
 def _reject(fault: str) -> NoReturn:

@@ -6,6 +6,7 @@ import reprlib
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
+from ..._native import Rule
 from . import drawing, printing
 from .check import Checked, Checker
 from .proof import UNION, Givens, Proof, top_operators
@@ -18,7 +19,7 @@ class Step(NamedTuple):
     """
 
     term: Any
-    reason: Any
+    reason: str | None
     forward: bool
 
     def __repr__(self) -> str:
@@ -60,11 +61,11 @@ class Explanation:
         return int(count) if count <= 2**53 else count
 
     @property
-    def reasons(self) -> frozenset[Any]:
+    def reasons(self) -> frozenset[str]:
         """The reasons of the steps."""
         return frozenset(self._reasons())
 
-    def _reasons(self) -> list[Any]:
+    def _reasons(self) -> list[str]:
         pairs = self._proof.reasons.reshape(-1, 2).tolist()
         return list(dict.fromkeys(self._givens.reason(kind, source) for kind, source in pairs))
 
@@ -77,7 +78,7 @@ class Explanation:
         indices: list[int] = pairs[pairs[:, 0] == UNION, 1].tolist()
         return indices
 
-    def check(self, rules: Iterable[Any] = ()) -> Checked:
+    def check(self, rules: Iterable[Rule] = ()) -> Checked:
         """Replays the proof without the engine, and says what it had to take on trust.
 
         It raises `InputError` at a step that doesn't follow from `rules`.

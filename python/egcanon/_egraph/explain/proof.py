@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -98,7 +98,7 @@ class Proof:
                 old, new = new, old
             kind = self.kinds.item(lemma)
             if kind >= COMMUTE:
-                yield Rewrite(context, old, new, lemma, bool(forward) or kind == COMMUTE)
+                yield Rewrite(context, old, new, lemma, bool(forward) or kind in (COMMUTE, IMAGE))
                 continue
             parts, depth = self.parts_of(lemma), len(context)
             if not forward:
@@ -125,15 +125,19 @@ class Givens:
     unions: Ids | None = None
     # A growing graph has these:
     terms: tuple[Any, Any] | None = None
+    constants: Mapping[int, Any] = field(default_factory=dict)
+    """The number that an operator is or spells."""
+    is_file: bool = False
+    """Whether the image's operators are a file's texts."""
     rule_names: Mapping[int, str] = field(default_factory=dict)
-    union_reasons: Mapping[int, Hashable] = field(default_factory=dict)
+    union_reasons: Mapping[int, str] = field(default_factory=dict)
     folds: Mapping[int, Callable[..., Any]] = field(default_factory=dict)
 
     @property
     def labels(self) -> Labels:
         return self.image._labels or Labels()
 
-    def reason(self, kind: int, source: int) -> Any:
+    def reason(self, kind: int, source: int) -> str:
         if kind == RULE:
             return self.rule_names[source]
         if kind == UNION:

@@ -31,18 +31,26 @@ pub struct Context {
     pub folds: HashMap<u32, Fold>,
     /// The user's analysis, or None.
     pub analysis: Py<PyAny>,
+    /// Python's `Explainer`, or None if no proofs are kept.
+    pub explainer: Py<PyAny>,
     /// What a callback raised, on its way through the engine.
     raised: Mutex<Option<PyErr>>,
 }
 
 impl Context {
-    pub fn new(key_function: &Bound<'_, PyAny>, start: Py<PyAny>, analysis: Py<PyAny>) -> Self {
+    pub fn new(
+        key_function: &Bound<'_, PyAny>,
+        start: Py<PyAny>,
+        analysis: Py<PyAny>,
+        explainer: Py<PyAny>,
+    ) -> Self {
         Self {
             operators: Mutex::new(Operators::new(key_function)),
             awaits_start: AtomicBool::new(!start.is_none(key_function.py())),
             start,
             folds: HashMap::new(),
             analysis,
+            explainer,
             raised: Mutex::new(None),
         }
     }
@@ -116,6 +124,7 @@ impl Context {
             start: self.start.clone_ref(py),
             folds: folds.collect(),
             analysis: self.analysis.clone_ref(py),
+            explainer: self.explainer.clone_ref(py),
             raised: Mutex::new(None),
         })
     }
@@ -123,6 +132,7 @@ impl Context {
     pub fn traverse(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         visit.call(&self.start)?;
         visit.call(&self.analysis)?;
+        visit.call(&self.explainer)?;
         self.folds.values().try_for_each(|fold| visit.call(&fold.function))?;
         self.loaded_operators().traverse(visit)
     }

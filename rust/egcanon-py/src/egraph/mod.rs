@@ -7,6 +7,7 @@ mod found;
 mod numbers;
 mod opening;
 mod operators;
+mod proofs;
 mod rule;
 mod saturate;
 mod state;
@@ -15,7 +16,7 @@ mod values;
 
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyInt, PyTuple};
+use pyo3::types::{PyDict, PyInt, PyString, PyTuple};
 use pyo3::{PyTraverseError, PyVisit, intern};
 
 use self::calls::Node;
@@ -109,11 +110,20 @@ impl EGraph {
     }
 
     /// Makes two classes one, and says whether they were two. What follows needs `rebuild`.
-    fn union(&self, a: &Bound<'_, PyAny>, b: &Bound<'_, PyAny>) -> PyResult<bool> {
+    ///
+    /// With `explain=True`, explanations give `reason` for it.
+    #[pyo3(signature = (a, b, reason=None))]
+    fn union(
+        &self,
+        a: &Bound<'_, PyAny>,
+        b: &Bound<'_, PyAny>,
+        reason: Option<&Bound<'_, PyString>>,
+    ) -> PyResult<bool> {
         let py = a.py();
         let [a, b] = [a, b].map(|id| Spec::new("unions").integer(0, id));
         self.with(|state| {
-            let merged = state.graph.union(a? as u32, b? as u32);
+            let reason = reason.map_or(Ok(None), |reason| state.reason_number(reason))?;
+            let merged = state.graph.union_because(a? as u32, b? as u32, reason);
             state.or_raise(py, merged)
         })
     }
@@ -189,6 +199,28 @@ impl EGraph {
 
     fn _save<'py>(&self, py: Python<'py>) -> PyResult<Stored<'py, Image>> {
         self.with(|state| state.save(py))
+    }
+
+    fn _explain<'py>(
+        &self,
+        left: &Bound<'py, PyAny>,
+        right: &Bound<'py, PyAny>,
+        classes: &Bound<'py, PyDict>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.with(|state| state.explain([left, right], classes))
+    }
+
+    fn _save_log<'py>(&self, py: Python<'py>) -> PyResult<proofs::StoredLog<'py>> {
+        self.with(|state| state.save_log(py))
+    }
+
+    fn _restore_log(
+        &self,
+        start: &Image,
+        rule_names: Vec<String>,
+        words: PyReadonlyArray1<u32>,
+    ) -> PyResult<()> {
+        self.with(|state| state.restore_log(start, &rule_names, words.as_slice()?))
     }
 
     fn _copy_from(&self, original: &Bound<'_, Self>) -> PyResult<()> {

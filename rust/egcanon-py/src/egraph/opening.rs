@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use egcanon::{EGraph, Saved, Workers};
+use egcanon::{Columns, EGraph, Saved, Workers};
 use numpy::{PyArray1, PyArray2};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -17,9 +17,15 @@ use crate::signals::interruptible_if_large;
 use crate::{columns, views};
 
 /// What every graph is given: Python's `operator_key`, its `Start` or None, the `(operator,
-/// function)` pairs to fold with or None, and the analysis or None.
+/// function)` pairs to fold with or None, the analysis or None, and its `Explainer` or None.
 #[derive(FromPyObject)]
-pub struct Setup<'py>(Bound<'py, PyAny>, Bound<'py, PyAny>, Option<Bound<'py, PyAny>>, Py<PyAny>);
+pub struct Setup<'py>(
+    Bound<'py, PyAny>,
+    Bound<'py, PyAny>,
+    Option<Bound<'py, PyAny>>,
+    Py<PyAny>,
+    Py<PyAny>,
+);
 
 /// The image, merged-away ids with their representatives, the row map, the subsumed flags, and the
 /// operators that aren't the starting image's.
@@ -35,12 +41,13 @@ pub type Opened = (EGraph, Arc<Context>);
 
 impl Setup<'_> {
     fn context(&self) -> Context {
-        let Self(key_function, start, _, analysis) = self;
-        Context::new(key_function, start.clone().unbind(), analysis.clone_ref(start.py()))
+        let Self(key_function, start, _, analysis, explainer) = self;
+        let [analysis, explainer] = [analysis, explainer].map(|part| part.clone_ref(start.py()));
+        Context::new(key_function, start.clone().unbind(), analysis, explainer)
     }
 
     fn finish(&self, mut graph: EGraph, mut context: Context) -> PyResult<Opened> {
-        let Self(key_function, start, folds, analysis) = self;
+        let Self(key_function, start, folds, analysis, _) = self;
         let (py, has_analysis) = (key_function.py(), !analysis.is_none(key_function.py()));
         if folds.is_some() || has_analysis {
             drop(context.operators(py)?); // Their calls need the starting image's operators.
@@ -73,17 +80,22 @@ impl Setup<'_> {
         let intern = |op: PyResult<Bound<'_, PyAny>>| context.operators(py)?.intern(&op?);
         let commutative = commutative.try_iter()?.map(intern).collect::<PyResult<Vec<_>>>()?;
         let size = image.map_or(0, |image| image.0.num_rows());
+        let explains = !context.explainer.is_none(py);
         let graph = interruptible_if_large(py, size, |_| {
             let workers = Workers::default();
-            let mut graph = match image {
-                None => EGraph::new(&commutative, workers)?,
-                Some(Image(image)) if commutative.is_empty() => EGraph::from_image(image, workers)?,
-                Some(Image(image)) => {
-                    let mut columns = columns_of(image)?;
+            let start = match image {
+                Some(Image(image)) if commutative.is_empty() => image.clone(),
+                _ => {
+                    let no_rows = || Ok(Columns { child_offsets: vec![0], ..Columns::default() });
+                    let mut columns = image.map_or_else(no_rows, |image| columns_of(&image.0))?;
                     columns.commutative.extend(commutative);
-                    EGraph::from_image(&egcanon::Image::new(columns, &workers)?, workers)?
+                    egcanon::Image::new(columns, &workers)?
                 }
             };
+            let mut graph = EGraph::from_image(&start, workers)?;
+            if explains {
+                graph.record_proofs(&start);
+            }
             subsumed.iter().try_for_each(|flags| graph.set_subsumed(flags))?;
             Ok(graph)
         })?;

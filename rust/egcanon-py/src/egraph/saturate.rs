@@ -74,8 +74,10 @@ pub fn run<'py>(
     slot.put_back(graph);
     outcome?.map(report).or_else(|error| {
         let names: Vec<_> = rules.iter().map(|rule| &rule.get().name).collect();
-        let exception = context.exception(py, error, &names);
-        slot.with(|state| state.roll_back(py, before)).and(Err(exception))
+        slot.with(|state| {
+            let exception = state.exception(py, error, &names);
+            state.roll_back(py, before).and(Err(exception))
+        })
     })
 }
 

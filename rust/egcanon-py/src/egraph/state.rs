@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, ThreadId};
 
+use egcanon::explain::Prover;
 use egcanon::{EGraph as Graph, Stop};
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
@@ -19,6 +20,7 @@ pub struct State {
     pub context: Arc<Context>,
     /// Scratch space for `add`.
     pub children: Vec<u32>,
+    pub prover: Prover,
     user: User,
 }
 
@@ -49,7 +51,8 @@ impl EGraph {
         if slot.as_ref().is_some_and(|state| state.user != User::Anyone) {
             return Err(in_use());
         }
-        *slot = Some(State { graph, context, children: Vec::new(), user: User::Anyone });
+        let (children, prover) = Default::default();
+        *slot = Some(State { graph, context, children, prover, user: User::Anyone });
         Ok(())
     }
 
@@ -130,7 +133,7 @@ impl State {
 
     #[inline]
     pub fn or_raise<T>(&self, py: Python<'_>, result: egcanon::Result<T>) -> PyResult<T> {
-        result.map_err(|error| self.context.exception(py, error, &[]))
+        result.map_err(|error| self.exception(py, error, &[]))
     }
 
     #[inline]

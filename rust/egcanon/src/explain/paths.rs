@@ -106,6 +106,7 @@ impl<'a> Paths<'a> {
     fn meeting_depth(&self, a: Node, b: Node, shallower: u32) -> u32 {
         let mut pair = [a, b].map(|node| self.ancestor(node, shallower));
         while pair[0] != pair[1] {
+            assert!(self.parent(pair[0]) != pair[0], "only equal nodes have a path between them");
             let jumps = pair.map(|node| self.places[&node].jump);
             pair = if jumps[0] == jumps[1] { pair.map(|node| self.parent(node)) } else { jumps };
         }

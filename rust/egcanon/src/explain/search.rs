@@ -159,7 +159,7 @@ impl Search<'_> {
             hop.to = if in_one_class { next.to } else { hop.to };
             in_one_class
         });
-        let (mut chain, mut current) = (Vec::new(), left);
+        let (mut chain, mut current, mut is_on_path) = (Vec::new(), left, true);
         for hop in hops {
             if self.style == Style::EveryEdge {
                 chain.extend(self.claim([current, hop.from.into()], true)?);
@@ -175,8 +175,13 @@ impl Search<'_> {
             chain.extend(self.claim([current, start], true)?);
             chain.extend(part);
             current = end;
+            // A lone variable that was bound in place leads to another node, and so another path.
+            is_on_path = self.terms.anchor(current) == hop.to;
+            if !is_on_path {
+                break;
+            }
         }
-        chain.extend(self.claim([current, right], true)?);
+        chain.extend(self.claim([current, right], is_on_path)?);
         self.drafts.prove(lemma, Inference::Chain, &self.without_loops(chain))
     }
 

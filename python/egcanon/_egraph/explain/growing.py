@@ -1,0 +1,63 @@
+"""What a graph that explains itself keeps in Python."""
+
+from __future__ import annotations
+
+import itertools
+from typing import Any
+
+from ... import _native
+from ..._image.image import Image, core_columns
+from ..._support.errors import ContradictionError
+from ..start import Start
+from .explanation import Explanation
+from .printing import listed
+from .proof import NONE, UNION, Givens, Proof
+
+
+class Explainer:
+    """Numbers the reasons for unions, and puts names to the engine's proofs.
+
+    A number never changes, so a graph and its copies share one of these.
+    """
+
+    def __init__(self, start: Start, reasons: dict[int, str] | None = None) -> None:
+        self._start = start
+        self._reasons = dict(reasons or {})
+        self._numbers = {reason: number for number, reason in self._reasons.items()}
+        self._unused = itertools.count(max(self._reasons, default=-1) + 1)
+
+    def number(self, reason: str) -> int:
+        if reason not in self._numbers:
+            number = next(self._unused)
+            self._reasons[number], self._numbers[reason] = reason, number
+        return self._numbers[reason]
+
+    def explanation(self, fields: dict[str, Any], known: tuple[Any, ...]) -> Explanation:
+        proof = Proof(**fields)
+        core, terms, operators, constants, folds, rule_names = known
+        unions = proof.sources[proof.kinds == UNION].tolist()
+        givens = Givens(
+            Image._wrap(core, self._start.labels),
+            operators,
+            terms=terms,
+            constants=constants,
+            is_file=self._start.is_file,
+            rule_names=rule_names,
+            union_reasons={n: "union" if n == NONE else self._reasons[n] for n in unions},
+            folds=folds,
+        )
+        return Explanation(proof, givens)
+
+    @staticmethod
+    def attach(error: ContradictionError, why: Explanation) -> None:
+        error.explanation = why
+        error.args = (f"{error}: its `explanation` goes by {listed(why._reasons())}",)
+
+    def stored(self, graph: _native.EGraph) -> tuple[Any, ...]:
+        """The graph's proof log, for a pickle."""
+        return dict(self._reasons), *graph._save_log()
+
+    def restore(self, graph: _native.EGraph, stored: tuple[Any, ...]) -> None:
+        _, commutative, rule_names, words = stored
+        rows = core_columns(self._start.image._core)[:4]
+        graph._restore_log(_native.Image(*rows, commutative), rule_names, words)
