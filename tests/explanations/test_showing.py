@@ -112,3 +112,36 @@ def test_the_run_command_explains(tmp_path, capsys):
     assert json.loads(capsys.readouterr().out)["explanation"]["unions"] == [1]
     assert main([*line, "C"]) != 0
     assert "classes 'GA' and 'C' aren't equal" in capsys.readouterr().err
+
+
+RULES = """\
+rule div-self: (/ ?a ?a) => 1
+rule mul-one: (* ?a 1) => ?a
+"""
+
+
+def saturate(tmp_path, text, *flags):
+    (path := tmp_path / "some.rules").write_text(text)
+    return main(["saturate", str(path), *flags])
+
+
+def test_the_saturate_command_explains(tmp_path, capsys):
+    terms = ["--explain", "(* y (/ x x))", "y"]
+    assert saturate(tmp_path, RULES + "term (* y (/ x x))", *terms) == 0
+    assert capsys.readouterr().out.splitlines()[-4:] == [
+        "  (* y (/ x x))",
+        "= (* y [1])       div-self",
+        "= [y]             mul-one",
+        "The proof holds.",
+    ]
+    assert saturate(tmp_path, RULES, *terms, "--json") == 0
+    assert json.loads(capsys.readouterr().out)["explanation"]["reasons"] == ["div-self", "mul-one"]
+    assert saturate(tmp_path, RULES + "term y", *terms) == 1
+    assert "(* y (/ x x)) isn't in the graph after 1 iteration" in capsys.readouterr().err
+    assert saturate(tmp_path, RULES, "--explain", "(f", "y") == 2
+
+
+def test_the_saturate_command_shows_the_way_to_a_contradiction(tmp_path, capsys):
+    text = "rule div-self: (/ ?a ?a) => 1\nrule zero: (/ 0 ?a) => 0\nfold +\nterm (/ 0 0)"
+    assert saturate(tmp_path, text) == 1
+    assert re.search(r"= \[\(/ 0 0\)\] +(zero|div-self), reversed", capsys.readouterr().err)

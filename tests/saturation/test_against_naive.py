@@ -16,8 +16,9 @@ MAX_NAIVE_ROWS = 90
 class Pair:
     """The engine and the naive graph, given the same terms and unions."""
 
-    def __init__(self, options):
-        self.graph, self.naive = EGraph(**options), Naive(**options)
+    def __init__(self, options, explain=False):
+        self.graph, self.naive = EGraph(**options, explain=explain), Naive(**options)
+        self.explains, self.rules = explain, []
         self.terms, self.classes = [], []
 
     def add(self, term):
@@ -34,6 +35,14 @@ class Pair:
         self.naive.rebuild()
         for (a, _), (b, _) in pairs:
             self.graph.union(a, b)
+
+    def check_merges(self):
+        """Proves that each row of a class with several equals that class's first term."""
+        for c in self.graph.classes().tolist() if self.explains else ():
+            nodes = self.graph.nodes(c)
+            for op, children in nodes if len(nodes) > 1 else ():
+                ids = {f"c{place}": child for place, child in enumerate(children)}
+                self.graph.explain((op, *map(Var, ids)), "?c", c=c, **ids).check(self.rules)
 
 
 def check_matches(seed):
@@ -71,8 +80,10 @@ def check_call(pair, specs, rules, limit, threads):
                 stop = "saturated"
                 break
     except Contradiction:
-        with pytest.raises(ContradictionError):
+        with pytest.raises(ContradictionError) as caught:
             pair.graph.saturate(rules, max_iterations=len(expected) + 1, scheduler="all")
+        if pair.explains:
+            caught.value.explanation.check(pair.rules)
         raise
     report = pair.graph.saturate(
         rules, max_iterations=len(expected), scheduler="all", threads=threads
@@ -87,17 +98,19 @@ def check_saturation(seed):
     """Several calls on one graph, with new terms, unions and choices of rules between them."""
     rng = random.Random(seed)
     options = generate.settings(rng)
-    pair, stops = Pair(options), []
+    pair, stops = Pair(options, explain=seed % 3 == 0), []
     try:
         pair.grow(rng, 4, 0)
         count = rng.randint(2, 8)
         specs = generate.specs(pair.terms, lambda t: generate.spec(rng, t, options), count)
         both = list(zip(specs, generate.rules(specs), strict=True))
+        pair.rules = [rule for _, rule in both]
         for _ in range(3):
             chosen = both if rng.random() < 0.7 else rng.sample(both, rng.randint(1, len(both)))
             stops.append(
                 check_call(pair, *zip(*chosen, strict=True), rng.randint(1, 4), seed % 2 + 1)
             )
+            pair.check_merges()
             if rng.random() < 0.2:
                 pair.graph = pair.graph.copy()
             pair.grow(rng, rng.randint(0, 1), rng.randint(0, 2))
@@ -163,7 +176,7 @@ def check_backoff(seed):
     """Gives how often a rule rested, on the way to the naive fixed point."""
     rng = random.Random(seed)
     options = generate.settings(rng) | {"fold": None}
-    pair, rests = Pair(options), 0
+    pair, rests = Pair(options, explain=seed % 3 == 0), 0
     pair.grow(rng, 4, 0)
     specs = generate.specs(pair.terms, lambda shapes: generate.spec(rng, shapes, options), 5)
     # Without conditions that can turn false, the fixed point is the same in any order.
@@ -173,7 +186,7 @@ def check_backoff(seed):
     # These premises always hold, in hundreds of ways.
     padding = tuple((name, ("pad", Var(name * 2))) for name in "pqr")
     always = [rng.choice([None, None, None, lambda _: True]) for _ in specs]
-    rules = generate.rules(
+    pair.rules = rules = generate.rules(
         spec._replace(where=spec.where + padding * (when is None), when=when)
         for spec, when in zip(specs, always, strict=True)
     )
@@ -186,6 +199,7 @@ def check_backoff(seed):
         reports = [pair.graph.saturate(rules, max_iterations=limit) for limit in (1, None)]
         assert (reports[1].stop, reports[1].iterations[-1].resting) == ("saturated", 0), seed
         correspondence(pair.naive, pair.graph)
+        pair.check_merges()
         rests += sum(it.resting for report in reports for it in report.iterations)
     return rests
 

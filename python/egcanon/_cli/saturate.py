@@ -17,10 +17,12 @@ from .._egraph.rules_file import RulesFile, read_rules
 from .._extract import Extraction
 from .._files import pictures
 from .._files.writing import check_suffix
+from .._image.image import Image
 from .._image.reading import read
-from .._support.errors import InputError
+from .._native import parse
+from .._support.errors import ContradictionError, InputError
 from .._support.text import counted, printable
-from . import errors, options
+from . import errors, explained, options
 from .output import Progress, print_json
 
 _MAX_ROWS = 1_000_000
@@ -70,6 +72,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="warn",
         help="for --graph, as for `egcanon run`",
     )
+    add(
+        "--explain",
+        nargs=2,
+        metavar="TERM",
+        help="show by which rules these two terms of the saturated graph are equal",
+    )
     add("--plot", metavar="PICTURE", help="draw growth and time by rule in a .png, .svg or .pdf")
     add("--json", action="store_true", help="print one line of JSON")
 
@@ -78,15 +86,20 @@ def execute(args: argparse.Namespace) -> int:
     _check(args)
     with Progress(f"reading {args.file}") as progress:
         program = read_rules(args.file)
-        graph, roots = _load(program, args, progress)
-        before = {"rows": graph.num_rows, "classes": graph.num_classes}
-        report = _saturate(graph, program, args, progress)
+        start = _start(program, args, progress)
+        try:
+            graph, roots = program.load(start, explain=bool(args.explain))
+            before = {"rows": graph.num_rows, "classes": graph.num_classes}
+            report = _saturate(graph, program, args, progress)
+        except ContradictionError as error:
+            raise _with_steps(error, program, start, args, progress) from None
         # Saved first, so that a root with no finite term doesn't lose the run.
         if args.output is not None:
             progress.status = f"writing {args.output}"
             graph.to_image(roots).write(args.output)
         if args.plot is not None:
             report.plot(args.plot)
+        why = _explanation(graph, program, report, args, progress) if args.explain else {}
         progress.status = f"extracting from {counted(graph.num_rows, 'row')}"
         found = None
         if roots:
@@ -94,11 +107,13 @@ def execute(args: argparse.Namespace) -> int:
     if args.json:
         after = {"rows_after": graph.num_rows, "classes_after": graph.num_classes}
         files = {"file": args.file, "graph": args.graph, "output": args.output}
-        print_json(files | before | after | report.to_dict() | _as_json(found))
+        print_json(files | before | after | report.to_dict() | _as_json(found) | why)
         return errors.OK
     sizes = f"{counted(before['rows'], 'row')} in {counted(before['classes'], 'class', 'classes')}"
     print(f"{printable(args.file)}: {counted(len(program.rules), 'rule')}, {sizes}\n\n{report}\n")
     print(_as_text(found))
+    if why:
+        print(f"\n{why['explanation']['text']}")
     for path in filter(None, (args.output, args.plot)):
         print(f"\nWrote {printable(path)}")
     return errors.OK
@@ -112,21 +127,25 @@ def _check(args: argparse.Namespace) -> None:
             check_suffix(args.output)
         except InputError as error:
             raise errors.UsageError(str(error)) from None
+    for term in args.explain or ():
+        try:
+            parse(term)
+        except InputError as error:
+            raise errors.UsageError(f"--explain: {error}") from None
     if args.plot is not None:
         pictures.check(args.plot)
     options.check_outputs([args.output, args.plot], [args.file])
 
 
-def _load(
-    program: RulesFile, args: argparse.Namespace, progress: Progress
-) -> tuple[EGraph, list[int]]:
-    """The starting graph and its roots."""
-    if args.graph is None:
-        if not program.terms:
-            raise InputError(f"{args.file}: nothing to rewrite: add a `term` line, or use --graph")
-        return program.load()
-    progress.status = f"reading {args.graph}"
-    return program.load(read(args.graph, collisions=args.collisions))
+def _start(program: RulesFile, args: argparse.Namespace, progress: Progress) -> Image | None:
+    """The e-graph that the terms are added to, if there is one."""
+    if args.graph is not None:
+        progress.status = f"reading {args.graph}"
+        return read(args.graph, collisions=args.collisions)
+    program.terms = program.terms or args.explain
+    if not program.terms:
+        raise InputError(f"{args.file}: nothing to rewrite: add a `term` line, or use --graph")
+    return None
 
 
 def _saturate(
@@ -148,6 +167,36 @@ def _saturate(
         threads=args.threads,
         on_iteration=show,
     )
+
+
+def _explanation(
+    graph: EGraph, program: RulesFile, run: Saturation, args: argparse.Namespace, progress: Progress
+) -> dict[str, Any]:
+    progress.status = "explaining"
+    try:
+        why = graph.explain(*args.explain)
+    except InputError as error:
+        ending = f"after {counted(len(run.iterations), 'iteration')}, with stop {run.stop!r}"
+        raise InputError(f"--explain: {error} {ending}") from None
+    return {"explanation": explained.summary(why, program.rules)}
+
+
+def _with_steps(
+    error: ContradictionError,
+    program: RulesFile,
+    start: Image | None,
+    args: argparse.Namespace,
+    progress: Progress,
+) -> ContradictionError:
+    """The error, with the steps that led to it. A run that kept no log is repeated with one."""
+    if error.explanation is None:
+        try:
+            _saturate(program.load(start, explain=True)[0], program, args, progress)
+        except ContradictionError as again:
+            error = again
+        else:
+            return error  # The time limit came first.
+    return ContradictionError(f"{error}\n{error.explanation}", error.constants, error.rule)
 
 
 def _as_json(found: Extraction | None) -> dict[str, Any]:

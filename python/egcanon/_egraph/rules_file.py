@@ -50,8 +50,7 @@ class RulesFile:
         """A graph that holds `start` and the terms, and the classes of its roots and of those."""
         fold = {op: FOLDS[op] for op in self.fold} or None
         settings: dict[str, Any] = {"commutative": self.commutative, "fold": fold}
-        if explain:
-            settings["explain"] = True
+        settings["explain"] = explain
         graph = EGraph(**settings) if start is None else EGraph.from_image(start, **settings)
         roots = [] if start is None else start.roots.tolist()
         return graph, roots + [graph.add_term(term) for term in self.terms]

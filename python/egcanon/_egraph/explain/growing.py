@@ -51,7 +51,7 @@ class Explainer:
     @staticmethod
     def attach(error: ContradictionError, why: Explanation) -> None:
         error.explanation = why
-        error.args = (f"{error}: its `explanation` goes by {listed(why._reasons())}",)
+        error.args = (f"{error}, by way of {listed(why._reasons())}",)
 
     def stored(self, graph: _native.EGraph) -> tuple[Any, ...]:
         """The graph's proof log, for a pickle."""
