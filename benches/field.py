@@ -17,7 +17,7 @@ from pathlib import Path
 
 import egcanon
 from egcanon.bench import FAMILIES, Timing, _machine, _plot
-from harness import bulk, headline, host_share, incremental, real, scaling, tiny
+from harness import bulk, headline, host_share, incremental, real, scaling, terms, tiny
 from harness.context import Context
 from harness.findings import Findings, Mismatch, Skip, markdown
 
@@ -33,6 +33,8 @@ SECTIONS: dict[str, Callable[[Context], Findings]] = {
         real.circuits,
         incremental.stream,
         incremental.steps,
+        terms.add_term,
+        terms.simplifier,
         scaling.threads,
         scaling.linearity,
         scaling.scale,
@@ -48,6 +50,7 @@ NUMBERS = {
     "egglog_rows": (8, "rows for egglog"),
     "step_rows": (1, "rows in the larger graph of `steps`"),
     "stream_nodes": (1, "the size at which the recorded saturation stops"),
+    "terms": (1, "random terms for `add_term` and `simplifier`"),
     "warmups": (0, "untimed runs of each side"),
     "repeats": (1, "timed runs of each side; short jobs get a multiple"),
     "seed": (0, "seed of the generated inputs"),

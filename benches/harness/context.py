@@ -26,6 +26,7 @@ class Context:
     egglog_rows: int = 1_000_000
     step_rows: int = 1_000_000
     stream_nodes: int = 100_000
+    terms: int = 200
     warmups: int = 1
     repeats: int = 3
     seed: int = 0

@@ -115,6 +115,13 @@ def test_egglog_agrees(tmp_path):
     assert len(run(tmp_path, "--only", "egglog")["egglog"]["rows"]) == 2
 
 
+def test_egglog_simplifies_to_terms_of_the_same_cost(tmp_path):
+    pytest.importorskip("egglog")
+    sections = run(tmp_path, "--terms", "10", "--only", "add_term", "simplifier")
+    (added,), (simplified,) = (section["rows"] for section in sections.values())
+    assert added["Nodes"] == simplified["Nodes"] > simplified["After"]
+
+
 def test_sections_without_a_peer(tmp_path):
     names = ["floor", "steps", "threads", "linearity", "scale", "memory", "tiny"]
     sections = run(tmp_path, "--families", "twin", "cyclic", "--only", *names)
