@@ -66,7 +66,7 @@ class Instance:
     def fill(self, pattern, shape):
         rng = self.rng
         if isinstance(pattern, Var):
-            leaf = Value(None, Tensor(shape, self.dtype, constant=rng.random() < 0.7))
+            leaf = Value(None, Tensor(shape, self.dtype, constant=rng.random() < 0.5))
             return self.bound.setdefault(pattern.name, ANALYSIS.make(leaf, []))
         op, count = pattern[0], PARAMETER_COUNTS[pattern[0]]
         operands = pattern[1 + count :]

@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ..._egraph.graph import EGraph
-from .analysis import COMMUTATIVE, PARAMETER_COUNTS, Analysis
+from .analysis import COMMUTATIVE, GROUP, PARAMETER_COUNTS, Analysis
 from .language import Step, Tensor, Term, Value
 from .options import Options
 from .prices import VIEW_SECONDS, Prices
 from .program import Program, own_steps
+from .rules.writing import as_tuples
 
 # An operator and the classes of its children. A leaf's operator is a Value or a parameter.
 Row = tuple[Any, tuple[int, ...]]
@@ -20,7 +21,10 @@ CanEmit = Callable[[str, tuple[Any, ...], tuple[Tensor, ...]], bool]
 
 # A slice moves past one operator in each iteration, and a spelled-out layer has about 60.
 _MAX_ITERATIONS = 150
-_SPARE_ROWS, _ROWS_PER_OLD_ROW = 10_000, 8
+# Each limit is a fixed allowance, and so many for each of the program's values and steps. A match
+# calls Python, so matches bound the time.
+_SPARE_ROWS, _ROWS_PER_TERM = 10_000, 8
+_SPARE_MATCHES, _MATCHES_PER_TERM = 50_000, 40
 
 # A new row costs this much more than its price, so that a tie leaves the program as it is.
 _PREMIUM = 1.02
@@ -35,7 +39,7 @@ class Search:
         self._program, self._options = program, options
         self._prices, self._can_emit = prices, can_emit
         analysis = Analysis(options.reassociated_dtypes)
-        self.graph = graph = EGraph(commutative=COMMUTATIVE, analysis=analysis)
+        self.graph = graph = EGraph(commutative=COMMUTATIVE, analysis=analysis, explain=True)
         classes: dict[Term, int] = {}
         rows: dict[Step, Row] = {}
         for value in program.values:
@@ -44,10 +48,13 @@ class Search:
                 rows[step], classes[step] = (step.op, children), graph.add(step.op, *children)
             is_input = value.definition is None
             classes[value] = graph.add(value) if is_input else classes[value.definition or value]
+        matches: list[int] = []
         self.saturation = graph.saturate(
             options.rules,
             max_iterations=_MAX_ITERATIONS,
-            max_rows=_SPARE_ROWS + _ROWS_PER_OLD_ROW * len(classes),
+            max_rows=_SPARE_ROWS + _ROWS_PER_TERM * len(classes),
+            on_iteration=lambda iteration: matches.append(iteration.matches),
+            until=lambda _: sum(matches) > _SPARE_MATCHES + _MATCHES_PER_TERM * len(classes),
             time_limit=options.seconds_left(0.6),
         )
         self.classes = {term: graph.find(found) for term, found in classes.items()}
@@ -84,7 +91,16 @@ class Search:
         """The names of the rules that prove the replacements right."""
         if not replacements:
             return set()
-        return {name for name, rule in self.saturation.rules.items() if rule.changes}
+        steps: dict[Step, Any] = {}
+        terms: dict[Value, Any] = {}
+        for value in self._program.values:
+            old = value.definition
+            terms[value] = (value,) if old is None else as_tuples(old, steps, terms.__getitem__)
+        before = (GROUP, *(terms[value] for value, _ in replacements))
+        after = (GROUP, *(as_tuples(term, steps, terms.__getitem__) for _, term in replacements))
+        self.graph.add_term(before)
+        self.graph.rebuild()
+        return set(self.graph.explain(before, after).reasons) - {"commute"}
 
     def _row(self, op: Any, children: Iterable[int]) -> Row:
         found = tuple(map(self.graph.find, children))

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from itertools import chain
 from typing import Any, Protocol
 
-from onnx import NodeProto, TensorProto, TypeProto
+from numpy.typing import NDArray
+from onnx import NodeProto, TypeProto
 
 # A value: its name in a proto, the object itself in onnx-ir. False for a slot that is left out.
 Ref = Any
@@ -108,7 +109,7 @@ class Splice:
 
     added_nodes: list[tuple[int, NodeProto]] = field(default_factory=list)
     """The index of an old node, and a node to put before it. This may redefine a removed value."""
-    added_initializers: list[TensorProto] = field(default_factory=list)
+    added_initializers: dict[str, NDArray[Any]] = field(default_factory=dict)
     removed_nodes: list[int] = field(default_factory=list)
     removed_initializers: list[str] = field(default_factory=list)
     rewired: list[tuple[int, int, str]] = field(default_factory=list)

@@ -84,13 +84,10 @@ class IrModel:
     def splice(self, splice: Splice) -> None:
         graph = self.main.graphs[0]
         values = {value.name: value for value in graph.definitions()}
-        for proto in splice.added_initializers:
-            tensor = ir.serde.deserialize_tensor(proto)
-            value = values[proto.name] = ir.Value(
-                name=proto.name,
-                type=ir.TensorType(tensor.dtype),
-                shape=ir.Shape(proto.dims),
-                const_value=tensor,
+        for name, array in splice.added_initializers.items():
+            tensor = ir.Tensor(array, name=name)
+            value = values[name] = ir.Value(
+                name=name, type=ir.TensorType(tensor.dtype), shape=tensor.shape, const_value=tensor
             )
             graph.source.register_initializer(value)
         for before, new in splice.added_nodes:

@@ -4,7 +4,16 @@ from collections.abc import Iterable
 from itertools import chain
 from typing import Any
 
-from onnx import FunctionProto, ModelProto, NodeProto, OperatorSetIdProto, TypeProto
+from numpy.typing import NDArray
+from onnx import (
+    FunctionProto,
+    GraphProto,
+    ModelProto,
+    NodeProto,
+    OperatorSetIdProto,
+    TypeProto,
+    helper,
+)
 
 from ..._support.errors import InputError
 from . import _attributes
@@ -84,12 +93,12 @@ class ProtoModel:
 
     def splice(self, splice: Splice) -> None:
         graph = self.main.graphs[0]
+        _add_initializers(graph.source, splice.added_initializers)
         edit = Edit(graph, splice.removed_nodes, splice.removed_initializers)
         for node, slot, name in splice.rewired:
             graph.nodes[node].input[slot] = name
         _remove_values(edit)
         _replace_nodes(edit, splice.added_nodes)
-        graph.source.initializer.extend(splice.added_initializers)
 
     def rename(self, body: Graph, old: str, new: str) -> None:
         sources = [body.source]
@@ -160,6 +169,21 @@ class ProtoModel:
 
 def _imports(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
     return {entry.domain: entry.version for entry in imports}
+
+
+def _add_initializers(graph: GraphProto, arrays: dict[str, NDArray[Any]]) -> None:
+    """Add all or none. They are built in place, since appending a message copies its weights."""
+    count = len(graph.initializer)
+    try:
+        for name, array in arrays.items():
+            data = array.astype(array.dtype.newbyteorder("<"), copy=False).tobytes()
+            element_type = helper.np_dtype_to_tensor_dtype(array.dtype)
+            graph.initializer.add(
+                name=name, data_type=element_type, dims=array.shape, raw_data=data
+            )
+    except MemoryError:
+        del graph.initializer[count:]
+        raise
 
 
 def _check_names(edits: list[Edit]) -> None:

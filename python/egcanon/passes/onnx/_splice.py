@@ -5,7 +5,7 @@ from itertools import count
 from typing import Any
 
 from numpy.typing import NDArray
-from onnx import NodeProto, numpy_helper
+from onnx import NodeProto
 
 from .._tensor.driver import Plan
 from .._tensor.language import Term, Value
@@ -53,11 +53,7 @@ def splice_of(plan: Plan, lowered: Lowered, rows: Rows) -> Splice:
         added.setdefault(index, []).extend(emitter.nodes[start:])
 
     splice, needed = _prune(lowered, rows, added, renamed)
-    splice.added_initializers = [
-        numpy_helper.from_array(array, new)
-        for new, array in emitter.arrays.items()
-        if new in needed
-    ]
+    splice.added_initializers = {new: x for new, x in emitter.arrays.items() if new in needed}
     return splice
 
 

@@ -91,7 +91,7 @@ def _unflatten_operands(inner: Step, shape: Shape) -> Term | None:
     """Exporters flatten batch axes around a product, which hides them from the other rules."""
     old = inner.tensor.shape
     splits = sum(size != 1 for size in shape) > sum(size != 1 for size in old)
-    if len(shape) <= len(old) or not (splits or len(old) == 2):
+    if len(shape) < len(old) or not (splits or len(shape) > len(old) == 2):
         return None
     kept = _axes_involved(inner)
     if kept is None:
@@ -119,7 +119,7 @@ def _unflatten_operands(inner: Step, shape: Shape) -> Term | None:
 def _axes_involved(step: Step) -> int | None:
     """How many of the last axes a step needs as they are, or None if it is elementwise."""
     if step.op == "matmul":
-        return 1 if step.operands[1].tensor.rank == 2 else 2
+        return 1 if all(size == 1 for size in step.operands[1].tensor.shape[:-2]) else 2
     if step.op == "transpose":
         perm = step.params[0]
         return len(perm) - next((n for n, axis in enumerate(perm) if n != axis), 0)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
 from typing import Any
 
 from .. import language as tl
@@ -49,12 +49,13 @@ def _inner_axis(side: int) -> int:
     return -2 if side else -1
 
 
-def _factor(op: str, side: int, x: Term, y: Term, w: Term, **biases: Term) -> Term:
-    """`(x @ w + b) ± (y @ w + c)` is `(x ± y) @ w + (b ± c)`, where either bias may be missing."""
+def _factor(op: str, side: int, x: Term, y: Term, w: Term, **others: Term) -> Term:
+    """`(x @ w + b) ± (y @ w + c)` is `(x ± y) @ w + (b ± c)`, with any number of `b`, or no `c`."""
     product = _product(side, Step(op, (), (x, y)), w)
-    b, c = biases.get("b"), biases.get("c")
-    if b is None:
+    c = others.pop("c", None)
+    if not others:
         return product if c is None else Step(op, (), (product, c))
+    b = reduce(tl.add, others.values())
     return tl.add(product, b if c is None else Step(op, (), (b, c)))
 
 
@@ -154,14 +155,19 @@ def _matmul_text(side: int, x: str, other: str) -> str:
     return f"(matmul {other} {x})" if side else f"(matmul {x} {other})"
 
 
-def _addend_text(side: int, x: str, bias: str) -> str:
-    product = _matmul_text(side, x, "?w")
-    return f"(add {product} {bias})" if bias else product
+def _sum_text(side: int, x: str, addends: Sequence[str]) -> str:
+    return reduce(
+        lambda text, addend: f"(add {text} {addend})", addends, _matmul_text(side, x, "?w")
+    )
 
+
+# Sums are not reordered freely: a residual stream of n terms would make 2**n classes. Instead, two
+# products are factored if at most three other addends lie between them.
+_BETWEEN = ("?b1", "?b2", "?b3")
 
 for _side in (0, 1):
-    for _op, _b, _c in itertools.product(("add", "sub"), ("", "?b"), ("", "?c")):
-        _lhs = f"({_op} {_addend_text(_side, '?x', _b)} {_addend_text(_side, '?y', _c)})"
+    for _op, _count, _c in itertools.product(("add", "sub"), range(4), ((), ("?c",))):
+        _lhs = f"({_op} {_sum_text(_side, '?x', _BETWEEN[:_count])} {_sum_text(_side, '?y', _c)})"
         RULES.add("factor", _lhs, partial(_factor, _op, _side))
 
     for _op, _place in (("add", 0), ("sub", 0), ("sub", 1)):

@@ -23,6 +23,10 @@ ELEMENTWISE = (*ARITHMETIC, "map1", "map2", "map3")
 NORMALIZE = ("normalize1", "normalize2", "normalize3")
 CONCAT = ("concat2", "concat3", "concat4")
 
+# A constant is computed only once, so its form is of no account. These rules apply to it anyway,
+# because they show that constants are equal, which keeps the graph finite and small.
+_ON_CONSTANTS = ("associate", "transpose-transpose", "reshape-reshape")
+
 _Rewrite = TypeVar("_Rewrite", bound=Callable[..., "Term | None"])
 
 
@@ -31,7 +35,7 @@ class RuleList(list[Rule]):
 
     def add(self, name: str, lhs: str, rewrite: Callable[..., Term | None]) -> None:
         """`rewrite` gets the variables of `lhs` as keywords, and returns None to decline."""
-        self.append(Rule(lhs, _RightSide(lhs, rewrite), name=name))
+        self.append(Rule(lhs, _RightSide(name, lhs, rewrite), name=name))
 
     def rule(self, name: str, lhs: str) -> Callable[[_Rewrite], _Rewrite]:
         """`add`, as a decorator."""
@@ -73,15 +77,20 @@ def _on_inner_step(
 
 
 class _RightSide:
-    def __init__(self, lhs: str, rewrite: Callable[..., Term | None]) -> None:
+    def __init__(self, name: str, lhs: str, rewrite: Callable[..., Term | None]) -> None:
         self._variables = {name: Var(name) for name in re.findall(r"\?(\w+)", lhs)}
         self._rewrite = rewrite
+        self._skips_constants = name not in _ON_CONSTANTS
 
     def __call__(self, match: Match) -> Any:
         bound = {
             name: Value(variable, data) if isinstance(data := match.data(name), Tensor) else data
             for name, variable in self._variables.items()
         }
+        if self._skips_constants and all(
+            x.tensor.constant for x in bound.values() if isinstance(x, Value)
+        ):
+            return None
         term = self._rewrite(**bound)
         return None if term is None else as_tuples(term, {}, lambda value: value.handle)
 
