@@ -123,7 +123,7 @@ pub const UNION_RERUNS: std::ops::RangeInclusive<usize> = 2..=32;
 // A growing e-graph.
 
 /// Rows by which a growing closure's buffers are lengthened, beyond what is needed at once.
-pub const GROWTH_STEP: usize = 1 << 6;
+pub const GROWTH_STEP: usize = 1 << 8;
 
 /// Dropped rows are freed only once there are this many, and more than there are live ones.
 pub const DROPPED_ROWS_KEPT: usize = 1 << 15;
@@ -197,7 +197,7 @@ pub const MAX_LANES: usize = 64;
 pub const STARTS_PER_LANE: usize = 1 << 9;
 
 /// Table slots for each row that a lane may stage.
-pub const STAGED_SLOTS_PER_ROW: usize = 4;
+pub const STAGED_SLOTS_PER_ROW: usize = 2;
 
 /// A larger right side is applied one match at a time.
 pub const MAX_STAGED_NODES: usize = 1 << 8;

@@ -40,15 +40,17 @@ pub(crate) struct StagingTable {
 }
 
 impl StagingTable {
-    /// Empties it, for up to `rows` rows.
-    pub fn reset(&mut self, rows: usize) -> Result<()> {
-        let slots = (STAGED_SLOTS_PER_ROW * rows).next_power_of_two();
+    pub fn clear(&mut self) {
         if std::mem::take(&mut self.is_used) {
-            self.slots.clear();
+            self.slots.fill(0);
         }
-        memory::reserve(&mut self.slots, slots)?;
-        self.slots.resize(slots, 0);
-        Ok(())
+    }
+
+    /// The slot at which the search for a key begins, and its tag.
+    #[inline]
+    fn probe(&self, key: Key, closure: &Closure) -> (usize, usize) {
+        let (hash, mask) = (key.hash(&closure.hasher), self.slots.len() - 1);
+        (hash as usize & mask, (hash >> 32) as usize & !mask)
     }
 }
 
@@ -59,12 +61,10 @@ impl Staging {
         leader.0 & STAGED == 0
     }
 
-    /// Forgets the rows, and makes room for up to `rows` new ones.
-    pub fn reset(&mut self, rows: usize) -> Result<()> {
+    pub fn clear(&mut self) {
         self.rows.clear();
         self.children.clear();
         self.wide_slots = 0;
-        memory::reserve(&mut self.rows, rows)
     }
 
     pub fn len(&self) -> usize {
@@ -75,9 +75,28 @@ impl Staging {
         self.children.len()
     }
 
-    /// Makes room for this many more children.
-    pub fn reserve_slots(&mut self, slots: usize) -> Result<()> {
-        memory::reserve(&mut self.children, slots)
+    /// Makes room for this many more rows of one arity.
+    #[inline]
+    pub fn reserve(
+        &mut self,
+        table: &mut StagingTable,
+        closure: &Closure,
+        rows: usize,
+        arity: usize,
+    ) -> Result<()> {
+        let slots = STAGED_SLOTS_PER_ROW * (self.len() + rows);
+        if slots > table.slots.len() {
+            table.slots = memory::zeroed((2 * slots).next_power_of_two())?;
+            for (number, row) in (1..).zip(&self.rows) {
+                let (mut slot, tag) = table.probe(row.key, closure);
+                while table.slots[slot] != 0 {
+                    slot = (slot + 1) & (table.slots.len() - 1);
+                }
+                table.slots[slot] = (tag | number) as u32;
+            }
+        }
+        memory::reserve(&mut self.rows, rows)?;
+        memory::reserve(&mut self.children, rows * arity)
     }
 
     #[inline]
@@ -98,8 +117,7 @@ impl Staging {
         may_add: bool,
     ) -> Leader {
         let (key, mask) = (closure.key_of(new), table.slots.len() - 1);
-        let hash = key.hash(&closure.hasher);
-        let (mut slot, tag) = (hash as usize & mask, (hash >> 32) as usize & !mask);
+        let (mut slot, tag) = table.probe(key, closure);
         while table.slots[slot] != 0 {
             let index = (table.slots[slot] as usize ^ tag) - 1;
             let same_wide = || {

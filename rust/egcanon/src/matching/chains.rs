@@ -11,6 +11,7 @@ use crate::{Result, memory};
 pub(super) const END: u32 = 0;
 
 const FILTER_BITS_PER_SLOT: usize = 8;
+const FEWEST_SLOTS: usize = 64;
 
 /// Adds an id to the digest of a key. A key of one id is its own digest. Longer keys may share
 /// one, and a chain with it, so whoever walks that checks the key. It has no seed, so that walks
@@ -66,7 +67,7 @@ impl Chains {
 
     #[cold]
     fn resize(&mut self, slots: usize) -> Result<()> {
-        let slots = slots.next_power_of_two().max(u64::BITS as usize / FILTER_BITS_PER_SLOT);
+        let slots = slots.next_power_of_two().max(FEWEST_SLOTS);
         let bits = slots * FILTER_BITS_PER_SLOT;
         let (empty, filter) = (memory::zeroed(slots)?, memory::zeroed(bits / u64::BITS as usize)?);
         let old = std::mem::replace(&mut self.slots, empty);

@@ -10,6 +10,9 @@ use crate::{Result, memory};
 /// The class of a tuple that was struck out.
 pub(super) const STRUCK: u32 = u32::MAX;
 
+/// A small buffer is kept, since allocating costs as much as a small update.
+const KEPT_PENDING_WORDS: usize = 1 << 10;
+
 /// How rows become tuples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Layout {
@@ -174,7 +177,7 @@ impl Relation {
             return Ok(moves);
         }
         let (width, old_len) = (self.tuples.width, self.tuples.len);
-        let pending = sorted(std::mem::take(&mut self.pending), width)?;
+        let mut pending = sorted(std::mem::take(&mut self.pending), width)?;
         let unique = self.key_for(self.schema.unique_columns());
         self.keys[unique].update(&self.tuples)?;
         let (chains, skipped) = (&self.keys[unique].chains, self.schema.unique_columns().start);
@@ -195,6 +198,9 @@ impl Relation {
         if tuples.len >= u32::MAX as usize {
             refuse!("operator {} has too many rows to match", self.schema.op);
         }
+        pending.clear();
+        pending.shrink_to(KEPT_PENDING_WORDS);
+        self.pending = pending;
         memory::push(&mut self.starts, (epoch, old_len))?;
         Ok(moves)
     }

@@ -119,16 +119,15 @@ impl Lanes {
     ) -> Result<()> {
         let busy = self.active().iter().filter(|lane| !lane.is_idle()).count().max(1);
         let quota = (batch_rows(graph) / busy).clamp(1, 4 * lane_rows(graph));
+        let max_rows = if graph.takes_staged_rows() { room / busy } else { 0 };
         // The quota is checked between groups, and the last group may go well past it.
-        let most = (quota + LANE_ROWS).min(room / busy);
-        let max_rows = if graph.takes_staged_rows() { most } else { 0 };
-        let quota = if max_rows >= MATCH_GROUP { quota.min(max_rows * 3 / 4) } else { quota };
+        let quota = if max_rows >= MATCH_GROUP { quota.min(max_rows / 2) } else { quota };
         let pool = || self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
         let advance = |lane: &mut Lane| {
             lane.stats.clear();
-            lane.stager.reset(if lane.is_idle() { 0 } else { max_rows })?;
+            lane.stager.reset(max_rows);
             let mut scratch = pool().pop().unwrap_or_default();
-            scratch.table.reset(max_rows)?;
+            scratch.table.clear();
             lane.advance(work, rules, graph, quota, &mut scratch)?;
             memory::push(&mut pool(), scratch)
         };

@@ -60,13 +60,13 @@ struct Node<'a> {
 
 impl Stager {
     /// Starts a batch in which up to `max_rows` rows may be staged.
-    pub fn reset(&mut self, max_rows: usize) -> Result<()> {
+    pub fn reset(&mut self, max_rows: usize) {
         self.max_rows = max_rows;
         self.unions.clear();
         self.deferred.clear();
         self.adding.clear();
         self.uniting.clear();
-        self.staging.reset(max_rows)
+        self.staging.clear();
     }
 
     /// How much it has collected in this batch.
@@ -102,7 +102,7 @@ impl Stager {
                 }
                 PatternNode::Row { op, children } => (op, children),
             };
-            self.staging.reserve_slots(len * children.len())?;
+            self.staging.reserve(table, graph.closure(), len, children.len())?;
             let node = Node {
                 graph,
                 op,
