@@ -1,7 +1,8 @@
 """Measures egcanon against egg, egglog, ABC and its own targets, side by side in one run.
 
-Prints Markdown. Set EGCANON_CORPUS for the real inputs. A section whose peer or input is missing
-is skipped, with the reason. A missed target is reported. Only a wrong answer fails the run.
+Prints Markdown. Set EGCANON_CORPUS for the real inputs, and EGCANON_SATURATION for rules files. A
+section whose peer or input is missing is skipped, with the reason. A missed target is reported.
+Only a wrong answer fails the run.
 """
 
 from __future__ import annotations
@@ -17,7 +18,7 @@ from pathlib import Path
 
 import egcanon
 from egcanon.bench import FAMILIES, Timing, _machine, _plot
-from harness import bulk, headline, host_share, incremental, real, scaling, terms, tiny
+from harness import bulk, headline, host_share, incremental, real, saturation, scaling, terms, tiny
 from harness.context import Context
 from harness.findings import Findings, Mismatch, Skip, markdown
 
@@ -41,6 +42,12 @@ SECTIONS: dict[str, Callable[[Context], Findings]] = {
         scaling.memory,
         tiny.tiny,
         host_share.host_share,
+        saturation.saturation,
+        saturation.saturation_egglog,
+        saturation.saturation_threads,
+        saturation.saturation_memory,
+        saturation.saturation_tiny,
+        saturation.explanations,
     )
 }
 

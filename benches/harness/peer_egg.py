@@ -9,10 +9,12 @@ import subprocess
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from egcanon._egraph.rules_file import RulesFile
 from egcanon.bench import Timing, Workload
 
 from .findings import Skip
@@ -20,6 +22,10 @@ from .findings import Skip
 Column = NDArray[np.uint32]
 
 PROJECT = Path(__file__).resolve().parents[1] / "peers"
+
+# The allocator keeps its pages between runs, which spares egg's timed runs their page faults.
+_KEPT_PAGES = {"MIMALLOC_PURGE_DELAY": "-1"}
+_HUGE_PAGES = _KEPT_PAGES | {"MIMALLOC_ALLOW_LARGE_OS_PAGES": "1"}
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,38 @@ class Stream:
     children: Column
     unions: Column  # left, right, adds before it
     rebuilds: Column  # adds before it, unions before it
+
+
+class Saturated(NamedTuple):
+    """egg's run of a rules file. `total` includes making the rules and adding the terms."""
+
+    saturate: Timing
+    total: Timing
+    iterations: int
+    counts: tuple[int, int]
+    peak: int
+
+
+def saturate(
+    source: RulesFile,
+    scratch: Path,
+    *,
+    huge_pages: bool,
+    explain: bool = False,
+    warmups: int = 0,
+    repeats: int = 1,
+) -> Saturated:
+    items = [("rule", *rule) for rule in source.texts] + [("term", term) for term in source.terms]
+    items.append(("iterations", str(source.max_iterations)))
+    lines = ("\t".join(" ".join(field.split()) for field in item) for item in items)
+    (scratch / "egg-rules").write_text("\n".join(lines), "utf-8")
+    mode, allocator = "explain" if explain else "saturate", _HUGE_PAGES if huge_pages else {}
+    output = _run(mode, scratch / "egg-rules", warmups + repeats, allocator=allocator)
+    *runs, peak = output.splitlines()
+    loading, running, *sizes = np.loadtxt(runs[warmups:], ndmin=2).T
+    iterations, rows, classes = (int(size[0]) for size in sizes)
+    times = (Timing(tuple(seconds.tolist())) for seconds in (running, loading + running))
+    return Saturated(*times, iterations, (rows, classes), int(peak))
 
 
 def close(work: Workload, scratch: Path, *, warmups: int, repeats: int) -> Closure:
@@ -78,9 +116,8 @@ def _program() -> Path:
     return target / "release" / "egg-peer"
 
 
-def _run(*arguments: object) -> str:
-    # The allocator keeps its pages between runs, which spares egg's timed runs their page faults.
-    environment = {**os.environ, "MIMALLOC_PURGE_DELAY": "-1"}
+def _run(*arguments: object, allocator: dict[str, str] = _KEPT_PAGES) -> str:
+    environment = os.environ | allocator
     return subprocess.check_output([_program(), *map(str, arguments)], env=environment, text=True)
 
 

@@ -49,8 +49,11 @@ class RulesFile:
     ) -> tuple[EGraph, list[int]]:
         """A graph that holds `start` and the terms, and the classes of its roots and of those."""
         fold = {op: FOLDS[op] for op in self.fold} or None
-        settings: dict[str, Any] = {"commutative": self.commutative, "fold": fold}
-        settings["explain"] = explain
+        settings: dict[str, Any] = {
+            "commutative": self.commutative,
+            "fold": fold,
+            "explain": explain,
+        }
         graph = EGraph(**settings) if start is None else EGraph.from_image(start, **settings)
         roots = [] if start is None else start.roots.tolist()
         return graph, roots + [graph.add_term(term) for term in self.terms]
