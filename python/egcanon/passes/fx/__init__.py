@@ -1,4 +1,4 @@
-"""Common subexpression elimination for graphs from `symbolic_trace`, `make_fx` and `export`."""
+"""Passes for graphs from `symbolic_trace`, `make_fx`, `export` and `torch.compile`."""
 
 from importlib.util import find_spec as _find_spec
 
@@ -10,8 +10,9 @@ if _find_spec("torch") is None:
         'egcanon.passes.fx needs PyTorch: run `pip install ".[torch]"` in a clone of egcanon'
     )
 
+from egcanon.passes.fx._optimize import optimize
 from egcanon.passes.fx._pass import CSEPass, cse
 
-__all__ = ["CSEPass", "cse"]
+__all__ = ["CSEPass", "cse", "optimize"]
 
 _publish(__name__)

@@ -17,7 +17,8 @@ _PURE = frozenset().union(
     function_ids(builtins, "abs bool divmod float int len pow round"),
     function_ids(math, "ceil cos exp floor log log2 log10 pow sin sqrt tan tanh trunc"),
     function_ids(torch, "sym_float sym_int sym_ite sym_max sym_min sym_not sym_sum _sym_sqrt"),
-    function_ids(torch, "_assert _check _check_is_size numel"),
+    function_ids(torch, "Size _assert _check _check_is_size numel"),
+    function_ids(torch._C, "_log_api_usage_once"),
 )
 _SELECTS = function_ids(builtins, "max min") | function_ids(operator, "pos")
 _IN_PLACE = function_ids(
@@ -54,21 +55,26 @@ def builtin_effect(function: Any, args: tuple[Any, ...]) -> Effect | None:
     return None
 
 
-def sequence_effect(node: Any, slots: tuple[int, ...], has_sequence: bool) -> Effect | None:
+def sequence_effect(
+    node: Any, slots: tuple[int, ...], has_sequence: bool, trust_shape_prop: bool
+) -> Effect | None:
     """Return the effects of an operator if it may be acting on a Python list of tensors.
 
     Joining or repeating lists copies no tensor, and storing into a list keeps the tensor.
     """
     function, first = node.target, node.args[0]
+    is_tensor = _is_tensor(first, trust_shape_prop)
     if function is operator.getitem:
         # An input may be a list, and so may the sum of two inputs.
-        outside = (OUTSIDE,) if _may_join(first) else ()
+        outside = (
+            (OUTSIDE,) if id(getattr(first, "target", None)) in _JOINS and not is_tensor else ()
+        )
         # A slice of a sequence is a sequence, and an item of a module's result may be one.
         is_nested = getattr(first, "op", None) == "call_module"
         if outside or (has_sequence and (is_nested or not isinstance(node.args[1], int))):
             return Effect(aliases=(*slots, *outside), sequence=has_sequence)
     elif id(function) in _IN_PLACE:
-        if not _is_tensor(first):
+        if not is_tensor:
             return Effect(WRITES, slots, slots, sequence=has_sequence)
     elif has_sequence or any(isinstance(arg, tuple | list | dict) for arg in node.args):
         return Effect(aliases=slots, sequence=True)
@@ -80,10 +86,8 @@ def acts_on_sequences(function: Any) -> bool:
     return id(function) in _SEQUENCE_OPERATORS
 
 
-def _may_join(value: Any) -> bool:
-    return id(getattr(value, "target", None)) in _JOINS and not _is_tensor(value)
-
-
-def _is_tensor(value: Any) -> bool:
+def _is_tensor(value: Any, trust_shape_prop: bool) -> bool:
     meta = getattr(value, "meta", {})
+    if trust_shape_prop and hasattr(meta.get("tensor_meta"), "dtype"):
+        return True
     return isinstance(meta.get("val", meta.get("example_value")), torch.Tensor)

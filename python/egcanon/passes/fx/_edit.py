@@ -1,6 +1,7 @@
 """Carry out a plan, in steps that can all be undone."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -26,6 +27,23 @@ class Editor:
     def set(self, owner: Any, name: str, value: Any) -> None:
         self._undo.append(partial(setattr, owner, name, getattr(owner, name)))
         setattr(owner, name, value)
+
+    @contextmanager
+    def attempt(self) -> Iterator[None]:
+        """Undo only the edits of this `with` block if it fails. It must not recompile."""
+        done = len(self._undo)
+        try:
+            yield
+        except BaseException:
+            while len(self._undo) > done:
+                self._undo.pop()()
+            raise
+
+    def insert(self, successor: Node, op: str, target: Any, args: Any, kwargs: Any) -> Node:
+        with successor.graph.inserting_before(successor):
+            node = successor.graph.create_node(op, target, args, kwargs)
+        self._undo.append(partial(successor.graph.erase_node, node))
+        return node
 
     def erase(self, node: Node) -> None:
         restore = partial(_restore, node, node.next, node.args, node.kwargs)

@@ -41,8 +41,12 @@ class Pattern:
 class Patterns:
     """The patterns met so far, and the numbers of their keys."""
 
-    def __init__(self, commutative: bool) -> None:
+    def __init__(self, commutative: bool = False, for_rewriting: bool = False) -> None:
         self.commutative = commutative
+        self.for_rewriting = for_rewriting
+        """Whether the pass is `optimize`, which never merges nodes."""
+        self.check_records = commutative or for_rewriting
+        """Whether the pass relies on recorded dtypes and layouts."""
         self._numbers: dict[Hashable, int] = {}
         self.known: dict[tuple[Hashable, ...], Pattern] = {}
         self.runs_autograd = False

@@ -64,7 +64,8 @@ class Plan:
         # has taken over the uses of a repeat. A body's caller is assumed to do both.
         is_exposed = is_body or table.needs_gradients or patterns.needs_gradients
         outputs = with_bases(table, table.returned) if is_exposed else ()
-        self._exposed = {row for row in outputs if _is_call(table.nodes[row])}
+        self.exposed = {row for row in outputs if _is_call(table.nodes[row])}
+        """The outputs, and their bases, whose uses autograd may be able to see."""
         self.first = self._find_equal_rows(declared)
         """For each row, the first in its scope that has the same value."""
         self._choose_survivors(named, Lifetimes(table, self.replaced) if keep_peak_memory else None)
@@ -94,7 +95,7 @@ class Plan:
         if not memory.writes_outside:
             for row, key in table.literals.items():
                 keys[row] = key
-        for row in memory.written | self._exposed:
+        for row in memory.written | self.exposed:
             keys[row] = None
         for row, version in memory.versions.items():
             if keys[row] is not None:
@@ -105,7 +106,7 @@ class Plan:
             [table.auxiliary.get(row, ()) for row in range(len(keys))] if table.auxiliary else None
         )
         equal = [pair for rows in declared for pair in self._declare(rows)]
-        pairs = filter(self._exposed.isdisjoint, table.idempotent_pairs)
+        pairs = filter(self.exposed.isdisjoint, table.idempotent_pairs)
         equal += [pair for pair in pairs if memory.is_unchanged(*pair)]
         return survivors(keys, table.operands, commutative=symmetric, equal=equal, scopes=scopes)
 
@@ -176,7 +177,7 @@ class Plan:
         """Return each call of unknown effect, and each node that repeats another but stays."""
         table, memory = self.table, self.memory
         reasons = {**table.swap_obstacles, **dict.fromkeys(memory.versions, _STALE)}
-        reasons.update(dict.fromkeys(self._exposed, _EXPOSED))
+        reasons.update(dict.fromkeys(self.exposed, _EXPOSED))
         reasons.update(dict.fromkeys(memory.written, _WRITTEN))
         reasons.update((row, e.must_run) for row, e in enumerate(table.effects) if e.must_run)
         held = {row: why for row, why in reasons.items() if why == UNKNOWN}
@@ -201,7 +202,7 @@ class Plan:
     def _why_apart(self, reasons: dict[int, str], row: int, twin: int) -> str | None:
         if twin in self.memory.written and reasons.get(row) in (None, _STALE):
             return "repeats a value that may be written"
-        is_unique = twin in self._exposed or self.table.effects[twin].must_run
+        is_unique = twin in self.exposed or self.table.effects[twin].must_run
         return reasons.get(row, reasons[twin] if is_unique else None)
 
     def _name(self, row: int) -> str:

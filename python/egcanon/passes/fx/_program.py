@@ -5,6 +5,7 @@ from typing import Any, TypeAlias
 
 from torch.export import ExportedProgram
 from torch.fx import Graph, GraphModule
+from torch.fx.graph import CodeGen
 
 Traced: TypeAlias = GraphModule | ExportedProgram | Graph
 
@@ -18,6 +19,9 @@ class Program:
     is_bare: bool = False
     """Whether the caller gave only the graph, so that its module's attributes must stay."""
 
+    allows_writes: bool = False
+    """Whether it is known that ATen calls in the graph may write to tensors."""
+
     inputs: dict[str, str] = field(default_factory=dict)
     """The name of the placeholder for each parameter, buffer and constant, by path."""
 
@@ -30,7 +34,11 @@ class Program:
     @classmethod
     def of(cls, traced: Traced) -> "Program":
         if isinstance(traced, GraphModule):
-            return cls(traced)
+            # The graphs that `export` and AOTAutograd keep functional return a plain sequence.
+            results = [node.args[0] for node in traced.graph.find_nodes(op="output")]
+            is_plain = type(traced.graph._codegen) is CodeGen
+            is_internal = is_plain and any(isinstance(result, tuple | list) for result in results)
+            return cls(traced, allows_writes=not is_internal)
         if isinstance(traced, Graph):
             return cls(_module_of(traced), is_bare=True)
         if not isinstance(traced, ExportedProgram):
@@ -40,6 +48,7 @@ class Program:
         calls = [entry.signature for entry in traced.module_call_graph if entry.signature]
         return cls(
             traced.graph_module,
+            allows_writes=traced.dialect == "TRAINING",
             inputs={spec.target: spec.arg.name for spec in specs if spec.target},
             constants=traced.constants,
             named={argument.name for call in calls for argument in (*call.inputs, *call.outputs)},

@@ -15,7 +15,7 @@ from egcanon.passes.fx._arguments import flatten
 from egcanon.passes.fx._bodies import Body, Location
 from egcanon.passes.fx._builtins import acts_on_sequences, sequence_effect
 from egcanon.passes.fx._commutative import swap_obstacle
-from egcanon.passes.fx._effect import OUTSIDE, PURE, Effect, main_reason, opaque
+from egcanon.passes.fx._effect import OUTSIDE, PURE, WRITES, Effect, main_reason, opaque
 from egcanon.passes.fx._memory import with_bases
 from egcanon.passes.fx._patterns import Pattern, Patterns
 from egcanon.passes.fx._records import is_outdated, record_of
@@ -99,6 +99,8 @@ class _Scan:
         key, effect = pattern.key, pattern.effect
         if not pattern.complete and not pattern.incomparable:
             key, operands, effect = self._refine(node, pattern, inputs, operands)
+        if effect.writes and patterns.for_rewriting and self._is_private(effect, operands):
+            self.table.consumed[inputs[effect.writes[0]]], effect = node, PURE
         meta = node.meta
         if annotations := meta.get("custom"):
             key = self._with_stream(key, annotations)
@@ -109,6 +111,19 @@ class _Scan:
             effect = replace(effect, must_run=main_reason((effect.must_run, _BINDS_A_SIZE)))
             self.table.size_sources += operands
         return self.table.add(node, key, operands, effect)
+
+    def _is_private(self, effect: Effect, operands: Sequence[int]) -> bool:
+        """Whether a call's only effect is to overwrite a new tensor that has no other user."""
+        slot = effect.writes[0]
+        if (
+            effect.must_run != WRITES
+            or slot == OUTSIDE
+            or {*effect.writes, *effect.aliases} != {slot}
+        ):
+            return False
+        target, origin = self.table.nodes[operands[slot]], self.table.effects[operands[slot]]
+        is_new = not (origin.aliases or origin.sequence or effect.sequence)
+        return is_new and target is not None and "call" in target.op and len(target.users) == 1
 
     def _with_stream(self, key: int, annotations: Mapping[str, Any]) -> int:
         """Add the stream and the memory pool. Nothing orders a read after another stream's work."""
@@ -137,7 +152,8 @@ class _Scan:
             effect = effect if self._is_tensor_method(node) else opaque(slots)
         elif acts_on_sequences(node.target) and not effect.barrier:
             has_sequence = any(self.table.effects[row].sequence for row in operands)
-            effect = sequence_effect(node, slots, has_sequence) or effect
+            trusted = self.context.patterns.check_records
+            effect = sequence_effect(node, slots, has_sequence, trusted) or effect
         elif _detaches_a_new_literal(node):
             effect = Effect(aliases=slots)
         elif is_idempotent(node.target) and not effect.must_run and len(operands) == 1:
@@ -235,7 +251,7 @@ class _Scan:
         if isinstance(value, GraphModule) and (body := self._body(value)):
             table.bodies.add(row := table.add(node, body.key, (), PURE))
             return row
-        if self.context.patterns.commutative:
+        if self.context.patterns.check_records:
             table.has_outdated_records |= is_outdated(node, value)
         if not _literals.may_be_literal(node, node.target, value):
             return self._add_path(node, node.target)

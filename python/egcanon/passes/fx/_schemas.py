@@ -121,6 +121,8 @@ def effect_of(schema: Schema, bound: dict[str, Any]) -> Effect:
     aliases = slots_in(*(bound[p.name] for p in schema.parameters if p.aliased))
     if schema.custom:
         aliases = (*everything, OUTSIDE)
+    elif schema.name == "einsum" and len(set(everything)) > 1:
+        aliases = ()  # Only an einsum of one tensor may be a view.
     elif not aliases and not schema.allocates:
         aliases = everything
     if writes and schema.rebinds:

@@ -51,6 +51,10 @@ class Table:
     reachable: list[int] = field(default_factory=list)
     """The captured tensors that equal another for now, but that something else refers to."""
 
+    consumed: dict[Node, Node] = field(default_factory=dict)
+    """For `optimize`, each new tensor whose only user overwrites it, and that user. Nothing else
+    can see such a write, so it counts as pure."""
+
     needs_gradients: bool = False
     """Whether an input or an attribute is known to require a gradient."""
 

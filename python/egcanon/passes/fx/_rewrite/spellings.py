@@ -1,0 +1,279 @@
+"""What torch's operators mean in the tensor language.
+
+One function serves an operator's every spelling: `torch.sum(x, 1)`, `x.sum(dim=1)` and
+`aten.sum.dim_IntList(x, [1])`. It takes torch's parameters, with a `Value` for each tensor, and
+raises `ShapeError` for a call that the language doesn't cover.
+"""
+
+import re
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from string import ascii_letters
+from typing import Any, Protocol
+
+from egcanon.passes._tensor import language as tl
+from egcanon.passes._tensor.language import ShapeError, Span, Term, Value
+from egcanon.passes._tensor.sizes import Dim, product
+from egcanon.passes.fx._names import name_set
+
+
+class Call(Protocol):
+    """What a function may ask about the call that it translates."""
+
+    shape: tuple[Dim, ...]
+    dtype: str
+
+    def scalar(self, number: Any) -> Term:
+        """Return a tensor as it is, and a number as a value of rank 0 and the result's dtype."""
+
+    def index(self, index: Any, size: Dim) -> Any:
+        """Return an index or a slice's bound as an int or None, and constant indices as a tuple."""
+
+    def pointwise(self) -> Term:
+        """Return the call as an elementwise function that the rules know nothing more about."""
+
+
+def _matmul(c: Call, input: Value, other: Value) -> Term:
+    return tl.matmul(input, other)
+
+
+def _linear(c: Call, input: Value, weight: Value, bias: Value | None = None) -> Term:
+    result = tl.matmul(input, tl.swap_last_axes(weight) if weight.tensor.rank > 1 else weight)
+    return result if bias is None else tl.add(result, bias)
+
+
+def _addmm(c: Call, input: Value, a: Value, b: Value, *, beta: Any = 1, alpha: Any = 1) -> Term:
+    # A factor of 0 makes torch ignore a NaN.
+    _require(all(isinstance(factor, int | float) and factor != 0 for factor in (alpha, beta)))
+    return tl.add(_scaled(c, tl.matmul(a, b), alpha), _scaled(c, input, beta))
+
+
+def _einsum(c: Call, equation: str, *operands: Any, path: Any = None) -> Term:
+    _require(isinstance(equation, str))
+    operands = tuple(operands[0]) if isinstance(operands[0], tuple | list) else operands
+    parts = re.split(",|->", equation.replace(" ", "").replace("...", "."))
+    _require(len(operands) == 2 and len(parts) == 3)
+    # Unused letters stand for the axes of an ellipsis, counted from its end.
+    spare = "".join(sorted(set(ascii_letters) - set(equation)))
+    ranks = [*(x.tensor.rank for x in operands), len(c.shape)]
+    left, right, out = (
+        axes.replace(".", spare[: rank + 1 - len(axes)][::-1])
+        for axes, rank in zip(parts, ranks, strict=True)
+    )
+    return tl.einsum(f"{left},{right}->{out}", *operands)
+
+
+def _arithmetic(
+    build: Callable[[Term, Term], Term],
+    c: Call,
+    input: Any,
+    other: Any,
+    *,
+    alpha: Any = 1,
+    rounding_mode: str | None = None,
+) -> Term:
+    tensors = [x for x in (input, other) if isinstance(x, Value)]
+    if rounding_mode or "float" not in c.dtype or any(x.tensor.dtype != c.dtype for x in tensors):
+        return c.pointwise()
+    return build(c.scalar(input), _scaled(c, c.scalar(other), alpha))
+
+
+def _scaled(c: Call, x: Term, factor: Any) -> Term:
+    return x if factor == 1 else tl.mul(x, c.scalar(factor))
+
+
+def _transpose(c: Call, input: Value, dim0: int, dim1: int) -> Term:
+    perm = list(range(input.tensor.rank))
+    if perm:
+        perm[dim0], perm[dim1] = perm[dim1], perm[dim0]
+    return tl.transpose(input, perm)
+
+
+def _reverse_axes(c: Call, input: Value) -> Term:
+    return tl.transpose(input, range(input.tensor.rank)[::-1])
+
+
+def _permute(c: Call, input: Value, *axes: Any, dims: Any = None) -> Term:
+    dims = _axes(axes[0] if len(axes) == 1 else axes) if dims is None else dims
+    return tl.transpose(input, [axis % input.tensor.rank for axis in dims])
+
+
+def _movedim(c: Call, input: Value, source: int, destination: int) -> Term:
+    _require(isinstance(source, int) and input.tensor.rank > 0)
+    perm = list(range(input.tensor.rank))
+    perm.insert(destination % len(perm), perm.pop(source))
+    return tl.transpose(input, perm)
+
+
+def _reshape(c: Call, input: Value, *_: Any, **__: Any) -> Term:
+    _require(product(input.tensor.shape) == product(c.shape))
+    return tl.reshape(input, c.shape)
+
+
+def _squeeze(c: Call, input: Value, dim: Any = None) -> Term:
+    # Whether a symbolic axis goes would depend on its size.
+    shape = input.tensor.shape
+    _require(all(isinstance(shape[axis], int) for axis in _axes(dim, input) if shape))
+    return _reshape(c, input)
+
+
+def _expand(c: Call, input: Value, *_: Any, **__: Any) -> Term:
+    return tl.broadcast(input, c.shape)
+
+
+def _select(c: Call, input: Term, dim: int, index: Any) -> Term:
+    picks = c.index(index, input.tensor.shape[dim])
+    _require(isinstance(picks, int))
+    return tl.select(input, dim, picks)
+
+
+def _slice(
+    c: Call, input: Term, dim: int = 0, start: Any = None, end: Any = None, step: Any = 1
+) -> Term:
+    size = input.tensor.shape[dim]
+    start, end = c.index(start, size), c.index(end, size)
+    _require(isinstance(step, int) and not isinstance(start, tuple) and not isinstance(end, tuple))
+    # The tracers write an open end as the largest integer.
+    return tl.take(input, dim, Span(start or 0, None if end and end >= 2**62 else end, step))
+
+
+def _narrow(c: Call, input: Value, dim: int, start: Any, length: Any) -> Term:
+    _require(isinstance(start, int) and isinstance(length, int))
+    return _slice(c, input, dim, start, None if start < 0 <= start + length else start + length)
+
+
+def _index_select(c: Call, input: Term, dim: int, index: Any) -> Term:
+    _require(input.tensor.rank > 0)
+    picks = c.index(index, input.tensor.shape[dim])
+    _require(isinstance(picks, tuple) and len(picks) > 0)
+    return tl.take(input, dim, picks)
+
+
+def _index(c: Call, input: Value, indices: Sequence[Any]) -> Term:
+    given = [axis for axis, index in enumerate(indices) if index is not None]
+    _require(len(given) == 1)
+    return _index_select(c, input, given[0], indices[given[0]])
+
+
+def _getitem(c: Call, input: Value, key: Any) -> Term:
+    items = list(key) if type(key) is tuple else [key]
+    # Several lists or tensors would be paired up element by element.
+    _require(sum(isinstance(item, list | tuple | Value) for item in items) <= 1)
+    skipped = input.tensor.rank - sum(item is not None and item is not ... for item in items)
+    result: Term = input
+    axis = 0
+    for item in items:
+        if item is ...:
+            axis += skipped - 1
+        elif item is None:
+            result = tl.unsqueeze(result, [axis])
+        elif isinstance(item, slice):
+            result = _slice(c, result, axis, item.start, item.stop, item.step or 1)
+        elif isinstance(item, list | tuple | Value):
+            result = _index_select(c, result, axis, item)
+        else:
+            _require(axis < result.tensor.rank)
+            result, axis = _select(c, result, axis, item), axis - 1
+        axis += 1
+    return result
+
+
+def _cat(c: Call, tensors: Sequence[Value], dim: int = 0) -> Term:
+    _require(isinstance(tensors, tuple | list))
+    return tl.concat(dim, *tensors)
+
+
+def _stack(c: Call, tensors: Sequence[Value], dim: int = 0) -> Term:
+    _require(isinstance(tensors, tuple | list))
+    return tl.concat(dim, *(tl.unsqueeze(x, [dim]) for x in tensors))
+
+
+def _reduce(
+    name: str, c: Call, input: Value, dim: Any = None, keepdim: bool = False, *, dtype: Any = None
+) -> Term:
+    return tl.reduce(name, _axes(dim, input), input, keepdim)
+
+
+def _softmax(name: str, c: Call, input: Value, dim: int | None, *_: Any, **__: Any) -> Term:
+    _require(isinstance(dim, int))
+    return tl.normalize(name, _axes(dim), input)
+
+
+def _layer_norm(
+    c: Call,
+    input: Value,
+    normalized_shape: Sequence[int],
+    weight: Value | None = None,
+    bias: Value | None = None,
+    eps: Any = 1e-5,
+    cudnn_enable: bool = True,
+    name: str = "layer_norm",
+) -> Term:
+    _require(isinstance(normalized_shape, tuple | list) and (weight is not None or bias is None))
+    function: Hashable = name, eps
+    weights = (x for x in (weight, bias) if x is not None)
+    return tl.normalize(function, range(-len(normalized_shape), 0), input, *weights)
+
+
+def _rms_norm(
+    c: Call, input: Value, normalized_shape: Any, weight: Value | None = None, eps: Any = None
+) -> Term:
+    return _layer_norm(c, input, normalized_shape, weight, None, eps, name="rms_norm")
+
+
+def _convert(c: Call, input: Value, *_: Any, **__: Any) -> Term:
+    same = input.tensor.dtype == c.dtype
+    return input if same else tl.elementwise("cast", input, dtype=c.dtype)
+
+
+def _axes(dim: Any, x: Value | None = None) -> Sequence[int]:
+    """With `x`, no axes mean all of them."""
+    axes = [dim] if isinstance(dim, int) else dim
+    _require(axes is None or (isinstance(axes, tuple | list) and all(type(a) is int for a in axes)))
+    return axes or range(x.tensor.rank if x else 0)
+
+
+def _require(condition: bool) -> None:
+    if not condition:
+        raise ShapeError("the tensor language doesn't cover this call")
+
+
+REDUCTIONS = name_set("amax amin logsumexp mean sum")
+
+_NAMES: dict[str, Callable[..., Term]] = {
+    "matmul mm bmm mv dot linalg_matmul": _matmul,
+    "linear": _linear,
+    "addmm addmv baddbmm": _addmm,
+    "einsum": _einsum,
+    "add": partial(_arithmetic, tl.add),
+    "sub subtract": partial(_arithmetic, tl.sub),
+    "mul multiply": partial(_arithmetic, tl.mul),
+    "div divide true_divide truediv": partial(_arithmetic, tl.div),
+    "transpose swapaxes swapdims": _transpose,
+    "t T numpy_T": _reverse_axes,
+    "mT": lambda c, input: _transpose(c, input, -1, -2),
+    "permute": _permute,
+    "movedim moveaxis": _movedim,
+    "view view_as reshape reshape_as _unsafe_view flatten unflatten ravel unsqueeze": _reshape,
+    "squeeze": _squeeze,
+    "expand expand_as broadcast_to": _expand,
+    "select": _select,
+    "slice": _slice,
+    "narrow": _narrow,
+    "index_select": _index_select,
+    "index": _index,
+    "getitem": _getitem,
+    "cat concat concatenate": _cat,
+    "stack": _stack,
+    "softmax _softmax": partial(_softmax, "softmax"),
+    "log_softmax _log_softmax": partial(_softmax, "log_softmax"),
+    "_safe_softmax": partial(_softmax, "safe_softmax"),
+    "layer_norm native_layer_norm": _layer_norm,
+    "rms_norm": _rms_norm,
+    # A dropout that isn't turned off draws random numbers, and so is never translated.
+    "alias clone contiguous dropout": _convert,
+    "to _to_copy type_as float double half bfloat16": _convert,
+    **{name: partial(_reduce, name) for name in REDUCTIONS},
+}
+SPELLINGS = {name: function for names, function in _NAMES.items() for name in names.split()}
+"""The function for each operator's name."""
