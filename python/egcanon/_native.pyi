@@ -13,6 +13,7 @@ __all__ = [
     "JsonFile",
     "Match",
     "Outcome",
+    "Reach",
     "Reduced",
     "Rule",
     "Session",
@@ -132,7 +133,8 @@ class EGraph:
     def _add_many(
         self, ops: Any, child_offsets: Any, children: Any, costs: Any
     ) -> NDArray[np.uint32]: ...
-    def _find_many(self, ids: Any) -> NDArray[np.uint32]: ...
+    def _version(self) -> tuple[int, ...]: ...
+    def _find_many(self, ids: Any, name: str = "ids") -> NDArray[np.uint32]: ...
     def _match(self, pattern: Any) -> tuple[tuple[str, ...], NDArray[np.uint32]]: ...
     def _saturate(
         self, rules: list[Rule], limits: tuple[Any, ...], until: Any, on_iteration: Any
@@ -140,6 +142,11 @@ class EGraph:
     def _to_image(
         self, roots: Any
     ) -> tuple[Image, NDArray[np.uint32], NDArray[np.bool_] | None, dict[int, Any]]: ...
+
+@final
+class Reach:
+    def __new__(cls, image: Image) -> Self: ...
+    def part(self, roots: Any) -> tuple[NDArray[np.uint32], Image]: ...
 
 @final
 class Var:

@@ -156,3 +156,18 @@ def test_an_image_with_no_rows():
 def test_names_in_a_set_are_refused_because_it_has_no_order():
     with pytest.raises(TypeError, match="op_names must be a sequence or a mapping, not set"):
         egcanon.Image([0, 1], [0, 0, 0], [], op_names={"a", "b"})
+
+
+def test_finding_a_class_by_name_compares_no_other_names():
+    compared = []
+
+    class Name(str):
+        __hash__ = str.__hash__
+
+        def __eq__(self, other):
+            compared.append(str(self))
+            return super().__eq__(other)
+
+    image = egcanon.Image([0] * 3, [0] * 4, [], class_names=map(Name, "abc"))
+    assert (image.class_id("c"), compared) == (2, ["c"])
+    assert egcanon.Image([0] * 2, [0] * 3, [], class_names=[["a"], "b"]).class_id("b") == 1

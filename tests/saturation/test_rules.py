@@ -5,6 +5,7 @@ import functools
 import gc
 import operator
 import pickle
+import signal
 import threading
 import weakref
 
@@ -153,7 +154,10 @@ def test_an_exception_passes_through_and_the_graph_goes_on(place):
     assert graph.lookup("(f x)") == graph.lookup("x")
 
 
-def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_run():
+def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_run(request):
+    # A shell's background job starts with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     graph = holding("(f x)")
 
     def interrupt_once_it_runs():
@@ -163,7 +167,7 @@ def test_another_thread_runs_meanwhile_and_ctrl_c_stops_the_run():
 
     (thread := threading.Thread(target=interrupt_once_it_runs)).start()
     with pytest.raises(KeyboardInterrupt):
-        graph.saturate(GROW, max_iterations=None, max_rows=None, time_limit=60)
+        graph.saturate(GROW, max_iterations=None, max_rows=None, time_limit=20)
     thread.join()
     assert graph.saturate(GROW, max_iterations=1, max_rows=None).stop == "max_iterations"
 

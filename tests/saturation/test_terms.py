@@ -113,3 +113,22 @@ def test_extracting_a_merged_id_from_an_image_points_to_find():
     result = egcanon.canonicalize(egcanon.Image([0, 1], [0, 0, 0], []), [(0, 1)])
     with pytest.raises(InputError, match=r"root 1 names no class.*`find`"):
         egcanon.extract(result.image, [1])
+
+
+def test_extraction_prices_only_what_a_root_reaches_and_follows_every_change():
+    graph, priced = EGraph(), []
+    graph.add("other", cost=-1)
+    root = graph.add_term("(f (g x))")
+    best = graph.extract(root, costs=lambda op, children: priced.append(op) or 1)
+    assert (priced, best.rows.tolist()) == (["x", "g", "f"], [1, 2, 3])
+    assert best == egcanon.extract(graph.to_image(), [root])
+    graph.add("x", cost=0.5)
+    assert graph.extract(root).dag_cost == 2.5
+    graph.add_many(["x"], [0, 0], [], costs=[0])
+    assert graph.extract(root).dag_cost == 2
+    graph.union(graph.lookup("x"), graph.lookup("(g x)"))
+    assert graph.extract(root).term() == "(f x)"
+    graph.saturate([egcanon.Rule("(f x)", "y")])
+    assert graph.extract(root, costs={"f": 2}).term() == "y"
+    with pytest.raises(InputError, match="the cost of 'other' is -1"):
+        graph.extract(0)

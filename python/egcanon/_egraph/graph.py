@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
-from .._extract import Extraction, extract
+from .._extract import Extraction
 from .._extract._methods import check_method, root_ids
 from .._files.neighborhood import class_ids
 from .._image.image import Image, core_columns, require_image
@@ -20,9 +20,9 @@ from .._support.arguments import check_callback, map_ids
 from .._support.errors import InputError, StateError
 from .._support.types import Ids
 from . import saturation
-from .costs import Costs, check_costs, row_costs
 from .explain.explanation import Explanation
 from .explain.growing import Explainer
+from .extraction import Costs, Snapshot, check_costs
 from .operators import OperatorId, operator_key
 from .report import Iteration, Saturation
 from .start import Start
@@ -48,10 +48,11 @@ class EGraph(_native.EGraph):
     Class ids stay valid for ever. Use one graph from one thread at a time.
     """
 
-    __slots__ = ("__weakref__", "_analysis", "_explainer", "_folds", "_start")
+    __slots__ = ("__weakref__", "_analysis", "_explainer", "_folds", "_snapshot", "_start")
     _analysis: _Analysis | None
     _explainer: Explainer | None
     _folds: list[tuple[Any, Callable[..., Any]]] | None
+    _snapshot: Snapshot | None
     _start: Start | None
 
     def __init__(
@@ -100,7 +101,7 @@ class EGraph(_native.EGraph):
         rows = (None, None) if start is None else (start.image._core, start.image.subsumed)
         explainer = Explainer(start or _NO_START) if explain else None
         self._open((operator_key, start, folds, analysis, explainer), commutative, *rows)
-        self._explainer = explainer
+        self._explainer, self._snapshot = explainer, None
         self._start, self._folds, self._analysis = start, folds, analysis
 
     def operator(self, op_id: int) -> Hashable:
@@ -190,16 +191,19 @@ class EGraph(_native.EGraph):
         """Chooses a cheap term for each of `roots`, as `egcanon.extract` does from `to_image()`.
 
         `costs` is a mapping by operator, whose other operators keep their rows' costs, or a
-        function `(op, children) -> float`. It reads the whole graph, so ask for all roots at once.
+        function `(op, children) -> float`.
         """
         check_method(method, time_limit)
         check_costs(costs)
-        if roots is not None:
-            roots = root_ids(_NO_IMAGE if self._start is None else self._start.image, roots)
-        image = self.to_image(roots)
-        by_row = None if costs is None else row_costs(image, costs)
-        ids = None if roots is None else image.roots
-        return extract(image, ids, costs=by_row, method=method, time_limit=time_limit)
+        start = (self._start or _NO_START).image
+        if roots is None and not len(start.roots):
+            raise InputError("the graph has no roots, so `roots` must say what to extract")
+        known = self._find_many(root_ids(start, roots), "roots")
+        self.rebuild()
+        if self._snapshot is None or self._snapshot.version != self._version():
+            self._snapshot = Snapshot(self.to_image(), self._version())
+        ids = self._find_many(known)
+        return self._snapshot.extract(ids, costs, method=method, time_limit=time_limit)
 
     def to_image(self, roots: ArrayLike | None = None) -> Image:
         """Rebuilds, and gives the canonical image. Its `op_names` are the operators.
@@ -236,7 +240,7 @@ class EGraph(_native.EGraph):
         twin = _native.EGraph.__new__(type(self))
         twin._copy_from(self)
         twin._start, twin._folds, twin._analysis = self._start, self._folds, self._analysis
-        twin._explainer = self._explainer
+        twin._explainer, twin._snapshot = self._explainer, None
         _set_attributes(twin, _subclass_attributes(self))
         return twin
 
@@ -259,6 +263,7 @@ class EGraph(_native.EGraph):
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._start = None if state["start"] is None else Start(state["start"])
         self._folds, self._analysis = state["fold"], state["analysis"]
+        self._snapshot = None
         columns, *rest = state["rows"]
         proofs = state["proofs"]
         self._explainer = proofs and Explainer(self._start or _NO_START, reasons=proofs[0])
@@ -275,8 +280,7 @@ class EGraph(_native.EGraph):
             return "<egcanon.EGraph>"
 
 
-_NO_IMAGE = Image([], [0], [])
-_NO_START = Start(_NO_IMAGE)
+_NO_START = Start(Image([], [0], []))
 
 
 def blank_graph(kind: type[EGraph]) -> EGraph:

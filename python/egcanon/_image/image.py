@@ -39,9 +39,10 @@ class Image:
     """
 
     __module__ = "egcanon"
-    __slots__ = ("__weakref__", "_core", "_found_literals", "_labels")
+    __slots__ = ("__weakref__", "_core", "_found_literals", "_hash", "_labels")
     _core: _native.Image
     _labels: Labels | None
+    _hash: int  # Unset until it is first asked for.
     _found_literals: Literals | None  # Unset until `_literals` has looked.
 
     def __init__(
@@ -186,10 +187,13 @@ class Image:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Image):
             return NotImplemented
-        return self._core == other._core and self._labels == other._labels
+        return self is other or (self._core == other._core and self._labels == other._labels)
 
     def __hash__(self) -> int:
-        return hash(tuple(zlib.crc32(ids.data) for ids in (self.ops, self.children, self.eclasses)))
+        if not hasattr(self, "_hash"):
+            columns = self.ops, self.children, self.eclasses
+            self._hash = hash(tuple(zlib.crc32(ids.data) for ids in columns))
+        return self._hash
 
     def __reduce__(self) -> tuple[Any, ...]:
         return restore_image, (core_columns(self._core), self._labels)

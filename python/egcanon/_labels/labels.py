@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Hashable, Mapping
+from functools import cached_property
 from types import MappingProxyType
 from typing import Any
 
@@ -59,7 +60,7 @@ class Labels:
         if isinstance(names, PackedNames) and names._strings.first_repeat() is None:
             named = [names.index(name)] if name in names else []
         else:
-            named = [eclass for eclass, other in items(names) if other == name]
+            named = self._classes_named(name)
         classes = [eclass for eclass in named if has_class(core, eclass)]
         if len(classes) == 1:
             return classes[0]
@@ -68,6 +69,19 @@ class Labels:
         if named:
             raise InputError(f"class {name!r} has no row; if it was merged, use `Result.find`")
         raise InputError(f"no class is named {name!r}{self._hint(name, core)}")
+
+    def _classes_named(self, name: Hashable) -> list[int]:
+        try:
+            return self._classes_by_name.get(name, [])
+        except TypeError:  # This name or one of the classes' can't be hashed.
+            return [eclass for eclass, other in items(self.class_names) if other == name]
+
+    @cached_property
+    def _classes_by_name(self) -> dict[Hashable, list[int]]:
+        classes: dict[Hashable, list[int]] = {}
+        for eclass, name in items(self.class_names):
+            classes.setdefault(name, []).append(eclass)
+        return classes
 
     def _hint(self, name: Hashable, core: _native.Image) -> str:
         if self.node_names is not None and name in self.node_names:

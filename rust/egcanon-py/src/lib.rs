@@ -10,6 +10,7 @@ mod image;
 mod json;
 mod kernels;
 mod outcome;
+mod reach;
 mod session;
 mod signals;
 mod strings;
@@ -33,6 +34,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<json::JsonFile>()?;
     module.add_class::<strings::Strings>()?;
     module.add_class::<outcome::Outcome>()?;
+    module.add_class::<reach::Reach>()?;
     module.add_class::<session::Session>()?;
     module.add_class::<transfer::Download>()?;
     module.add_function(wrap_pyfunction!(columns::id_column, module)?)?;

@@ -36,6 +36,7 @@ impl State {
             state.or_raise(py, added)
         });
         self.children = ids;
+        self.priced_calls += 1;
         class
     }
 
@@ -50,6 +51,7 @@ impl State {
         let child_offsets = &columns::ids("child_offsets", child_offsets)?;
         let children = &columns::integers(Spec::signed("children"), children)?;
         let costs = costs.map(columns::costs).transpose()?;
+        self.priced_calls += 1;
         self.adding(py, |state| {
             let ops = &state.context.loaded_operators().intern_many(ops)?;
             let batch = Batch { ops, child_offsets, children, costs: costs.as_deref() };
@@ -73,7 +75,7 @@ impl State {
             InputError::new_err(format!("the term has ?{name}, but no keyword gives it a class"))
         };
         let number = |name: &str| variables.get(name).ok_or_else(|| unbound(name));
-        Ok((term::read(term, Some(&mut self.context.loaded_operators()), number)?, classes))
+        Ok((term::read(term, &mut self.context.loaded_operators(), number)?, classes))
     }
 
     /// The pattern's variables, and for each match its root and their classes.
@@ -81,7 +83,7 @@ impl State {
         let (py, mut variables) = (pattern.py(), Variables::default());
         let found = self.asking(py, |state| {
             let number = |name: &str| Ok(variables.number(name));
-            let pattern = term::read(pattern, Some(&mut state.context.loaded_operators()), number)?;
+            let pattern = term::read(pattern, &mut state.context.loaded_operators(), number)?;
             state.run(py, state.graph.num_rows(), |graph, stop| graph.matches(&pattern, stop))
         })?;
         Ok((variables, found))
@@ -108,9 +110,9 @@ impl State {
     }
 
     #[inline]
-    pub fn find(&self, place: usize, id: u32) -> PyResult<u32> {
+    pub fn find(&self, name: &str, place: usize, id: u32) -> PyResult<u32> {
         let unknown =
-            || InputError::new_err(format!("ids[{place}] names class {id}, which has no row"));
+            || InputError::new_err(format!("{name}[{place}] names class {id}, which has no row"));
         self.graph.find(id).ok_or_else(unknown)
     }
 }

@@ -144,7 +144,7 @@ impl EGraph {
             return this.call_method1(intern!(this.py(), "_find_each"), (ids,));
         }
         let id = Spec::new("ids").integer(0, ids)? as u32;
-        let found = this.get().with(|state| state.find(0, id))?;
+        let found = this.get().with(|state| state.find("ids", 0, id))?;
         Ok(PyInt::new(this.py(), found).into_any())
     }
 
@@ -238,11 +238,19 @@ impl EGraph {
         Ok(PyArray1::from_vec(ops.py(), classes))
     }
 
-    fn _find_many<'py>(&self, ids: &Bound<'py, PyAny>) -> PyResult<Ids<'py>> {
-        let mut found = columns::ids("ids", ids)?;
+    /// Stays the same only while `to_image` does.
+    fn _version(&self) -> PyResult<(usize, usize, usize, u64)> {
+        self.with(|State { graph, priced_calls, .. }| {
+            Ok((graph.rows_made(), graph.num_rows(), graph.num_classes(), *priced_calls))
+        })
+    }
+
+    #[pyo3(signature = (ids, name="ids"))]
+    fn _find_many<'py>(&self, ids: &Bound<'py, PyAny>, name: &str) -> PyResult<Ids<'py>> {
+        let mut found = columns::ids(name, ids)?;
         self.with(|state| {
             for (place, id) in found.iter_mut().enumerate() {
-                *id = state.find(place, *id)?;
+                *id = state.find(name, place, *id)?;
             }
             Ok(PyArray1::from_vec(ids.py(), found))
         })

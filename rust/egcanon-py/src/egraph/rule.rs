@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use egcanon::{Pattern, saturate};
+use egcanon::Pattern;
+use egcanon::saturate::{self, MAX_PATTERN_ROWS};
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{IntoPyDict, PyDict, PyString, PyTuple};
@@ -10,7 +11,7 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 
 use super::operators::Operators;
 use super::term::{self, Var, Variables};
-use crate::errors::InputError;
+use crate::errors::{InputError, OrRaise};
 
 /// A rewrite rule: each class that holds the pattern `lhs` is made equal to `rhs`.
 ///
@@ -68,9 +69,7 @@ impl Rule {
             premises: premises.unbind(),
             variables: Arc::default(),
         };
-        let mut variables = Variables::default();
-        rule.read(py, None, &mut |name| variables.number(name))?;
-        rule.variables = Arc::new(variables);
+        rule.variables = Arc::new(rule.check(py).map_err(|error| rule.blame(py, error))?);
         if !is_named {
             rule.name = PyString::new(py, &rule.text(py)?).unbind();
         }
@@ -101,55 +100,42 @@ impl Rule {
 }
 
 impl Rule {
-    pub fn has_callbacks(&self) -> bool {
-        self.has_function || self.when.is_some()
+    /// The variables, unless no graph could run the rule.
+    fn check(&self, py: Python<'_>) -> PyResult<Variables> {
+        let mut variables = Variables::default();
+        let mut rows = term::check(self.lhs.bind(py), |name| Ok(variables.number(name)))?;
+        for premise in self.premises.bind(py) {
+            variables.number(variable_name(&premise.get_item(0)?)?);
+            rows += term::check(&premise.get_item(1)?, |name| Ok(variables.number(name)))?;
+        }
+        if rows > MAX_PATTERN_ROWS {
+            return Err(InputError::new_err(format!(
+                "the left side has {rows} operators, but the limit is {MAX_PATTERN_ROWS}"
+            )));
+        }
+        if !self.has_function {
+            term::check(self.rhs.bind(py), |name| bound(&variables, name))?;
+        }
+        Ok(variables)
     }
 
     /// The engine's rule, in a graph's operators.
     pub fn compile(&self, py: Python<'_>, operators: &mut Operators) -> PyResult<saturate::Rule> {
-        let number = &mut |name: &str| self.variables.get(name).unwrap_or_default();
-        Ok(self.read(py, Some(operators), number)?.named(&self.name.to_string_lossy(py)))
+        let lhs = self.read(self.lhs.bind(py), operators)?;
+        let mut premises = Vec::new();
+        for premise in self.premises.bind(py) {
+            let variable = bound(&self.variables, variable_name(&premise.get_item(0)?)?)?;
+            premises.push((variable, self.read(&premise.get_item(1)?, operators)?));
+        }
+        let rhs = (!self.has_function).then(|| self.read(self.rhs.bind(py), operators));
+        let rule = saturate::Rule::new(lhs, rhs.transpose()?, premises, self.when.is_some());
+        Ok(rule.or_raise()?.named(&self.name.to_string_lossy(py)))
     }
 
-    /// What the function on the right side returned, in a graph's operators.
-    pub fn read_built(
-        &self,
-        built: &Bound<'_, PyAny>,
-        operators: &mut Operators,
-    ) -> PyResult<Pattern> {
-        let number = |name: &str| self.variables.get(name).ok_or_else(|| unbound(name));
-        term::read(built, Some(operators), number).map_err(|error| self.blame(built.py(), error))
-    }
-
-    fn read(
-        &self,
-        py: Python<'_>,
-        mut operators: Option<&mut Operators>,
-        number: &mut dyn FnMut(&str) -> u32,
-    ) -> PyResult<saturate::Rule> {
-        let mut read = || {
-            let mut count = 0;
-            let mut bind = |name: &str| {
-                let variable = number(name);
-                count = count.max(variable + 1);
-                Ok(variable)
-            };
-            let lhs = term::read(self.lhs.bind(py), operators.as_deref_mut(), &mut bind)?;
-            let mut premises = Vec::new();
-            for premise in self.premises.bind(py) {
-                let variable = bind(variable_name(&premise.get_item(0)?)?)?;
-                let pattern = premise.get_item(1)?;
-                premises
-                    .push((variable, term::read(&pattern, operators.as_deref_mut(), &mut bind)?));
-            }
-            let bound =
-                |name: &str| Some(number(name)).filter(|&n| n < count).ok_or_else(|| unbound(name));
-            let rhs = (!self.has_function)
-                .then(|| term::read(self.rhs.bind(py), operators.as_deref_mut(), bound));
-            saturate::Rule::new(lhs, rhs.transpose()?, premises, self.when.is_some())
-                .map_err(crate::errors::to_python)
-        };
-        read().map_err(|error| self.blame(py, error))
+    /// A pattern over the rule's variables, in a graph's operators.
+    pub fn read(&self, pattern: &Bound<'_, PyAny>, operators: &mut Operators) -> PyResult<Pattern> {
+        term::read(pattern, operators, |name| bound(&self.variables, name))
+            .map_err(|error| self.blame(pattern.py(), error))
     }
 
     /// Puts the rule's name, once it has one, before the message of an `InputError`.
@@ -180,8 +166,10 @@ impl Rule {
     }
 }
 
-fn unbound(name: &str) -> PyErr {
-    InputError::new_err(format!("the right side has ?{name}, which nothing on the left binds"))
+fn bound(variables: &Variables, name: &str) -> PyResult<u32> {
+    variables.get(name).ok_or_else(|| {
+        InputError::new_err(format!("the right side has ?{name}, which nothing on the left binds"))
+    })
 }
 
 /// Not its `repr`, which has an address that differs from run to run.
@@ -210,11 +198,8 @@ fn pairs<'py>(premises: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
     let mut pairs = Vec::new();
     for (place, premise) in premises.try_iter()?.enumerate() {
         let premise = premise?;
-        let Ok(pair) = premise
-            .extract::<[Bound<'py, PyAny>; 2]>()
-            .map_err(drop)
-            .and_then(|pair| if premise.is_instance_of::<PyString>() { Err(()) } else { Ok(pair) })
-        else {
+        let pair = premise.extract::<[Bound<'py, PyAny>; 2]>().ok();
+        let Some(pair) = pair.filter(|_| !premise.is_instance_of::<PyString>()) else {
             return Err(InputError::new_err(format!(
                 "where[{place}] must be a (variable, pattern) pair: `where` is a list of them"
             )));

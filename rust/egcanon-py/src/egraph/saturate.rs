@@ -132,9 +132,7 @@ impl Callbacks for Run<'_> {
         let built = self.call(graph, |py| rule.rhs.call1(py, (self.python_match(py, &found),)))?;
         self.context.catch(Python::attach(|py| {
             let built = Some(built.into_bound(py)).filter(|built| !built.is_none());
-            built
-                .map(|built| rule.read_built(&built, &mut self.context.loaded_operators()))
-                .transpose()
+            built.map(|built| rule.read(&built, &mut self.context.loaded_operators())).transpose()
         }))
     }
 

@@ -20,6 +20,8 @@ pub struct State {
     pub context: Arc<Context>,
     /// Scratch space for `add`.
     pub children: Vec<u32>,
+    /// The calls that may have lowered an old row's cost.
+    pub priced_calls: u64,
     pub prover: Prover,
     user: User,
 }
@@ -51,8 +53,8 @@ impl EGraph {
         if slot.as_ref().is_some_and(|state| state.user != User::Anyone) {
             return Err(in_use());
         }
-        let (children, prover) = Default::default();
-        *slot = Some(State { graph, context, children, prover, user: User::Anyone });
+        let (children, priced_calls, prover) = Default::default();
+        *slot = Some(State { graph, context, children, priced_calls, prover, user: User::Anyone });
         Ok(())
     }
 

@@ -66,30 +66,47 @@ impl Variables {
 }
 
 /// Reads a term or pattern. `variable` numbers its variables.
-///
-/// With no `operators` it is only checked, and each operator of the result is different.
 pub fn read(
     term: &Bound<'_, PyAny>,
-    operators: Option<&mut Operators>,
+    operators: &mut Operators,
     variable: impl FnMut(&str) -> PyResult<u32>,
 ) -> PyResult<Pattern> {
-    let mut reader = Reader { pattern: Pattern::default(), done: Vec::new(), operators, variable };
-    match term.cast::<PyString>() {
-        Ok(text) => reader.text(text)?,
-        Err(_) => reader.tuples(term)?,
-    }
-    Ok(reader.pattern)
+    Ok(Reader::read(term, Some(operators), variable)?.pattern)
+}
+
+/// Refuses what [`read`] would in any graph, and counts the nodes that aren't variables.
+pub fn check(
+    term: &Bound<'_, PyAny>,
+    variable: impl FnMut(&str) -> PyResult<u32>,
+) -> PyResult<usize> {
+    Ok(Reader::read(term, None, variable)?.rows)
 }
 
 struct Reader<'a, F> {
     pattern: Pattern,
     /// The nodes of the subterms whose parent is still to come.
     done: Vec<u32>,
+    /// Without them, nothing is built, and only `rows` is counted.
     operators: Option<&'a mut Operators>,
+    rows: usize,
     variable: F,
 }
 
-impl<F: FnMut(&str) -> PyResult<u32>> Reader<'_, F> {
+impl<'a, F: FnMut(&str) -> PyResult<u32>> Reader<'a, F> {
+    fn read(
+        term: &Bound<'_, PyAny>,
+        operators: Option<&'a mut Operators>,
+        variable: F,
+    ) -> PyResult<Self> {
+        let mut reader =
+            Self { pattern: Pattern::default(), done: Vec::new(), operators, rows: 0, variable };
+        match term.cast::<PyString>() {
+            Ok(text) => reader.text(text)?,
+            Err(_) => reader.tuples(term)?,
+        }
+        Ok(reader)
+    }
+
     fn text(&mut self, text: &Bound<'_, PyString>) -> PyResult<()> {
         for token in tokens(text)? {
             if let Atom::Var(name) = token.atom {
@@ -98,7 +115,7 @@ impl<F: FnMut(&str) -> PyResult<u32>> Reader<'_, F> {
             }
             let op = match &mut self.operators {
                 Some(operators) => operators.intern_atom(text.py(), &token)?,
-                None => self.pattern.len() as u32,
+                None => 0,
             };
             self.push_row(op, token.arity as usize)?;
         }
@@ -147,13 +164,17 @@ impl<F: FnMut(&str) -> PyResult<u32>> Reader<'_, F> {
                 return Err(InputError::new_err(format!("variable ?{name} can't be an operator")));
             }
             (_, Some(operators)) => operators.intern_in_term(op)?,
-            (_, None) => op.hash().map(|_| self.pattern.len() as u32)?,
+            (_, None) => op.hash().map(|_| 0)?,
         };
         self.push_row(op, arity)
     }
 
     #[inline]
     fn push_row(&mut self, op: u32, arity: usize) -> PyResult<u32> {
+        self.rows += 1;
+        if self.operators.is_none() {
+            return Ok(0);
+        }
         let first = self.done.len() - arity;
         let node = self.pattern.push_row(op, &self.done[first..]).or_raise()?;
         self.done.truncate(first);
@@ -161,7 +182,11 @@ impl<F: FnMut(&str) -> PyResult<u32>> Reader<'_, F> {
     }
 
     fn push_variable(&mut self, name: &str) -> PyResult<u32> {
-        let node = self.pattern.push_variable((self.variable)(name)?).or_raise()?;
+        let variable = (self.variable)(name)?;
+        if self.operators.is_none() {
+            return Ok(0);
+        }
+        let node = self.pattern.push_variable(variable).or_raise()?;
         memory::push(&mut self.done, node).or_raise().map(|()| node)
     }
 }

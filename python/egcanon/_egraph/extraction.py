@@ -1,7 +1,8 @@
-"""From costs by operator, or a cost function, to a cost for each row of an image."""
+"""Extracts from a growing graph, with costs by operator or a cost function."""
 
 from __future__ import annotations
 
+import dataclasses
 import numbers
 from collections.abc import Callable, Mapping
 from itertools import pairwise
@@ -10,13 +11,37 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _native
+from .._extract import Extraction, extract
 from .._image.image import Image
+from .._labels.labels import Labels
 from .._labels.names import name_of
 from .._support.errors import InputError
 from .._support.exact import exact_key
+from .._support.types import Ids
 from .operators import OperatorId
 
 Costs = Mapping[Any, float] | Callable[[Any, tuple[int, ...]], float]
+
+
+class Snapshot:
+    """A graph's image, kept until the graph changes, so that a root costs only what it reaches."""
+
+    def __init__(self, image: Image, version: object) -> None:
+        self.version = version
+        self._image = image
+        self._reach = _native.Reach(image._core)
+
+    def extract(self, roots: Ids, costs: Costs | None, **options: Any) -> Extraction:
+        image = self._image
+        rows, core = self._reach.part(roots)
+        subsumed = None if image.subsumed is None else image.subsumed[rows]
+        part = Image._wrap(core, Labels(image.op_names, image.class_names, subsumed=subsumed))
+        by_row = part.costs if costs is None else _row_costs(part, costs)
+        if len(negative := np.flatnonzero(by_row < 0)):  # `extract` would name a row of the part.
+            _checked(by_row.item(negative[0]), name_of(part.op_names, part.ops.item(negative[0])))
+        best = extract(part, roots, costs=by_row, **options)
+        return dataclasses.replace(best, rows=rows[best.rows], _image=image)
 
 
 def check_costs(costs: object) -> None:
@@ -29,7 +54,7 @@ def check_costs(costs: object) -> None:
         )
 
 
-def row_costs(image: Image, costs: Costs) -> NDArray[np.float64]:
+def _row_costs(image: Image, costs: Costs) -> NDArray[np.float64]:
     ops, op_of_row = np.unique(image.ops, return_inverse=True)
     names = [name_of(image.op_names, op) for op in ops.tolist()]
     if not isinstance(costs, Mapping):
