@@ -1,12 +1,20 @@
-"""The onnx package's own test cases, each computed twice in one graph."""
+"""The onnx package's own test cases, each computed twice in one graph, and each lowered."""
 
 import warnings
 
+import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
+from egcanon.passes._tensor.driver import Plan
+from egcanon.passes.onnx._constants import Constants
+from egcanon.passes.onnx._lowered import Lowered
+from egcanon.passes.onnx._operators import Operators
+from egcanon.passes.onnx._proto import ProtoModel
+from egcanon.passes.onnx._rows import Rows
+from egcanon.passes.onnx._splice import splice_of
 from onnx_pass.support import all_nodes, clone, optimize, run
 
 RANDOM = ("test_bernoulli", "test_random", "test_training_dropout", "test_multinomial")
@@ -60,10 +68,42 @@ def check_case(case):
     return expected is not None
 
 
+def respelled(case):
+    """Check the inferred types, and what the language can say once it is written out again."""
+    model = clone(case.model)
+    given = {info.name: x for info, x in zip(model.graph.input, case.data_sets[0][0], strict=False)}
+    for info in model.graph.input[1:]:
+        if getattr(given.get(info.name), "dtype", None) == np.int64:  # Axes, bounds and shapes.
+            model.graph.input.remove(info)
+            array = np.asarray(given.pop(info.name))
+            model.graph.initializer.append(numpy_helper.from_array(array, info.name))
+    constants = Constants(None)
+    view = ProtoModel(model, constants)
+    rows = Rows(view, view.main, Operators(view.main, {}), constants, commutative=False)
+    lowered = Lowered(rows, {})
+    for info, expected in zip(model.graph.output, case.data_sets[0][1], strict=False):
+        if info.name in lowered.values and isinstance(expected, np.ndarray):
+            tensor = lowered.values[info.name].tensor
+            sizes = zip(tensor.shape, expected.shape, strict=True)
+            assert all(size == real for size, real in sizes if isinstance(size, int)), case.name
+            assert tensor.dtype == expected.dtype.name, case.name
+    expected = outputs_or_none(model, given) if lowered.nodes and lowered.opset >= 10 else None
+    if expected is None:
+        return False
+    plan = Plan([(value, value.definition) for value in lowered.nodes])
+    view.splice(splice_of(plan, lowered, rows))
+    for (dtype, shape, got), want in zip(run(model, given), expected, strict=True):
+        assert (dtype, shape) == want[:2], case.name
+        arrays = (np.frombuffer(data, dtype).astype(float) for data in (got, want[2]))
+        np.testing.assert_allclose(*arrays, rtol=1e-4, atol=1e-6, err_msg=case.name)
+    return True
+
+
 def test_node_cases():
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")
         cases = collect_testcases(None)
+    assert sum(respelled(case) for case in cases if "expanded" not in case.name) > 300
     ran, failures = 0, []
     for case in cases:
         try:

@@ -169,6 +169,13 @@ def test_stale_declarations_are_not_trusted():
     assert_close(session(result).run(None, feeds), session(model).run(None, feeds))
 
 
+def test_a_declared_size_of_one_does_not_shrink_what_it_broadcasts_with():
+    body = "c = com.microsoft.Gelu(y) out = Add(x, c)"
+    model = build("float[T] x, float[1] y", body)
+    model.graph.value_info.append(helper.make_tensor_value_info("c", 1, [1]))
+    assert optimize(model).cost_before == optimize(model, sizes={"T": 128}).cost_before
+
+
 def test_typical_sizes_decide():
     model = build(
         "float[T,32] q, float[32,T] k, float[T,32] v", "s = MatMul(q, k) out = MatMul(s, v)"
@@ -245,6 +252,17 @@ def test_a_value_that_something_else_needs_is_not_computed_twice():
     body = f"{MLP} out = Gather<axis=1>(logits, last)"
     model = build("float[2,30,8] h", body, "float[] out, float[] logits", last=-1, **MLP_WEIGHTS)
     assert not rewritten(model)[1].changed
+
+
+def test_a_deep_model_whose_sizes_keep_changing():
+    layers = (
+        f"a{n} = Slice(x{n}, one, end) b{n} = Slice(x{n}, zero, last) x{n + 1} = Sub(a{n}, b{n})"
+        for n in range(30)
+    )
+    chain = (f"x{n + 1} = Tanh(x{n})" for n in range(30, 1200))
+    body = f"{' '.join((*layers, *chain))} p = MatMul(x1200, w) out = Gather(p, zero)"
+    model = build("float[T,4] x0", body, w=(4, 400), one=[1], zero=[0], last=[-1], end=[2**63 - 1])
+    assert rewritten(model, [{"T": 40}], through_ir=False, tolerance=1e-3)[1].changed
 
 
 def test_a_users_rules():

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,6 +40,7 @@ def plan_rewrites(
     options: Options,
     *,
     free_views: bool = False,
+    hints: Mapping[Hashable, int] | None = None,
     can_emit: CanEmit = lambda op, params, operands: True,
 ) -> Plan:
     """Plans how to compute `roots` in less time. It changes nothing."""
@@ -48,7 +49,7 @@ def plan_rewrites(
     live = [value for value in program.values if value in needed]
     if all(value.definition is None for value in live):
         return Plan()
-    prices = Prices(options.machine, options.sizes, free_views)
+    prices = Prices(options.machine, options.sizes, free_views, hints or {})
     search = Search(program, options, prices, can_emit)
     unstored: set[int] = set()
     for _ in range(_EXTRACTIONS):

@@ -9,6 +9,7 @@ from functools import cache
 from typing import Any
 
 from ...cost import HardwareEnvelope, price
+from ...cost._checks import MAX_COUNT
 from ...cost._price import item_bytes
 from .analysis import ARITHMETIC, infer
 from .language import Step, Tensor
@@ -38,23 +39,29 @@ _VIEWS = ("transpose", "reshape", "broadcast")
 
 
 class Prices:
-    """Prices on one machine. With `free_views`, layout operators copy nothing, as in PyTorch."""
+    """Prices on one machine. With `free_views`, layout operators copy nothing, as in PyTorch.
+
+    `hints` are typical values too, but yield to `sizes` where the two broadcast together.
+    """
 
     def __init__(
         self,
         machine: HardwareEnvelope,
         sizes: Mapping[Hashable, int],
         free_views: bool,
-        guesses: Mapping[Hashable, int] | None = None,
+        hints: Mapping[Hashable, int],
     ) -> None:
         self._machine, self._free_views = machine, free_views
-        self.sizes = sizes
-        self._guesses = defaultdict(lambda: GUESSED_SIZE, guesses or {})
+        self._sizes, self._hints = sizes, hints
+        self._guesses = defaultdict(lambda: GUESSED_SIZE, hints)
         self.seconds = cache(self._seconds)
 
     def guessing(self, guesses: Mapping[Hashable, int]) -> Prices:
         """The prices with other guesses for the symbols that have no typical value."""
-        return Prices(self._machine, self.sizes, self._free_views, guesses)
+        return Prices(self._machine, self._sizes, self._free_views, {**guesses, **self._hints})
+
+    def is_guessed(self, symbol: Hashable) -> bool:
+        return symbol not in self._sizes and symbol not in self._hints
 
     def of(self, step: Step) -> float:
         return self.seconds(step.op, step.params, tuple(x.tensor for x in step.operands))
@@ -63,7 +70,7 @@ class Prices:
         return math.prod(self._shape(tensor)) * item_bytes(tensor.dtype)
 
     def _shape(self, tensor: Tensor) -> list[int]:
-        return [evaluate(dim, self.sizes, self._guesses) for dim in tensor.shape]
+        return [min(evaluate(dim, self._sizes, self._guesses), MAX_COUNT) for dim in tensor.shape]
 
     def _seconds(self, op: str, params: tuple[Any, ...], operands: tuple[Tensor, ...]) -> float:
         is_slice = op == "take" and (not isinstance(params[1], tuple) or len(params[1]) == 1)

@@ -57,7 +57,7 @@ class Saving:
         """The symbols without a typical value, if at some values of them the region would lose."""
         operands = (x for step in self._removed + self._added for x in (step, *step.operands))
         symbols = symbols_in({dim: None for x in operands for dim in x.tensor.shape})
-        unknown = [name for name in symbols if name not in prices.sizes]
+        unknown = [name for name in symbols if prices.is_guessed(name)]
         for other in map(prices.guessing, _extremes(unknown)):
             if sum(map(other.of, self._added)) > _TOLERATED_SHARE * sum(
                 map(other.of, self._removed)

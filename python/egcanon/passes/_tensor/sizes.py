@@ -111,6 +111,14 @@ def quotient(dim: Dim, divisor: Dim) -> Dim | None:
     return _polynomial(terms)
 
 
+def is_unwieldy(dim: Dim) -> bool:
+    """Whether an adapter should start afresh with a new symbol.
+
+    Each layer of `x[1:] - x[:-1]` doubles the expression for a size, and nests it deeper.
+    """
+    return len(repr(dim)) > 1000
+
+
 def is_never_negative(dim: Dim) -> bool:
     return all(coefficient >= 0 for coefficient, _ in _terms(dim))
 

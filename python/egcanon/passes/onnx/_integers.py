@@ -13,7 +13,7 @@ from onnx import TensorProto, numpy_helper
 
 from .._tensor import language as tl
 from .._tensor.language import Step, Term, Value
-from .._tensor.sizes import is_never_negative, product, quotient
+from .._tensor.sizes import is_never_negative, is_unwieldy, product, quotient
 from ._lower import Node
 
 Integers = NDArray[np.object_]
@@ -83,9 +83,11 @@ def _apply(step: Step, operands: list[Integers]) -> Any:
     def element(*values: Any) -> Any:
         result = None if None in values else function(*values)
         limit = _LIMITS[step.tensor.dtype]
+        if result is None:
+            return None
         if isinstance(result, int):
             return int(result) if (0 if limit == 2 else -limit) <= result < limit else None
-        return None if limit == 2 else result
+        return None if limit == 2 or is_unwieldy(result) else result
 
     return np.frompyfunc(element, len(operands), 1)(*operands)
 

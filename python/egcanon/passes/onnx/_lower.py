@@ -70,6 +70,8 @@ def lower(node: Node, opset: int, program: Program) -> list[Term]:
     rank, shape = x.tensor.rank, x.tensor.shape
     if op_type in words.ARITHMETIC:
         return [tl.Step(op_type.lower(), (), tuple(node.operands))]
+    if op_type == "Cast" and _result_dtype(node) == x.tensor.dtype:
+        return [x]
     if op_type in words.ELEMENTWISE:
         return [tl.elementwise(node.function(), *node.operands, dtype=_result_dtype(node))]
     if op_type in words.SOFTMAXES | words.NORMS:

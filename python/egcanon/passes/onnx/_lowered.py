@@ -13,7 +13,7 @@ from onnx import NodeProto, TypeProto, checker, defs, helper, numpy_helper, shap
 
 from .._tensor.language import ShapeError, Value
 from .._tensor.program import Program
-from .._tensor.sizes import Dim, is_never_negative, symbol
+from .._tensor.sizes import Dim, is_never_negative, is_unwieldy, symbol
 from . import _integers
 from ._constants import SMALL
 from ._graph import Ref
@@ -28,7 +28,7 @@ class Lowered:
     """The program of a main graph. A value's handle is its name, or an array for a Gemm's scale."""
 
     def __init__(self, rows: Rows, sizes: Mapping[Hashable, int]) -> None:
-        self._rows, self._model = rows, rows.model
+        self._rows, self._model, self._sizes = rows, rows.model, sizes
         self.graph = graph = rows.program.graphs[0]
         self.opset = rows.program.opsets.get("", 0)
         self.program = Program()
@@ -39,7 +39,8 @@ class Lowered:
         self.constants: dict[Value, int] = {}
         self.sources: dict[Hashable, tuple[str, int]] = {}
         """A value and an axis that have each symbol as their size."""
-        self.sizes = dict(sizes)
+        self.hints: dict[Hashable, int] = {}
+        """Typical values of the sizes that can't be inferred, from their declarations."""
         self.shape_reads: dict[int, Value] = {}
         """The Shape and Size nodes, with the value that each measures."""
 
@@ -128,6 +129,8 @@ class Lowered:
             self.integers[value] = integers
             return True
         terms = lower(node, self.opset, self.program)
+        if any(is_unwieldy(dim) for term in terms for dim in term.tensor.shape):
+            return False
         # A node that must keep one result's name can't stay for the sake of its others.
         if not all(names) or (len(names) > 1 and not self.pinned.isdisjoint(names)):
             return False
@@ -168,9 +171,9 @@ class Lowered:
                 label = f"{name}[{axis}]"
                 dim, self.sources[label] = symbol(label), (name, axis)
                 if len(hints) == len(dims):
-                    hint = self.sizes.get(hints[axis].dim_param, hints[axis].dim_value)
+                    hint = self._sizes.get(hints[axis].dim_param, hints[axis].dim_value)
                     if hint > 0:
-                        self.sizes.setdefault(label, hint)
+                        self.hints[label] = hint
             shape.append(dim)
         dtype = DTYPES[element_type or declared.tensor_type.elem_type]
         self.values[name] = self.program.input(name, shape, dtype)

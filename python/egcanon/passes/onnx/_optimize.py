@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -72,7 +71,8 @@ def optimize(
     plan = plan_rewrites(
         lowered.program,
         lowered.roots(),
-        replace(options, sizes=lowered.sizes),
+        options,
+        hints=lowered.hints,
         can_emit=partial(can_emit, lowered.opset),
     )
     if not plan.replacements:

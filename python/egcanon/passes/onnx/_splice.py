@@ -49,7 +49,7 @@ def splice_of(plan: Plan, lowered: Lowered, rows: Rows) -> Splice:
             else:
                 emitter.node("Identity", new)
             emitter.nodes[-1].output[0] = new = old
-        renamed[old] = new
+        renamed[old] = renamed.get(new, new)
         added.setdefault(index, []).extend(emitter.nodes[start:])
 
     splice, needed = _prune(lowered, rows, added, renamed)
