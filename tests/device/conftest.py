@@ -41,7 +41,7 @@ def build(tmp_path_factory, pytestconfig):
 
 @pytest.fixture
 def fresh_process(monkeypatch):
-    """Forgets what the backend has cached and learnt, before a test and after it."""
+    """Forgets what the backend has cached and timed, before a test and after it."""
 
     def forget():
         cuda.cache.clear()

@@ -18,6 +18,14 @@ def test_each_transfer_overlaps_the_copy_of_another_piece(machine, monkeypatch):
         assert unfinished.count(1) > 0.8 * len(unfinished)
 
 
+def test_classes_that_are_the_row_numbers_are_not_uploaded(machine):
+    columns = [0, 0, 1], [0, 0, 0, 1], [1]
+    parity.check_run(egcanon.Image(*columns))
+    implied = machine.counts["bytes_up"]
+    parity.check_run(egcanon.Image(*columns, eclasses=[0, 1, 2]))
+    assert machine.counts["bytes_up"] == 2 * implied + 3 * 4
+
+
 @pytest.mark.parametrize("is_costs", [False, True])
 def test_copies_that_threads_share(is_costs):
     values = np.arange(1_300_001, dtype=np.float64 if is_costs else np.uint32)

@@ -19,6 +19,7 @@ from . import _selfcheck
 from ._cache import Cache
 from ._device import current_device
 from ._session import CudaSession
+from ._settings import Settings, settings
 from ._source import from_image
 
 # The first size shows a call's fixed cost, and the second its cost for each row and child slot.
@@ -52,7 +53,7 @@ def takes_gpu(image: _native.Image, readback: Mode, synchronous: bool, threads: 
         place = os.getpid(), current_device()
         if not _is_trusted(place):
             return False
-        on_cpu, on_gpu = _costs(place, job)
+        on_cpu, on_gpu = _costs(place, settings(), job)
     except BackendError:  # No CuPy or no device, or for now too little memory for the probe.
         return False
     return on_gpu.seconds(image) < on_cpu.seconds(image)
@@ -70,7 +71,7 @@ def _is_trusted(_place: tuple[int, int]) -> bool:
 
 
 @functools.cache
-def _costs(_place: tuple[int, int], job: Job) -> tuple[Cost, Cost]:
+def _costs(_place: tuple[int, int], _settings: Settings, job: Job) -> tuple[Cost, Cost]:
     """The CPU's cost and the GPU's, transfers included, measured once for each kind of job."""
     cache = Cache()  # Not the shared one, whose counts are the user's.
 

@@ -111,13 +111,16 @@ def _common_device(arrays: Mapping[str, Any]) -> int:
     """The device that holds the arrays, or the current one if none does."""
     current = current_device()
     places = [(name, device_of(name, values)) for name, values in arrays.items()]
-    (first, device), *others = [place for place in places if place[1] is not None] or [("", None)]
-    for name, other in others:
+    on_devices = [(name, device) for name, device in places if device is not None]
+    if not on_devices:
+        return current
+    first, device = on_devices[0]
+    for name, other in on_devices:
         if other != device:
             raise InputError(
                 f"{name} is on CUDA device {other}, but {first} is on {device}: move them to one"
             )
-    return current if device is None else device
+    return device
 
 
 def _checked(

@@ -184,7 +184,7 @@ def _host_ids(name: str, values: Any) -> Ids:
 def _check_shape(name: str, values: Any) -> None:
     fits = values.shape[1:] == (2,) or values.shape == (0,)
     if not (fits if name == "unions" else values.ndim == 1):
-        _host_ids(name, np.broadcast_to(np.uint32(0), values.shape))
+        _host_ids(name, np.broadcast_to(np.uint32(0), values.shape))  # Raises the host's error.
     if name == "ops" and len(values) > _MAX_ROWS:
         raise InputError(f"ops has {len(values)} rows, but the limit is {_MAX_ROWS}")
     if len(values) > _MAX_SLOTS:

@@ -29,7 +29,10 @@ def load(workspace: Workspace, source: Source) -> None:
     upload(b.ops, source.ops)
     upload(b.offsets, source.offsets)
     upload(b.start_children, source.children)
-    upload(b.eclasses, source.eclasses)
+    if source.eclasses is None:
+        launch("number_rows", layout.rows, np.uint32(len(source.ops)), b.eclasses)
+    else:
+        upload(b.eclasses, source.eclasses)
     upload(b.wide_rows, source.wide_rows)
     upload(b.wide_offsets, source.wide_offsets)
     upload(b.roots, source.roots)

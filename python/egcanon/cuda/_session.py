@@ -1,4 +1,4 @@
-"""An image resident on a device: the CUDA backend's side of the `Session` protocol."""
+"""An image on a device: the CUDA backend's side of the `Session` protocol."""
 
 from __future__ import annotations
 
@@ -22,8 +22,8 @@ from ._settings import settings
 from ._source import Source, from_image
 from ._workspace import Workspace
 
-# A round on the device scans every row and slot, so it is *thin* unless it drops a row for every so
-# many of them. Fewer than this many rounds can be anything else, which bounds the device's work.
+# A round on the device scans every row and slot. It is *thin* if it drops at most one row for every
+# so many of them. Fewer than this many rounds are not thin, which bounds the device's work.
 _SCANNED_PER_PAIR = 512
 # In a small image, the launches cost more than the CPU engine needs to drop this many rows.
 _FEWEST_PAIRS = 64
@@ -104,7 +104,8 @@ class CudaSession:
         if mode != "none":
             parts["signatures"] = self._read_signatures()
         if mode == "full":
-            parts["image"], parts["row_map"], parts["rewrites"] = self._read_compacted()
+            compacted = self._read_compacted(self._validate)
+            parts["image"], parts["row_map"], parts["rewrites"] = compacted
         outputs = _compaction.output_buffers(self._workspace, self._control, self._has_costs)
         return DeviceOutcome(
             converged=self.converged,
@@ -202,13 +203,11 @@ class CudaSession:
     def _hand_off(self) -> None:
         """Leaves the rest to the CPU engine, whose rounds cost only what changed."""
         before = self._workspace.staging.bytes_downloaded
-        image, row_map, rewrites = self._read_compacted()
+        # The engine would check it anyway, and on one thread.
+        image, row_map, rewrites = self._read_compacted(validate=True)
         copied = self._workspace.staging.bytes_downloaded - before
         handoff = Handoff(self._logged_rounds(), row_map, rewrites, copied)
-        try:
-            self._tail = handoff, CpuSession(image, NO_UNIONS, self._threads)
-        except InputError as error:
-            raise invalid_result(error) from error
+        self._tail = handoff, CpuSession(image, NO_UNIONS, self._threads)
 
     def _drop_tail(self) -> None:
         if self._tail:
@@ -222,7 +221,7 @@ class CudaSession:
         with self._workspace.active("reading the signatures back"):
             return _compaction.read_signatures(self._workspace, self._control)
 
-    def _read_compacted(self) -> tuple[_native.Image, Ids, Ids]:
+    def _read_compacted(self, validate: bool) -> tuple[_native.Image, Ids, Ids]:
         """The canonical image, the row map and the rewrites."""
         with self._workspace.active("reading the image back"):
             parts = _compaction.read_canonical(self._workspace, self._control, self._has_costs)
@@ -233,7 +232,7 @@ class CudaSession:
                 parts["costs"] if self._has_costs else None,
                 self._commutative,
                 max(0, self.num_input_classes - len(rewrites)),
-                self._validate,
+                validate,
             )
         except InputError as error:
             raise invalid_result(error) from error

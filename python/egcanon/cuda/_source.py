@@ -18,6 +18,7 @@ class Source(NamedTuple):
     offsets: Any
     children: Any
     eclasses: Any
+    """None if row `r` is class `r`."""
     unions: Any
     """The pairs, flattened."""
     commutative: Ids
@@ -65,7 +66,7 @@ def from_image(image: _native.Image, unions: Ids) -> Source:
         ops=image.ops,
         offsets=offsets,
         children=image.dense_children,
-        eclasses=image.dense_eclasses,
+        eclasses=None if image.is_numbered_by_row else image.dense_eclasses,
         unions=unions.reshape(-1),
         commutative=np.array(image.commutative),  # A view would keep the image alive.
         num_classes=image.num_classes,

@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from .. import _native
 
-# Each buffer's size. Pinned memory is scarce, and this is enough for four threads to share a copy.
-_PIECE_BYTES = 8 << 20
+# Each buffer's size. Pinned memory is scarce, but every piece costs a wake-up of the threads that
+# share its copy, and this is enough for eight of them.
+_PIECE_BYTES = 16 << 20
 
 
 class _Pinned(NamedTuple):

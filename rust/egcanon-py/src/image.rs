@@ -1,7 +1,7 @@
 //! The engine's image, with its columns as read-only arrays.
 
 use egcanon::{Columns, Dense, Workers, memory};
-use numpy::PyArray2;
+use numpy::{PyArray1, PyArray2, PyArrayMethods};
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
@@ -114,6 +114,11 @@ impl Image {
     }
 
     #[getter]
+    fn is_numbered_by_row(&self) -> bool {
+        self.0.is_numbered_by_row()
+    }
+
+    #[getter]
     fn dense_bound(&self) -> PyResult<usize> {
         Ok(self.0.dense().or_raise()?.bound)
     }
@@ -137,9 +142,15 @@ pub fn union_pairs<'py>(
     image: Option<&Image>,
 ) -> PyResult<Bound<'py, PyArray2<u32>>> {
     let ids = columns::pairs("unions", unions)?;
-    let pairs = ids.as_chunks().0;
-    image.map(|image| image.0.dense_unions(pairs)).transpose().or_raise()?;
-    views::pairs(py, memory::copied(pairs).or_raise()?)
+    if let Some(Image(image)) = image {
+        let dense = image.dense().or_raise()?;
+        let has_every_id = dense.ids.is_none() && dense.bound == image.num_classes();
+        if !has_every_id || ids.iter().fold(0, |a, &b| a.max(b)) as usize >= dense.bound {
+            image.dense_unions(ids.as_chunks().0).or_raise()?;
+        }
+    }
+    let rows = ids.len() / 2;
+    PyArray1::from_vec(py, ids).reshape([rows, 2])
 }
 
 /// A copy to change, and make another image of.

@@ -129,13 +129,9 @@ pub fn downloaded_image(
         costs: costs.map(|mut column| std::mem::take(&mut column.costs)),
         commutative: memory::copied(commutative.as_slice()?).or_raise()?,
     };
-    let wrap = || {
-        let image =
-            egcanon::Image::with_deferred_checks(columns, num_classes, &Workers::default())?;
-        if validate {
-            image.dense()?;
-        }
-        Ok(Image(image))
+    let wrap = || match validate {
+        true => egcanon::Image::new(columns, &Workers::default()),
+        false => egcanon::Image::with_deferred_checks(columns, num_classes, &Workers::default()),
     };
-    commutative.py().detach(wrap).or_raise()
+    commutative.py().detach(wrap).map(Image).or_raise()
 }

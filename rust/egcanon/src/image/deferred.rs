@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::dense::ClassIndex;
-use super::validate;
+use super::{Shared, validate};
 use crate::error::refuse;
 use crate::{Columns, Image, Result, Workers};
 
@@ -23,9 +23,7 @@ impl Image {
         validate::offsets(child_offsets, ops.len(), children.len(), workers)?;
         validate::length("eclasses", Some(eclasses.as_ref().map_or(0, Vec::len)), ops.len())?;
         validate::length("costs", costs.as_ref().map(Vec::len), ops.len())?;
-        let mut image = Self::trusted(columns, num_classes);
-        Arc::get_mut(&mut image.0).expect("a new image is not shared").checks_deferred = true;
-        Ok(image)
+        Ok(Self(Arc::new(Shared { checks_deferred: true, ..Shared::new(columns, num_classes) })))
     }
 
     /// Makes the checks that were put off, if any.

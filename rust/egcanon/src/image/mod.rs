@@ -67,6 +67,16 @@ struct Shared {
     index: OnceLock<ClassIndex>,
     /// Whether the ids must be checked when `index` is built.
     checks_deferred: bool,
+    numbered_by_row: bool,
+}
+
+impl Shared {
+    fn new(columns: Columns, num_classes: usize) -> Self {
+        let commutative_filter =
+            columns.commutative.iter().fold(0, |bits, op| bits | 1 << (op % 64));
+        let (index, checks_deferred, numbered_by_row) = (OnceLock::new(), false, false);
+        Self { columns, num_classes, commutative_filter, index, checks_deferred, numbered_by_row }
+    }
 }
 
 impl Image {
@@ -75,7 +85,7 @@ impl Image {
         validate::shape(&columns, workers)?;
         columns.commutative.sort_unstable();
         columns.commutative.dedup();
-        let rows = columns.ops.len();
+        let (rows, numbered_by_row) = (columns.ops.len(), columns.eclasses.is_none());
         let index = match &columns.eclasses {
             Some(eclasses) => ClassIndex::new(eclasses, &columns.children, workers)?,
             None => {
@@ -84,17 +94,13 @@ impl Image {
             }
         };
         validate::references(&columns, &index, workers)?;
-        let image = Self::trusted(columns, index.num_classes());
-        image.0.index.get_or_init(|| index);
-        Ok(image)
+        let shared = Shared::new(columns, index.num_classes());
+        Ok(Self(Arc::new(Shared { index: index.into(), numbered_by_row, ..shared })))
     }
 
     /// Wraps columns that the engine made, with `eclasses` given and `commutative` sorted.
     pub(crate) fn trusted(columns: Columns, num_classes: usize) -> Self {
-        let commutative_filter =
-            columns.commutative.iter().fold(0, |bits, op| bits | 1 << (op % 64));
-        let (index, checks_deferred) = (OnceLock::new(), false);
-        Self(Arc::new(Shared { columns, num_classes, commutative_filter, index, checks_deferred }))
+        Self(Arc::new(Shared::new(columns, num_classes)))
     }
 
     /// Each row's operator id.
@@ -115,6 +121,12 @@ impl Image {
     /// Each row's class id.
     pub fn eclasses(&self) -> &[u32] {
         self.0.columns.eclasses.as_deref().unwrap_or_default()
+    }
+
+    /// Whether `eclasses` was left out, so that row `r` is known to be class `r`.
+    #[doc(hidden)]
+    pub fn is_numbered_by_row(&self) -> bool {
+        self.0.numbered_by_row
     }
 
     /// Each row's cost, or None if every row costs 1.
