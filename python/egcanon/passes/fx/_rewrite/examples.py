@@ -52,7 +52,8 @@ class Examples:
         """Return the node's example if it is a dense real tensor of a predictable shape."""
         value = self.values.get(node)
         is_known = (
-            type(value) is FakeTensor
+            value is not None
+            and type(value) is FakeTensor
             and layout_of(node, value) is not None
             and not value.is_complex()
             and not has_free_unbacked_symbols(value)
