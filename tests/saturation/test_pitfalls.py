@@ -170,3 +170,36 @@ def test_deep_terms_go_in_and_out_as_tuples():
     found = graph.extract(root, costs={"unroll": 2 * depth}, method="tree")
     assert graph.add_term(found.terms[0]) == graph.find(root)
     assert found.build(lambda _, *children: 1 + sum(children)) == [depth + 1]
+
+
+def test_a_rule_whose_backlog_grows_while_it_rests_still_catches_up():
+    graph = EGraph()
+    graph.add_term("(n z)")
+    for leaf in range(40):
+        graph.add_term(("pad", leaf))
+    wide_join = Rule("(n ?a)", "done", where=[("p", "(pad ?q)"), ("r", "(pad ?s)")])
+    rules = [Rule("(n ?a)", "(n (s ?a))"), wide_join]
+    report = graph.saturate(rules, max_iterations=99, until=lambda g: g.lookup("done") is not None)
+    assert report.stop == "until"
+
+
+def test_rows_that_callbacks_add_or_build_stop_at_the_row_limit():
+    def adds(match):
+        for copy in range(20):
+            graph.add(("copy", copy), match["a"])
+
+    def builds(match):
+        term = Var("a")
+        for _ in range(100):
+            term = ("s", term)
+        offered.append(match["a"])
+        return term
+
+    offered = []
+    for rhs in (adds, builds):
+        graph = EGraph()
+        for leaf in range(1000):
+            graph.add_term(("f", leaf))
+        assert graph.saturate([Rule("(f ?a)", rhs)], max_rows=3000).stop == "max_rows"
+        assert 3000 < graph.num_rows <= 3150
+    assert len(offered) < 50

@@ -202,8 +202,8 @@ pub const STAGED_SLOTS_PER_ROW: usize = 2;
 /// A larger right side is applied one match at a time.
 pub const MAX_STAGED_NODES: usize = 1 << 8;
 
-/// The most matches that callbacks accept before any is applied.
-pub const MAX_ACCEPTED_MATCHES: usize = 1 << 20;
+/// The most matches and built nodes that callbacks accept before any is applied.
+pub const MAX_ACCEPTED_SIZE: usize = 1 << 20;
 
 /// A graph may end one row over its limit for this many that the limit allows.
 pub const ROWS_PER_SPARE_ROW: usize = 20;
@@ -214,5 +214,5 @@ pub const LEAST_MATCH_LIMIT: u64 = 1000;
 /// See [`LEAST_MATCH_LIMIT`].
 pub const MATCH_LIMIT_PER_ROW: u64 = 2;
 
-/// The iterations of a rule's first rest. Each rest doubles this and the rule's limit.
+/// The iterations of a rule's first rest. Each rest is twice as long as the last.
 pub const FIRST_REST: usize = 3;

@@ -7,8 +7,8 @@ use super::{Index, Pattern, PatternNode, Rule, Source};
 use crate::Result;
 use crate::error::refuse;
 
-/// The most children that a commutative operator may have in a left side.
-pub const MAX_COMMUTATIVE_ARITY: usize = 16;
+/// The most children that a commutative operator may have in a left side. They have 40,320 orders.
+pub const MAX_COMMUTATIVE_ARITY: usize = 8;
 
 /// Says that a relation has a tuple of these variables: the class, and then the children.
 pub(super) struct Atom {

@@ -10,7 +10,9 @@ use crate::egraph::proof_log::Entry;
 use crate::error::poll;
 use crate::ids::{Id, Leader, Row};
 use crate::matching::{MatchList, Pattern, PatternNode, Rule};
-use crate::tuning::{LOOKAHEAD, MATCHES_PER_POLL};
+use crate::tuning::{
+    LANE_ROWS, LOOKAHEAD, MATCHES_PER_POLL, MAX_ACCEPTED_SIZE, ROWS_PER_SPARE_ROW,
+};
 use crate::{EGraph, Error, Result, Stop, memory};
 
 /// Matches that wait to be applied, with the right sides that callbacks made for them.
@@ -18,6 +20,8 @@ use crate::{EGraph, Error, Result, Stop, memory};
 pub(super) struct Accepted {
     pub matches: MatchList,
     built: Vec<Pattern>,
+    /// One for each match, and for each node that was built.
+    size: usize,
 }
 
 pub(super) struct Applier<'a> {
@@ -25,7 +29,8 @@ pub(super) struct Applier<'a> {
     pub stats: Vec<RuleStats>,
     /// Whether a match was left out because its rows would have gone over the ceiling.
     pub is_full: bool,
-    /// The most rows that the graph may have.
+    max_rows: usize,
+    /// The most rows that matches may bring the graph to. Later merges often take it down again.
     ceiling: usize,
     /// Each rule's place in the proof log, if there is one.
     logged_rules: Vec<u32>,
@@ -33,7 +38,10 @@ pub(super) struct Applier<'a> {
 }
 
 impl<'a> Applier<'a> {
-    pub fn new(graph: &mut EGraph, rules: &'a [Rule], ceiling: usize) -> Self {
+    pub fn new(graph: &mut EGraph, rules: &'a [Rule], max_rows: usize) -> Self {
+        // Half of the spare rows are kept for the leaves that a rebuild's folds add.
+        let spare = (max_rows / ROWS_PER_SPARE_ROW) >> usize::from(graph.has_folder());
+        let ceiling = max_rows.saturating_add(spare);
         let logged_rules = graph.proof_log_mut().map_or_else(Vec::new, |log| {
             let mut places: hashbrown::HashMap<_, _> = log.rules.iter().cloned().zip(0..).collect();
             let place = |rule: &Rule| {
@@ -45,7 +53,7 @@ impl<'a> Applier<'a> {
             rules.iter().map(place).collect()
         });
         let stats = vec![RuleStats::default(); rules.len()];
-        Self { rules, stats, is_full: false, ceiling, logged_rules, scratch: Vec::new() }
+        Self { rules, stats, is_full: false, max_rows, ceiling, logged_rules, scratch: Vec::new() }
     }
 
     /// The rows that the graph may still gain.
@@ -116,6 +124,9 @@ impl<'a> Applier<'a> {
     ) -> Result<()> {
         let mut clock = Instant::now();
         for (place, words) in matches.iter(self.rules) {
+            if self.is_full {
+                break;
+            }
             poll(stop)?;
             let rule = &self.rules[place];
             let found = Match { rule: place, root: words[0], bindings: &words[1..] };
@@ -125,13 +136,24 @@ impl<'a> Applier<'a> {
                 is_accepted = built.is_some();
                 if let Some(built) = built {
                     built.check("the right side", rule.num_variables())?;
+                    accepted.size += built.len();
                     memory::push(&mut accepted.built, built)?;
                 }
             }
             if is_accepted {
+                accepted.size += 1;
                 accepted.matches.push(place, words.iter().copied())?;
             }
             self.charge(place, &mut clock);
+            if accepted.size > self.room(graph).clamp(LANE_ROWS, MAX_ACCEPTED_SIZE) {
+                self.apply_accepted(graph, std::mem::take(accepted), stop)?;
+                clock = Instant::now();
+            }
+            // A callback may add rows by itself.
+            if graph.num_rows() > self.max_rows {
+                graph.rebuild(stop)?;
+                self.is_full |= graph.num_rows() > self.max_rows;
+            }
         }
         Ok(())
     }

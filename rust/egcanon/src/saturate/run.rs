@@ -9,7 +9,7 @@ use super::scheduler::Backoff;
 use super::{Callbacks, Iteration, Limits, Saturation, Scheduler, StopReason};
 use crate::error::poll;
 use crate::matching::{Cursor, Epoch, Index, Plans, Rule};
-use crate::tuning::{LANE_ROWS, MAX_ACCEPTED_MATCHES, ROWS_PER_SPARE_ROW};
+use crate::tuning::LANE_ROWS;
 use crate::{EGraph, Error, Result, Stop};
 
 /// Where one rule stands in a run.
@@ -50,11 +50,9 @@ pub(super) fn saturate(
         progress.push(Progress { plans, seen, backoff, is_resting: false });
     }
     graph.rebuild(stop)?;
-    let ceiling =
-        limits.max_rows.map_or(usize::MAX, |rows| rows.saturating_add(rows / ROWS_PER_SPARE_ROW));
     let mut run = Run {
         progress,
-        applier: Applier::new(graph, rules, ceiling),
+        applier: Applier::new(graph, rules, limits.max_rows.unwrap_or(usize::MAX)),
         lanes: Lanes::default(),
         counter: Cursor::default(),
         limits,
@@ -200,7 +198,6 @@ fn run_callbacks(
     stop: Stop,
 ) -> Result<()> {
     let mut accepted = Accepted::default();
-    let most_waiting = applier.room(graph).clamp(LANE_ROWS, MAX_ACCEPTED_MATCHES);
     lanes.start(work, graph);
     while !applier.is_full && !lanes.is_done() {
         lanes.advance(work, applier.rules, graph, 0)?;
@@ -218,9 +215,6 @@ fn run_callbacks(
             return offered;
         }
         offered?;
-        if accepted.matches.len() > most_waiting {
-            applier.apply_accepted(graph, std::mem::take(&mut accepted), stop)?;
-        }
         lanes.rebalance(graph);
     }
     applier.apply_accepted(graph, accepted, stop)

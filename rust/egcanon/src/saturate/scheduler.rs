@@ -51,7 +51,8 @@ impl Backoff {
         *cursor = Cursor::default();
         self.wakes_at = iteration.saturating_add(self.next_rest);
         self.next_rest = self.next_rest.saturating_mul(2);
-        self.limit = self.limit.saturating_mul(2);
+        // It grows ever faster than the rests, or a backlog that builds up in them would never fit.
+        self.limit = self.limit.saturating_mul((self.next_rest / FIRST_REST) as u64);
         Ok(None)
     }
 
