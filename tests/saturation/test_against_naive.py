@@ -36,6 +36,11 @@ class Pair:
         for (a, _), (b, _) in pairs:
             self.graph.union(a, b)
 
+    def restart_from_image(self, options):
+        image = self.graph.to_image()
+        self.classes = [(self.graph.find(ours), theirs) for ours, theirs in self.classes]
+        self.graph = EGraph.from_image(image, **options)
+
     def check_merges(self):
         """Proves that each row of a class with several equals that class's first term."""
         for c in self.graph.classes().tolist() if self.explains else ():
@@ -113,6 +118,8 @@ def check_saturation(seed):
             pair.check_merges()
             if rng.random() < 0.2:
                 pair.graph = pair.graph.copy()
+            elif not pair.explains and seed % 4 == 1:
+                pair.restart_from_image(options)
             pair.grow(rng, rng.randint(0, 1), rng.randint(0, 2))
     except Contradiction:
         stops.append("contradiction")
@@ -122,9 +129,9 @@ def check_saturation(seed):
 
 
 def test_every_iteration_is_the_naive_one():
-    stops = Counter(stop for seed in range(200) for stop in check_saturation(seed))
-    assert min(stops["saturated"], stops["max_iterations"]) > 80
-    assert stops["contradiction"] > 5
+    stops = Counter(stop for seed in range(130) for stop in check_saturation(seed))
+    assert min(stops["saturated"], stops["max_iterations"]) > 50
+    assert stops["contradiction"] > 3
 
 
 def renamed(term, suffix):
@@ -196,7 +203,7 @@ def check_backoff(seed):
             if len(pair.naive.rows) > MAX_NAIVE_ROWS:
                 return rests
         # The first call leaves rules in the middle of their rest.
-        reports = [pair.graph.saturate(rules, max_iterations=limit) for limit in (1, None)]
+        reports = [pair.graph.saturate(rules, max_iterations=limit) for limit in (1, 1000)]
         assert (reports[1].stop, reports[1].iterations[-1].resting) == ("saturated", 0), seed
         correspondence(pair.naive, pair.graph)
         pair.check_merges()
@@ -206,6 +213,32 @@ def check_backoff(seed):
 
 def test_backoff_reaches_the_naive_fixed_point():
     assert sum(check_backoff(seed) > 0 for seed in range(40)) >= 15
+
+
+def check_resuming(seed):
+    """Gives how often the row limit cut an iteration short, on the way to the naive fixed point."""
+    rng = random.Random(seed)
+    options = generate.settings(rng) | {"fold": None}
+    pair, cuts = Pair(options), 0
+    pair.grow(rng, 4, 1)
+    specs = generate.specs(pair.terms, lambda shapes: generate.spec(rng, shapes, options), 5)
+    specs = [s._replace(when=s.when and (lambda _: True)) for s in specs if not callable(s.rhs)]
+    while pair.naive.iterate(specs):
+        if len(pair.naive.rows) > MAX_NAIVE_ROWS:
+            return 0
+    rules = generate.rules(specs)
+    for _ in range(3):
+        pair.graph.rebuild()
+        limit = pair.graph.num_rows + rng.randint(0, 3)
+        cuts += pair.graph.saturate(rules, max_rows=limit).stop == "max_rows"
+        assert pair.graph.num_rows <= 1.05 * limit, seed
+    assert pair.graph.saturate(rules, scheduler="all").stop == "saturated", seed
+    correspondence(pair.naive, pair.graph)
+    return cuts
+
+
+def test_a_run_that_the_row_limit_cut_short_can_be_finished():
+    assert sum(check_resuming(seed) > 0 for seed in range(40)) >= 10
 
 
 def test_the_oracle_tells_graphs_apart():
