@@ -26,3 +26,13 @@ def test_build_visits_each_row_once_at_any_depth():
 
     assert egcanon.extract(image, [depth, 3], method="tree").build(leaves) == [2**depth, 8]
     assert calls == [7] + [8] * depth
+
+
+def test_terms_and_text_read_back():
+    graph = egcanon.EGraph()
+    leaves = ["x", "a b", "?a", "?", "", "(", "$1", "é\n😀", -3, 2**70, 1e22]
+    roots = [graph.add(leaf) for leaf in leaves]
+    found = graph.extract([*roots, graph.add("1"), graph.add("\ud800")])
+    assert [graph.lookup(term) for term in found.terms] == found.roots.tolist()
+    assert found.terms[:2] == ["x", ("a b",)]
+    assert egcanon.parse(graph.extract(graph.add("f", *roots)).term()) == ("f", *leaves)

@@ -10,6 +10,8 @@ import numpy as np
 
 from .._image.image import Image
 from .._labels.names import name_of, text_of
+from .._native import parse
+from .._support.errors import InputError
 from .._support.types import Ids
 from ._term import Node, atom, format_terms
 
@@ -48,7 +50,7 @@ class Extraction:
     @property
     def terms(self) -> list[Any]:
         """A term for each root, as nested tuples. A shared subterm is one object."""
-        return self.build(_term)
+        return [(term,) if _is_other_text(term) else term for term in self.build(_term)]
 
     def build(self, function: Callable[..., T]) -> list[T]:
         """Calls `function(op, *built_children)` once for each row, and gives the roots' values.
@@ -80,3 +82,11 @@ class Extraction:
 
 def _term(op: Any, *children: Any) -> Any:
     return (op, *children) if children or isinstance(op, tuple) else op
+
+
+def _is_other_text(term: Any) -> bool:
+    """Whether a root is a string such as "1" or "a b", which as a whole term would be misread."""
+    try:
+        return isinstance(term, str) and parse(term) != term
+    except (InputError, UnicodeEncodeError):
+        return True
