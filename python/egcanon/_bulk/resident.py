@@ -65,8 +65,12 @@ class Resident:
 
     def _result(self, readback: Mode, max_rounds: int | None) -> Result:
         outcome = self._session.read(readback)
-        check_literals(self._literals, self._unions, outcome, lambda: self._session.read("full"))
-        return Result(outcome, self._labels, readback, max_rounds)
+        result = Result(outcome, self._labels, readback, max_rounds)
+        if self._literals is not None and result.total_merges:
+            check_literals(
+                self._literals, self._unions, outcome, lambda: self._session.read("full")
+            )
+        return result
 
     @property
     def _session(self) -> Session:
@@ -133,6 +137,7 @@ class Resident:
         require_image(image)
         before = self._take_census()
         pairs = image._checked_unions(unions)
+        image._literals()  # Found now, so that nothing can fail once the rows are replaced.
         with uninterrupted():  # Or the new rows could be left with the old names.
             fitted = self._session.load(image._core, pairs)
             self._keep_labels(image, pairs)
