@@ -210,6 +210,13 @@ def test_precomputing_does_not_grow_the_file():
         assert rewritten(model)[0].ByteSize() < model.ByteSize() + 1000
 
 
+def test_a_weight_that_is_broadcast_to_a_symbolic_size_is_not_a_constant():
+    body = "s = Shape(x) e = Expand(token, s) t = Tanh(e) p = MatMul(t, w) out = Add(p, x)"
+    model = build("float[B,1,8] x", body, token=(1, 1, 8), w=(8, 8))
+    result, _ = rewritten(model, [{"B": 0}, {"B": 3}])
+    assert counts(result) == {"Add": 1}
+
+
 def test_a_tied_weight_is_not_copied():
     body = "l = Gemm<transB=1>(x, table) out = Gather(l, last) rows = Gather(table, ids)"
     outputs = "float[] out, float[] rows"

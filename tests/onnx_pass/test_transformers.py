@@ -2,6 +2,8 @@ import onnx_ir as ir
 import pytest
 from onnx_ir.passes import common
 
+from egcanon.passes.onnx import optimize
+from onnx_pass.rewriting import SLOW, assert_close, session
 from onnx_pass.support import check, clone
 
 pytestmark = pytest.mark.torch
@@ -21,3 +23,6 @@ def test_transformer(family, backward):
     common.DeduplicateInitializersPass()(peer)
     common.CommonSubexpressionEliminationPass()(peer)
     assert len(result.graph.node) <= len(peer.graph)
+
+    optimize(result, machine=SLOW)
+    assert_close(session(result).run(None, feeds), session(model).run(None, feeds))

@@ -65,7 +65,8 @@ def infer(op: str, params: tuple[Any, ...], operands: tuple[Tensor, ...]) -> Ten
     elif op not in ("map", "normalize") and any(x.dtype != dtype for x in operands):
         raise ShapeError(f"{op} has operands of {' and '.join(x.dtype for x in operands)}")
     shape = _shape(op, params, [x.shape for x in operands])
-    return Tensor(shape, dtype, all(x.constant for x in operands))
+    is_static = all(isinstance(size, int) for size in shape)
+    return Tensor(shape, dtype, is_static and all(x.constant for x in operands))
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:

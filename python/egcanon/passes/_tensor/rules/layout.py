@@ -177,10 +177,12 @@ def _broadcast_last(op: str, side: int, shape: Shape, x: Term, other: Term) -> T
 
 @RULES.rule("concat-takes", "(concat ?axis (take ?axis ?p ?x) (take ?axis ?q ?x))")
 def _rejoin(axis: int, p: tl.Picks, x: Term, q: tl.Picks) -> Term | None:
+    if isinstance(size := x.tensor.shape[axis], int):
+        p, q = (tl.picks_of(tl.indices_of(picks, size)) for picks in (p, q))
     if not (isinstance(p, Span) and isinstance(q, Span) and p.step == q.step == 1):
         return None
     # On a symbolic axis, only bounds at its two ends are sure to lie around the joint.
-    is_sure = isinstance(x.tensor.shape[axis], int) or (p.start, q.stop) == (0, None)
+    is_sure = isinstance(size, int) or (p.start, q.stop) == (0, None)
     return tl.take(x, axis, Span(p.start, q.stop)) if is_sure and p.stop == q.start else None
 
 

@@ -23,7 +23,7 @@ ELEMENTWISE = (*ARITHMETIC, "map1", "map2", "map3")
 NORMALIZE = ("normalize1", "normalize2", "normalize3")
 CONCAT = ("concat2", "concat3", "concat4")
 
-# A constant is computed only once, so its form is of no account. These rules apply to it anyway,
+# A constant is computed only once, so its form doesn't matter. These rules apply to it anyway,
 # because they show that constants are equal, which keeps the graph finite and small.
 _ON_CONSTANTS = ("associate", "transpose-transpose", "reshape-reshape")
 
@@ -80,7 +80,8 @@ class _RightSide:
     def __init__(self, name: str, lhs: str, rewrite: Callable[..., Term | None]) -> None:
         self._variables = {name: Var(name) for name in re.findall(r"\?(\w+)", lhs)}
         self._rewrite = rewrite
-        self._skips_constants = name not in _ON_CONSTANTS
+        # A constant that is broadcast to a symbolic size is no longer one.
+        self._skips_constants = name not in _ON_CONSTANTS and "broadcast" not in lhs
 
     def __call__(self, match: Match) -> Any:
         bound = {
