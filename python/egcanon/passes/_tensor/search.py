@@ -49,7 +49,7 @@ class Search:
             is_input = value.definition is None
             classes[value] = graph.add(value) if is_input else classes[value.definition or value]
         matches: list[int] = []
-        self.saturation = graph.saturate(
+        graph.saturate(
             options.rules,
             max_iterations=_MAX_ITERATIONS,
             max_rows=_SPARE_ROWS + _ROWS_PER_TERM * len(classes),
