@@ -135,8 +135,15 @@ def test_congruence_that_joins_two_literals_warns_once(tmp_path, recwarn):
     graph.rebuild()
     assert not recwarn
     graph.union(graph.lookup("a"), graph.lookup("b"))
-    graph.add("c")
-    with pytest.warns(egcanon.LiteralWarning, match="literals 1 and 2"):
-        graph.rebuild()
-    graph.to_image()
+    for rebuilding in (
+        EGraph.rebuild,
+        pickle.dumps,
+        lambda g: g.add("c"),
+        lambda g: g.saturate([]),
+    ):
+        twin = graph.copy()
+        with pytest.warns(egcanon.LiteralWarning, match="literals 1 and 2") as caught:
+            rebuilding(twin)
+        assert [each.filename for each in caught] == [__file__]
+        twin.to_image()
     assert not recwarn

@@ -124,6 +124,47 @@ def test_a_value_spreads_to_the_parents():
     assert graph.num_rows == 5
 
 
+class Fragile:
+    """Each function fails while its name is in `failing`."""
+
+    def __init__(self):
+        self.failing = {}
+
+    def call(self, name, result):
+        if name in self.failing:
+            raise self.failing[name]
+        return result
+
+    def make(self, op, children):
+        return self.call("make", op == 1 or any(children))
+
+    def merge(self, x, y):
+        return self.call("merge", x or y)
+
+    def fold(self, x):
+        return self.call("fold", x + 1)
+
+
+@pytest.mark.parametrize("name", ["make", "merge", "fold"])
+@pytest.mark.parametrize("error", [ValueError, KeyboardInterrupt])
+def test_a_function_that_keeps_failing_leaves_the_graph_usable(name, error):
+    functions = Fragile()
+    graph = EGraph(fold=dict.fromkeys("fg", functions.fold), analysis=functions)
+    root = graph.add_term("(pair (f x) (g x))")
+    graph.union(graph.add("x"), graph.add(1))
+    functions.failing[name] = error("no")
+    for _ in range(1 if error is ValueError else 3):
+        with pytest.raises(error):
+            graph.rebuild()
+    if error is ValueError:
+        twin = graph.copy()
+        with pytest.warns(RuntimeWarning, match=r"ValueError\('no'\) again"):
+            assert twin.lookup("(pair (f 1) (g 1))") == root
+        assert twin.saturate([]).stop == "saturated"
+    functions.failing.clear()
+    assert graph.data(root) and graph.lookup("(pair 2 2)") == root
+
+
 def test_a_nan_value_is_no_change():
     class Undefined:
         def make(self, *_):
@@ -134,6 +175,13 @@ def test_a_nan_value_is_no_change():
     graph = EGraph(analysis=Undefined())
     graph.union(graph.add("x"), graph.add_term("(f x)"))
     assert math.isnan(graph.data(0))
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="exceptions have no notes")
+def test_a_folds_exception_names_its_row():
+    with pytest.raises(TypeError) as caught:
+        EGraph(fold={"-": operator.sub}).add_term("(- 3)")
+    assert caught.value.__notes__ == ["while folding '-' over (3,)"]
 
 
 def test_a_fold_function_cannot_use_its_graph():

@@ -16,7 +16,7 @@ A, B = Var("a"), Var("b")
 def test_text_is_tuples():
     term = parse('(f ?a 1 -2.5 "1" (g) inf 100000000000000000000)')
     assert repr(term) == "('f', Var('a'), 1, -2.5, '1', 'g', 'inf', 100000000000000000000)"
-    assert pickle.loads(pickle.dumps(term)) == term and hash(term[1]) == hash(A)
+    assert pickle.loads(pickle.dumps(term)) == term and hash(term[1]) == hash(Var("?a"))
     graph = EGraph()
     x = graph.add("x")
     text = '(f ?a 1 -2.5 "1" (g) inf 100000000000000000000)'
@@ -33,6 +33,13 @@ def test_only_a_whole_term_is_text():
     ]
     assert graph.add_term(namedtuple("Call", "op x")("f", 1)) == graph.add("f", graph.add(1))
     assert len({graph.add_term(leaf) for leaf in (1, 1.0, True, ("1",), 0.0, -0.0)}) == 6
+
+
+@pytest.mark.parametrize("leaf", ["x", "1", "a b", "?a", '"q"', "", "(f)", (1, 2), 1.5])
+def test_an_extracted_leaf_is_a_term_for_that_leaf(leaf):
+    graph = EGraph()
+    (term,) = graph.extract(graph.add(leaf)).terms
+    assert graph.lookup(term) == 0
 
 
 def test_a_shared_subterm_is_visited_once():

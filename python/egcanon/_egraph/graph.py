@@ -134,16 +134,6 @@ class EGraph(_native.EGraph):
             raise TypeError("ops must have an operator for each row, not be one string")
         return self._add_many(ops, child_offsets, children, costs)
 
-    def rebuild(self) -> int:
-        """Merges all that follows from the unions so far, and returns how many classes that was."""
-        merged = self._rebuild()
-        self._warn_of_joined_literals()
-        return merged
-
-    def _warn_of_joined_literals(self) -> None:
-        if self._start is not None and (pairs := self._take_joined_literals()):
-            self._start.check_literals(pairs, self._find_many)
-
     def _find_each(self, ids: ArrayLike) -> int | Ids:
         """`find`, for anything but one integer."""
         return map_ids(ids, self._find_many)
@@ -177,7 +167,6 @@ class EGraph(_native.EGraph):
         check_callback(on_iteration, "on_iteration")
         tell = None if on_iteration is None else lambda *fields: on_iteration(Iteration(*fields))
         outcome = self._saturate(rules, limits, saturation.checked_goal(until), tell)
-        self._warn_of_joined_literals()
         return saturation.report(rules, *outcome)
 
     def extract(
@@ -214,7 +203,6 @@ class EGraph(_native.EGraph):
         core, row_map, subsumed, added = self._to_image(
             start.image.roots if roots is None else roots
         )
-        self._warn_of_joined_literals()
         op_names = start.op_names(added)
         if start.image._labels is None:
             return Image._wrap(core, None if op_names is None else Labels(op_names))

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from .._image.image import Image
 from .._labels.class_data import type_mismatch
 from .._labels.labels import Labels
+from .._labels.literals import Literals
 from .._labels.names import Names, PackedNames, items
 from .._support.types import Ids
 
@@ -51,21 +52,29 @@ class Start:
             who, *((self.labels.class_text(c), self.labels.class_type(c)) for c in classes)
         )
 
-    def check_literals(self, pairs: list[list[int]], find: Callable[[Ids], Ids]) -> None:
-        """Warns if the classes of a pair, which congruence has joined, hold different literals."""
-        if (literals := self.image._literals()) is not None:
-            classes = np.unique(np.array(pairs, np.uint32))
-            rows = np.array([self._literal_rows[eclass] for eclass in classes.tolist()], np.uint32)
-            dataclasses.replace(literals, rows=rows, classes=classes).check(classes, find)
+    def literals_and_items(self, joined: list[int]) -> list[int]:
+        """These literals' classes, and those of the items of any container among them."""
+        offsets, children = self.image.child_offsets, self.image.children
+        rows = map(self._literal_rows.__getitem__, joined)
+        return joined + [
+            c for row in rows for c in children[offsets[row] : offsets[row + 1]].tolist()
+        ]
+
+    def check_literals(self, joined: list[int], representatives: dict[int, int]) -> None:
+        """Warns if these classes, which congruence has joined to one another, differ in value."""
+
+        def find(ids: Ids) -> Ids:
+            return np.array([representatives[eclass] for eclass in ids.tolist()], np.uint32)
+
+        classes = np.unique(np.array(joined, np.uint32))
+        rows = np.array([self._literal_rows[eclass] for eclass in classes.tolist()], np.uint32)
+        Literals(self.image._core, self.labels, rows, classes).check(classes, find)
 
     @cached_property
     def _literal_rows(self) -> dict[int, int]:
-        literals = self.image._literals()
-        return (
-            dict(zip(literals.classes.tolist(), literals.rows.tolist(), strict=True))
-            if literals
-            else {}
-        )
+        if (literals := self.image._literals()) is None:
+            return {}
+        return dict(zip(literals.classes.tolist(), literals.rows.tolist(), strict=True))
 
     def op_names(self, added: dict[int, Any]) -> Names | None:
         """The `op_names` of an image that has these operators as well."""

@@ -84,7 +84,8 @@ impl State {
         let found = self.asking(py, |state| {
             let number = |name: &str| Ok(variables.number(name));
             let pattern = term::read(pattern, &mut state.context.loaded_operators(), number)?;
-            state.run(py, state.graph.num_rows(), |graph, stop| graph.matches(&pattern, stop))
+            // Even a small graph may have very many matches.
+            state.run(py, usize::MAX, |graph, stop| graph.matches(&pattern, stop))
         })?;
         Ok((variables, found))
     }

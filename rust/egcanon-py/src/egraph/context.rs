@@ -6,6 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use egcanon::Error;
 use egcanon::arithmetic::Operation;
 use hashbrown::HashMap;
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use pyo3::{PyTraverseError, PyVisit};
@@ -27,7 +28,7 @@ pub struct Context {
     /// A file may have millions of operators, so the table takes them in on first use.
     awaits_start: AtomicBool,
     /// Python's `Start`, or None.
-    start: Py<PyAny>,
+    pub start: Py<PyAny>,
     pub folds: HashMap<u32, Fold>,
     /// The user's analysis, or None.
     pub analysis: Py<PyAny>,
@@ -35,6 +36,7 @@ pub struct Context {
     pub explainer: Py<PyAny>,
     /// What a callback raised, on its way through the engine.
     raised: Mutex<Option<PyErr>>,
+    has_raised: AtomicBool,
 }
 
 impl Context {
@@ -52,6 +54,7 @@ impl Context {
             analysis,
             explainer,
             raised: Mutex::new(None),
+            has_raised: AtomicBool::new(false),
         }
     }
 
@@ -82,25 +85,40 @@ impl Context {
         self.operators.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// Keeps a callback's exception for [`Self::exception`].
+    /// Keeps a callback's exception for [`Self::exception`]. The engine may give up on a callback
+    /// that keeps failing, but never ignores an interrupt.
     pub fn catch<T>(&self, result: PyResult<T>) -> egcanon::Result<T> {
         result.map_err(|raised| {
+            let is_failure = Python::attach(|py| raised.is_instance_of::<PyException>(py));
             *self.raised.lock().unwrap_or_else(PoisonError::into_inner) = Some(raised);
-            Error::Callback
+            self.has_raised.store(true, Relaxed);
+            if is_failure { Error::Callback } else { Error::Interrupted }
         })
+    }
+
+    #[inline]
+    pub fn take_raised(&self) -> Option<PyErr> {
+        self.has_raised.load(Relaxed).then(|| {
+            self.has_raised.store(false, Relaxed);
+            self.raised.lock().unwrap_or_else(PoisonError::into_inner).take()
+        })?
     }
 
     /// What to raise for an error of the engine. `rules` are the names of those that were running.
     #[cold]
     pub fn exception(&self, py: Python<'_>, error: Error, rules: &[&Py<PyString>]) -> PyErr {
-        let raised = self.raised.lock().unwrap_or_else(PoisonError::into_inner).take();
-        match (error, raised) {
-            (Error::Callback, Some(raised)) => raised,
+        match (error, self.take_raised()) {
+            (Error::Callback | Error::Interrupted, Some(raised)) => raised,
             (Error::Contradiction { constants, rule }, _) => {
                 let [a, b] = constants.map(|op| self.loaded_operators().constant(py, op));
                 let rule = rule.and_then(|index| rules.get(index)).map(|name| name.bind(py));
-                let who = rule.map_or("this".into(), |name| format!("rule {name:?}"));
-                let message = format!("{who} would make the constants {a:?} and {b:?} equal");
+                let [x, y] = [&a, &b].map(|number| numbers::shown(number.repr()));
+                let message = match rule {
+                    Some(name) => {
+                        format!("rule {name:?} would make the constants {x} and {y} equal")
+                    }
+                    None => format!("the unequal constants {x} and {y} met in one class"),
+                };
                 let rule = rule.map(|name| name.clone().unbind());
                 ContradictionError::new_err((message, (a.unbind(), b.unbind()), rule))
             }
@@ -126,6 +144,7 @@ impl Context {
             analysis: self.analysis.clone_ref(py),
             explainer: self.explainer.clone_ref(py),
             raised: Mutex::new(None),
+            has_raised: AtomicBool::new(false),
         })
     }
 

@@ -138,6 +138,11 @@ impl EGraph {
         })
     }
 
+    /// Merges all that follows from the unions so far, and returns how many classes that was.
+    fn rebuild(&self, py: Python<'_>) -> PyResult<usize> {
+        self.with(|state| state.rebuild(py))
+    }
+
     /// The least id known to equal a class id, or each in an array.
     fn find<'py>(this: &Bound<'py, Self>, ids: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         if !ids.is_exact_instance_of::<PyInt>() && !numbers::is_numpy_integer(ids)? {
@@ -182,15 +187,6 @@ impl EGraph {
             image,
             subsumed.as_ref().map(|s| s.as_slice()).transpose()?,
         )?)
-    }
-
-    fn _rebuild(&self, py: Python<'_>) -> PyResult<usize> {
-        self.with(|state| state.rebuild(py))
-    }
-
-    /// The pairs of literals' classes that congruence has joined since this was last asked.
-    fn _take_joined_literals(&self) -> PyResult<Vec<[u32; 2]>> {
-        self.with(|state| Ok(state.graph.take_joined_literals()))
     }
 
     fn _restore(&self, setup: Setup, stored: Stored<'_, Bound<'_, Image>>) -> PyResult<()> {

@@ -46,6 +46,11 @@ pub fn big_int<'py>(py: Python<'py>, digits: &str) -> PyResult<Bound<'py, PyAny>
     py.get_type::<PyInt>().call1((digits,)).map_err(too_long)
 }
 
+/// Python refuses to print an integer of thousands of digits.
+pub fn shown(text: PyResult<Bound<'_, PyString>>) -> String {
+    text.map_or_else(|_| "…".into(), |text| text.to_string_lossy().into_owned())
+}
+
 pub fn is_number(item: &Bound<'_, PyAny>) -> PyResult<bool> {
     static NUMBER: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     Ok(!item.is_exact_instance_of::<PyString>()

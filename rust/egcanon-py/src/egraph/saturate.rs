@@ -72,9 +72,10 @@ pub fn run<'py>(
     let mut run = Run { owner: owner.as_unbound(), context: &context, rules, goal, on_iteration };
     let outcome = interruptible(py, |stop| Ok(graph.saturate(&compiled, &limits, &mut run, stop)));
     slot.put_back(graph);
-    outcome?.map(report).or_else(|error| {
-        let names: Vec<_> = rules.iter().map(|rule| &rule.get().name).collect();
-        slot.with(|state| {
+    let outcome = outcome.inspect_err(|_| drop(context.take_raised()))?;
+    slot.with(|state| {
+        outcome.map(report).or_else(|error| {
+            let names: Vec<_> = rules.iter().map(|rule| &rule.get().name).collect();
             let exception = state.exception(py, error, &names);
             state.roll_back(py, before).and(Err(exception))
         })

@@ -5,7 +5,9 @@ use std::thread::{self, ThreadId};
 
 use egcanon::explain::Prover;
 use egcanon::{EGraph as Graph, Stop};
+use pyo3::exceptions::{PyException, PyRuntimeWarning};
 use pyo3::prelude::*;
+use pyo3::types::IntoPyDict;
 use pyo3::{PyTraverseError, PyVisit};
 
 use super::context::Context;
@@ -47,6 +49,19 @@ fn in_use() -> PyErr {
     )
 }
 
+#[cold]
+fn warn_of_ignored(py: Python<'_>, error: PyErr) -> PyResult<()> {
+    if !error.is_instance_of::<PyException>(py) {
+        return Err(error);
+    }
+    let message = format!(
+        "a fold or analysis function raised {:?} again, so the rebuild went on without the calls that failed",
+        error.value(py)
+    );
+    let category = py.get_type::<PyRuntimeWarning>();
+    py.import("warnings")?.call_method1("warn", (message, category)).map(drop)
+}
+
 impl EGraph {
     pub fn fill(&self, (graph, context): (Graph, Arc<Context>)) -> PyResult<()> {
         let mut slot = self.0.try_lock().map_err(|_| in_use())?;
@@ -66,7 +81,7 @@ impl EGraph {
                 if state.user == User::Anyone
                     || state.user == User::Callback(thread::current().id()) =>
             {
-                work(state)
+                work(state).and_then(|result| state.warn().map(|()| result))
             }
             Some(_) => Err(in_use()),
         }
@@ -112,6 +127,31 @@ impl EGraph {
 impl State {
     pub fn is_saturating(&self) -> bool {
         self.user != User::Anyone
+    }
+
+    /// Tells of what a rebuild met and went past, whichever call it was that rebuilt.
+    #[inline]
+    fn warn(&mut self) -> PyResult<()> {
+        let (ignored, literals) = (self.context.take_raised(), self.graph.take_joined_literals());
+        if ignored.is_none() && literals.is_empty() {
+            return Ok(());
+        }
+        Python::attach(|py| {
+            ignored.map_or(Ok(()), |error| warn_of_ignored(py, error))?;
+            if literals.is_empty() {
+                Ok(())
+            } else {
+                self.check_literals(py, literals.as_flattened())
+            }
+        })
+    }
+
+    #[cold]
+    fn check_literals(&self, py: Python<'_>, joined: &[u32]) -> PyResult<()> {
+        let start = self.context.start.bind(py);
+        let ids: Vec<u32> = start.call_method1("literals_and_items", (joined,))?.extract()?;
+        let found = ids.iter().map(|&id| (id, self.graph.find(id))).into_py_dict(py)?;
+        start.call_method1("check_literals", (joined, found)).map(drop)
     }
 
     /// Takes the graph, so that the slot need not stay locked while callbacks run.

@@ -13,7 +13,7 @@ use crate::errors::{InputError, OrRaise};
 /// Messages and rules' names show this much of a term.
 const BYTES_SHOWN: usize = 200;
 
-/// A variable of a pattern: `Var("a")` is what text writes as `?a`.
+/// A variable of a pattern: `Var("a")`, or `Var("?a")`, is what text writes as `?a`.
 #[pyclass(frozen, eq, hash, module = "egcanon")]
 #[derive(PartialEq, Hash)]
 pub struct Var {
@@ -25,15 +25,16 @@ pub struct Var {
 #[pymethods]
 impl Var {
     #[new]
-    fn new(name: String) -> PyResult<Self> {
+    fn new(name: &str) -> PyResult<Self> {
+        let name = name.strip_prefix('?').unwrap_or(name).to_owned();
         if name.is_empty() {
             return Err(InputError::new_err("a variable's name can't be empty"));
         }
         Ok(Self { name })
     }
 
-    fn __getnewargs__(&self) -> (&str,) {
-        (&self.name,)
+    fn __getnewargs__(&self) -> (String,) {
+        (format!("?{}", self.name),)
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
@@ -249,29 +250,27 @@ pub fn show(term: &Bound<'_, PyAny>, text: &mut String) -> PyResult<()> {
         match item.cast::<PyTuple>() {
             Ok(tuple) if tuple.len() > 1 => {
                 text.push('(');
-                show_atom(&tuple.get_item(0)?, text)?;
+                show_atom(&tuple.get_item(0)?, text);
                 pending.push(None);
                 pending.extend(tuple.iter().take(BYTES_SHOWN).skip(1).rev().map(Some));
             }
-            Ok(tuple) => show_atom(&tuple.get_item(0)?, text)?,
-            Err(_) => show_atom(&item, text)?,
+            Ok(tuple) => show_atom(&tuple.get_item(0)?, text),
+            Err(_) => show_atom(&item, text),
         }
     }
     Ok(())
 }
 
-fn show_atom(op: &Bound<'_, PyAny>, text: &mut String) -> PyResult<()> {
+fn show_atom(op: &Bound<'_, PyAny>, text: &mut String) {
     if let Ok(var) = op.cast_exact::<Var>() {
         text.extend(["?", &var.get().name]);
-        return Ok(());
+        return;
     }
-    let shown = op.str()?;
-    let shown = shown.to_string_lossy();
-    let is_symbol = |tokens: Vec<Token>| tokens[0].atom == Atom::Symbol(shown.clone());
+    let shown = numbers::shown(op.str());
+    let is_symbol = |tokens: Vec<Token>| tokens[0].atom == Atom::Symbol(shown.as_str().into());
     if op.is_instance_of::<PyString>() && !syntax::parse(&shown).is_ok_and(is_symbol) {
         text.push_str(&format!("{shown:?}"));
     } else {
         text.push_str(&shown);
     }
-    Ok(())
 }

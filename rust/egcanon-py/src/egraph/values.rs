@@ -10,20 +10,34 @@ use pyo3::prelude::*;
 use pyo3::types::{PyFloat, PyTuple};
 
 use super::context::{Context, Fold};
+use super::numbers;
 use super::operators::Operators;
 
 #[derive(Clone)]
 pub struct Folding(pub Arc<Context>);
 
 impl Folding {
-    fn fold_in_python(&self, py: Python<'_>, fold: &Fold, ops: &[u32]) -> PyResult<Option<u32>> {
+    fn fold_in_python(
+        &self,
+        py: Python<'_>,
+        op: u32,
+        fold: &Fold,
+        ops: &[u32],
+    ) -> PyResult<Option<u32>> {
         let operators = &mut self.0.loaded_operators();
         let operands = PyTuple::new(py, ops.iter().map(|&op| operators.constant(py, op)))?;
-        match fold.function.bind(py).call1(operands) {
+        match fold.function.bind(py).call1(&operands) {
             Ok(value) if value.is_none() => Ok(None),
             Ok(value) => operators.intern_in_term(&value).map(Some),
             Err(error) if error.is_instance_of::<PyArithmeticError>(py) => Ok(None),
-            Err(error) => Err(error),
+            Err(error) => {
+                let [op, operands] =
+                    [operators.name(py, op).repr(), operands.repr()].map(numbers::shown);
+                let note = format!("while folding {op} over {operands}");
+                // Python 3.10 has no notes.
+                _ = error.value(py).call_method1(intern!(py, "add_note"), (note,));
+                Err(error)
+            }
         }
     }
 }
@@ -50,7 +64,7 @@ impl Folder for Folding {
         context.catch(match computed {
             Some(Ok(number)) => context.loaded_operators().intern_number_in_term(number).map(Some),
             Some(Err(NoValue::Undefined)) => Ok(None),
-            _ => Python::attach(|py| self.fold_in_python(py, fold, constants)),
+            _ => Python::attach(|py| self.fold_in_python(py, op, fold, constants)),
         })
     }
 

@@ -75,6 +75,8 @@ pub(super) trait AnyValues: Any + Send + Sync {
     fn clear_made(&mut self);
     /// Appends a row's value to those made, or a gap if one of its children has none.
     fn make(&mut self, op: u32, children: &[ClassId]) -> Result<()>;
+    /// Appends a gap in place of a value that couldn't be made.
+    fn skip(&mut self) -> Result<()>;
     /// Merges a made value into a class's, and says whether that changed.
     fn assign(&mut self, made: usize, class: ClassId) -> Result<bool>;
     /// Merges two classes' values, and says whether the result differs from each.
@@ -92,6 +94,10 @@ impl<A: Analysis> AnyValues for Values<A> {
         let values: Option<Vec<_>> = children.iter().map(|id| self.by_class.get(id)).collect();
         let value = values.map(|values| self.analysis.make(op, &values)).transpose()?;
         memory::push(&mut self.made, value)
+    }
+
+    fn skip(&mut self) -> Result<()> {
+        memory::push(&mut self.made, None)
     }
 
     fn assign(&mut self, made: usize, class: ClassId) -> Result<bool> {

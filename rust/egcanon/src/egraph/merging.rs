@@ -167,6 +167,7 @@ impl EGraph {
             self.close(stop)?;
             poll(stop)?;
         }
+        self.forget_failures();
         // Without the memory for it, the graph only stays larger.
         _ = self.reclaim_if_due();
         Ok(())

@@ -1,10 +1,12 @@
 //! Constants and an analysis's values, and how they follow rows and merges.
 
 mod access;
+mod retries;
 mod spread;
 
 use hashbrown::HashMap;
 
+use self::retries::Retries;
 use super::EGraph;
 use super::adding::Origin;
 use super::analysis::{AnyFolder, AnyValues};
@@ -32,6 +34,7 @@ pub(super) struct Facts {
     queued: Vec<Row>,
     /// Representatives whose constant or value changed, while a rule with a callback wants to know.
     touched: Option<Vec<u32>>,
+    retries: Retries,
 }
 
 /// A row's operator, its children's constants, and the leaf that it folds to.

@@ -9,6 +9,7 @@ use std::cmp::Reverse;
 use hashbrown::HashSet;
 
 use super::Fold;
+use super::retries::{Call, Retries};
 use crate::error::poll;
 use crate::ids::{ClassId, Row};
 use crate::tuning::ROWS_PER_CALLBACK_POLL;
@@ -37,7 +38,8 @@ impl EGraph {
         while let Some(&(absorbed, was_winner)) = self.facts().absorbed.last() {
             let (kept, facts) = (self.representative(absorbed), self.facts());
             let joined = facts.values.as_mut().map(|values| values.join(kept, absorbed));
-            let [kept_differs, absorbed_differs] = joined.transpose()?.unwrap_or_default();
+            let joined = facts.retries.judge(Call::Join(absorbed), joined.transpose())?;
+            let [kept_differs, absorbed_differs] = joined.flatten().unwrap_or_default();
             if kept_differs {
                 facts.touch(kept);
             }
@@ -49,6 +51,11 @@ impl EGraph {
             facts.absorbed.pop();
         }
         Ok(())
+    }
+
+    /// Once nothing is left to spread, a callback's next failure is a new one.
+    pub(in crate::egraph) fn forget_failures(&mut self) {
+        self.classes.facts.iter_mut().for_each(|facts| facts.retries = Retries::default());
     }
 
     /// Runs one wave. No round may be pending.
@@ -68,12 +75,19 @@ impl EGraph {
             if (index + 1).is_multiple_of(ROWS_PER_CALLBACK_POLL) {
                 poll(stop)?;
             }
-            facts.values.iter_mut().try_for_each(|values| values.make(*op, children))?;
-            folds.extend(facts.fold(*op, children)?.map(|fold| (*class, fold)));
+            let call = Call::Row(*class, *op);
+            if let Some(values) = &mut facts.values
+                && facts.retries.judge(call, values.make(*op, children))?.is_none()
+            {
+                values.skip()?;
+            }
+            let fold = facts.fold(*op, children);
+            folds.extend(facts.retries.judge(call, fold)?.flatten().map(|fold| (*class, fold)));
         }
         for (index, &Visit { class, op, ref children }) in visits.iter().enumerate() {
             let assigned = facts.values.as_mut().map(|values| values.assign(index, class));
-            let mut is_changed = assigned.transpose()? == Some(true);
+            let assigned = facts.retries.judge(Call::Row(class, op), assigned.transpose())?;
+            let mut is_changed = assigned.flatten() == Some(true);
             if facts.is_constant_leaf(op, children.len()) {
                 let old = facts.constants.get(&class).copied();
                 facts.met.extend(old.filter(|&old| old != op).map(|old| [old, op]));
@@ -93,7 +107,7 @@ impl EGraph {
             let refused = self.log.as_ref().filter(|_| outcome.is_err()).map(|l| l.refused.clone());
             match self.join_fold(*class, fold) {
                 Err(error @ Error::Contradiction { .. }) => outcome = outcome.and(Err(error)),
-                other => other?,
+                other => _ = self.facts().retries.judge(Call::Row(*class, fold.op), other)?,
             }
             self.log.iter_mut().zip(refused).for_each(|(log, first)| log.refused = first);
         }
@@ -106,9 +120,10 @@ impl EGraph {
         facts.met.sort_unstable_by_key(|&pair| Reverse(pair));
         facts.met.dedup();
         while let Some(&[a, b]) = facts.met.last() {
-            let are_equal = facts.are_equal(a, b)?;
+            let are_equal = facts.are_equal(a, b);
+            let are_equal = facts.retries.judge(Call::Compare([a, b]), are_equal)?;
             facts.met.pop();
-            if !are_equal {
+            if are_equal == Some(false) {
                 facts.met.clear();
                 self.log.iter_mut().for_each(|log| log.refused.clear());
                 return Err(Error::Contradiction { constants: [a, b], rule: None });
