@@ -18,7 +18,18 @@ from pathlib import Path
 
 import egcanon
 from egcanon.bench import FAMILIES, Timing, _machine, _plot
-from harness import bulk, headline, host_share, incremental, real, saturation, scaling, terms, tiny
+from harness import (
+    between,
+    bulk,
+    headline,
+    host_share,
+    incremental,
+    real,
+    saturation,
+    scaling,
+    terms,
+    tiny,
+)
 from harness.context import Context
 from harness.findings import Findings, Mismatch, Skip, markdown
 
@@ -28,6 +39,7 @@ SECTIONS: dict[str, Callable[[Context], Findings]] = {
     for section in (
         bulk.families,
         bulk.synchronous,
+        between.between,
         bulk.floor,
         bulk.egglog,
         real.corpus,

@@ -44,7 +44,7 @@ def families(context: Context) -> Findings:
         rows,
         [
             Target(
-                "Families, egg's load + rebuild: geometric mean", geometric_mean(total), "≥", 30
+                "Families, egg's load + rebuild: geometric mean", geometric_mean(total), "≥", 40
             ),
             Target("Families, egg's load + rebuild: the least", min(total), "≥", 8),
             Target("Families, egg's rebuild: geometric mean", geometric_mean(rebuild), "≥", 12),
@@ -68,7 +68,9 @@ def egglog(context: Context) -> Findings:
     rows = []
     for name in _EGGLOG_FAMILIES:
         work = family(name, context.egglog_rows, seed=context.seed)
-        theirs, classes = peer_egglog.close(work, context.scratch, **context.runs())
+        theirs, classes = peer_egglog.close(
+            work, context.scratch, warmups=min(context.warmups, 1), repeats=min(context.repeats, 2)
+        )
         ours = context.time(partial(solve, work))
         check_partitions(f"{name} and egglog", partition(work), classes)
         rows.append({"Family": name, "egcanon": ours, "egglog": theirs, "×": ratio(theirs, ours)})

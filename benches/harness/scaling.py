@@ -14,7 +14,7 @@ from egcanon.bench import Workload, _machine, _timing, family
 from .context import Context, partition, solve
 from .findings import Findings, Mismatch, Row, Skip, Target, check_partitions, column, ratio
 
-_THREADS_MUST_PAY_ON = ("shuffled", "cyclic")
+_THREADS_MUST_PAY_ON = ("twin", "shuffled", "sparse", "cyclic")
 
 # The columns are loaded with no temporary copy, so the peak so far is what the process holds.
 _PEAK_PROBE = """

@@ -123,7 +123,7 @@ def test_egglog_simplifies_to_terms_of_the_same_cost(tmp_path):
 
 
 def test_sections_without_a_peer(tmp_path):
-    names = ["floor", "steps", "threads", "linearity", "scale", "memory", "tiny"]
+    names = ["between", "floor", "steps", "threads", "linearity", "scale", "memory", "tiny"]
     sections = run(tmp_path, "--families", "twin", "cyclic", "--only", *names)
     assert list(sections) == names
     for name, section in sections.items():

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use fastrand::Rng;
 
 use crate::bulk::canonicalize::with_hasher;
-use crate::bulk::scans;
+use crate::bulk::sweep::{Ending, sweep};
 use crate::congruence::Closure;
 use crate::ids::{DenseId, Row};
 use crate::support::hash::Hasher;
@@ -63,6 +63,47 @@ pub(crate) fn random_case(seed: u64, most_classes: u32) -> Case {
     Case { image: Image::new(columns, &Workers::eager(3)).unwrap(), unions }
 }
 
+/// Copies of a DAG in dependency order, spoilt by a few unions and children that look ahead.
+fn ordered_case(seed: u64) -> Case {
+    let mut rng = Rng::with_seed(seed);
+    let (half, leaves) = (rng.u32(50..600), rng.u32(1..30));
+    let (shape, widest) = (rng.u8(..4), [1, 2, 2, 3, 20][rng.usize(..5)]);
+    let base: Vec<(u32, Vec<u32>)> = Vec::from_iter((0..half).map(|row| {
+        if row < leaves {
+            return (4 + row, vec![]);
+        }
+        let layer = row / leaves * leaves;
+        let choices = [layer - leaves..layer, row.saturating_sub(3)..row, 0..row, 0..leaves];
+        let children = (0..rng.u32(1..=widest)).map(|_| rng.u32(choices[shape as usize].clone()));
+        let children = children.collect();
+        (rng.u32(..4), children)
+    }));
+    let mut columns =
+        Columns { child_offsets: vec![0], commutative: vec![1], ..Columns::default() };
+    for shift in [0, half] {
+        for (op, children) in &base {
+            columns.ops.push(if children.is_empty() { op + shift } else { *op });
+            columns.children.extend(children.iter().map(|child| child + shift));
+            columns.child_offsets.push(columns.children.len() as u32);
+        }
+    }
+    for _ in 0..[0, 0, 2][rng.usize(..3)] {
+        let slot = rng.usize(..columns.children.len());
+        columns.children[slot] = rng.u32(..2 * half);
+    }
+    let mut unions = Vec::from_iter((0..leaves).map(|leaf| [leaf, leaf + half]));
+    // A repeat of a leaf in its copy's class, as the last row, makes that union come late.
+    let mut eclasses = Vec::from_iter(0..2 * half);
+    for [leaf, copy] in unions.split_off(leaves.saturating_sub(rng.u32(..3)) as usize) {
+        columns.ops.push(4 + leaf);
+        columns.child_offsets.push(columns.children.len() as u32);
+        eclasses.push(copy);
+    }
+    columns.eclasses = Some(eclasses);
+    unions.extend((0..[0, 0, 2, 100][rng.usize(..4)]).map(|_| [0; 2].map(|_| rng.u32(..2 * half))));
+    Case { image: Image::new(columns, &Workers::new(1)).unwrap(), unions }
+}
+
 #[derive(Debug, PartialEq)]
 struct Closed {
     rounds: Vec<(u32, u32)>,
@@ -111,36 +152,34 @@ fn totals(rounds: &[(u32, u32)]) -> (u32, u32) {
 }
 
 fn check(seeds: std::ops::Range<u64>, most_classes: u32, hasher: fn() -> Hasher) {
-    for seed in seeds {
-        let case = random_case(seed, most_classes);
-        let expected = naive(&case);
-        let mut images = Vec::new();
-        for schedule in [Schedule::Synchronous { max_rounds: None }, Schedule::Fastest] {
-            for workers in
-                [Workers::new(1), Workers::eager(1), Workers::eager(2), Workers::eager(5)]
-            {
-                let options = Options { schedule, readback: Readback::Full, workers };
-                let outcome =
-                    with_hasher(&case.image, &case.unions, &options, hasher(), &mut || false)
-                        .unwrap();
-                assert_eq!(outcome.bytes_read(), outcome.bytes_full);
-                let canonical = outcome.canonical.unwrap();
-                let found: Vec<_> = outcome.rounds.iter().map(|r| (r.pairs, r.merges)).collect();
-                let rounds = match schedule {
-                    Schedule::Fastest => {
-                        assert_eq!(totals(&found), totals(&expected.rounds), "seed {seed}");
-                        expected.rounds.clone()
-                    }
-                    _ => found,
-                };
-                let closed =
-                    Closed { rounds, rewrites: canonical.rewrites, row_map: canonical.row_map };
-                assert_eq!(closed, expected, "seed {seed}, {options:?}");
-                images.push((canonical.image, outcome.signatures));
-            }
+    seeds.for_each(|seed| check_case(&random_case(seed, most_classes), seed, hasher));
+}
+
+fn check_case(case: &Case, seed: u64, hasher: fn() -> Hasher) {
+    let expected = naive(case);
+    let mut images = Vec::new();
+    for schedule in [Schedule::Synchronous { max_rounds: None }, Schedule::Fastest] {
+        for workers in [Workers::new(1), Workers::eager(1), Workers::eager(2), Workers::eager(5)] {
+            let options = Options { schedule, readback: Readback::Full, workers };
+            let outcome =
+                with_hasher(&case.image, &case.unions, &options, hasher(), &mut || false).unwrap();
+            assert_eq!(outcome.bytes_read(), outcome.bytes_full);
+            let canonical = outcome.canonical.unwrap();
+            let found: Vec<_> = outcome.rounds.iter().map(|r| (r.pairs, r.merges)).collect();
+            let rounds = match schedule {
+                Schedule::Fastest => {
+                    assert_eq!(totals(&found), totals(&expected.rounds), "seed {seed}");
+                    expected.rounds.clone()
+                }
+                _ => found,
+            };
+            let closed =
+                Closed { rounds, rewrites: canonical.rewrites, row_map: canonical.row_map };
+            assert_eq!(closed, expected, "seed {seed}, {options:?}");
+            images.push((canonical.image, outcome.signatures));
         }
-        assert!(images.iter().all(|image| *image == images[0]), "seed {seed}");
     }
+    assert!(images.iter().all(|image| *image == images[0]), "seed {seed}");
 }
 
 #[test]
@@ -159,20 +198,22 @@ fn no_merge_rests_on_a_hash() {
 }
 
 #[test]
-fn the_scans_finish_most_random_graphs_and_give_up_on_a_chain() {
-    let finishes = |image: &Image, unions: &[[u32; 2]]| {
-        let (hasher, workers) = (Hasher::random(), Workers::eager(2));
-        let unions = image.dense_unions(unions).unwrap();
-        let scanned = scans::scan(image, &unions, hasher, &workers, &mut vec![], &mut || false);
-        scanned.unwrap().is_some()
-    };
-    let cases = (0..20).map(|seed| random_case(seed, 4000));
-    assert!(cases.filter(|case| finishes(&case.image, &case.unions)).count() > 10);
-
-    let child_offsets = [0].into_iter().chain(0..1000).collect();
-    let (ops, children) = (vec![0; 1000], (0..999).collect());
-    let chain = Columns { ops, child_offsets, children, ..Columns::default() };
-    assert!(!finishes(&Image::new(chain, &Workers::new(1)).unwrap(), &[[0, 1]]));
+fn ordered_graphs_match_the_naive_closure_however_the_sweep_ends() {
+    let mut endings = Vec::new();
+    for seed in 0..80 {
+        let (case, workers) = (ordered_case(seed), Workers::eager(1));
+        check_case(&case, seed, if seed % 8 == 0 { Hasher::constant } else { Hasher::random });
+        let unions = case.image.checked_unions(&case.unions, &workers).unwrap();
+        let swept = sweep(&case.image, &unions, Hasher::random(), &workers, &mut || false).unwrap();
+        endings.extend(
+            swept.map(|swept| (swept.ending, swept.counts.examined > case.image.num_rows())),
+        );
+    }
+    for was_repaired in [false, true] {
+        assert!(endings.contains(&(Ending::Finished, was_repaired)));
+        assert!(endings.contains(&(Ending::GaveUp, was_repaired)));
+    }
+    assert!(endings.contains(&(Ending::Widening, true)));
 }
 
 #[test]
@@ -181,6 +222,7 @@ fn long_campaign() {
     check(1000..31_000, 60, Hasher::random);
     check(1000..1500, 4000, Hasher::random);
     check(1000..6000, 150, Hasher::constant);
+    (1000..4000).for_each(|seed| check_case(&ordered_case(seed), seed, Hasher::random));
 }
 
 #[test]

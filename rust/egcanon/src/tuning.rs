@@ -1,4 +1,4 @@
-//! Every cut-off. None of them changes a result, only the route to it.
+//! Every cut-off. But for extraction's, none of them changes a result, only the route to it.
 
 /// Rows or child slots that a thread takes at a time in a pass over a column. A shorter pass
 /// stays on the calling thread, because waking another costs about as much as the pass.
@@ -43,7 +43,7 @@ pub const ROWS_PER_TICK: usize = 256;
 /// Rows that the sweep handles between checks for an interrupt.
 pub const ROWS_PER_POLL: usize = 1 << 16;
 
-/// A smaller image fits in cache, so the sweep doesn't prefetch, and no cascade is predicted.
+/// A smaller image fits in cache, so the sweep looks for no levels, and no cascade is predicted.
 pub const PREFETCH_MIN_ROWS: usize = 1 << 15;
 
 /// Rows that the readback takes through its loops together. They fit in the nearest cache.
@@ -52,47 +52,69 @@ pub const READBACK_ROWS: usize = 1 << 9;
 /// Class ids index arrays directly while the largest is below this many times the rows.
 pub const DIRECT_IDS_PER_ROW: usize = 4;
 
-/// Rows that are sampled to guess whether an image is in dependency order.
-pub const ORDER_SAMPLES: usize = 32;
+/// One row in this many is sampled to guess whether an image is in dependency order.
+pub const ROWS_PER_ORDER_SAMPLE: usize = 1 << 10;
 
-/// How many of those may be out of order in an image that is still worth a sweep.
-pub const MAX_SAMPLES_OUT_OF_ORDER: usize = 4;
+/// The fewest rows that are sampled for that.
+pub const MIN_ORDER_SAMPLES: usize = 8;
+
+/// An image up to this size is swept row by row, whatever its order.
+pub const ALWAYS_IN_ORDER_ROWS: usize = 1 << 10;
+
+/// Rows of a small unordered image that are swept as one level. Its overflow table is sized by this.
+pub const UNORDERED_LEVEL_ROWS: usize = 1 << 14;
+
+/// The most children that are read in one sample.
+pub const SAMPLED_CHILDREN: usize = 64;
+
+/// With more than one union of unlike rows for this many rows, a large image isn't swept.
+pub const ROWS_PER_UNLIKE_UNION: usize = 64;
+
+/// How many such unions a sample must show.
+pub const UNLIKE_UNION_SAMPLES: usize = 8;
 
 /// An image up to this size is in cache, and is swept in any order: it is probably almost closed.
 pub const UNORDERED_SWEEP_ROWS: usize = 1 << 17;
 
-/// The scans that may repair a sweep. Setting up the rounds costs about this many.
-pub const MAX_REPAIRS: usize = 16;
+/// With more than one given union for this many classes, the sweep starts by shortening all paths.
+pub const CLASSES_PER_UNION_TO_FLATTEN: usize = 8;
 
-/// Repairs are given up once they have looked up this many times the rows.
-pub const MAX_REPAIRED_PER_ROW: usize = 2;
+/// Rows that are read at each place to guess whether a level of the sweep reaches that far.
+pub const LEVEL_SAMPLE_ROWS: usize = 16;
 
-/// The sweep of a large image is given up after more than one late merge for this many rows.
-pub const ROWS_PER_LATE_MERGE: usize = 32;
+/// The fewest rows that repay finding a level, and the most that are swept between two polls.
+pub const LEVEL_ROWS: [usize; 2] = [1 << 8, 1 << 17];
 
-/// Rows that a thread scans at a time. They stay in cache while it deals out those that it picks.
-pub const SCAN_GRAIN: usize = 1 << 14;
+/// Rows of a level that a thread takes at a time.
+pub const LEVEL_GRAIN: usize = 1 << 11;
 
-/// Rows in a part of a scan's round, so that they and their table fit in cache.
-pub const PART_ROWS: usize = 1 << 13;
+/// Rows that are swept one by one before the sweep looks for a level again.
+pub const IN_ORDER_ROWS: usize = 1 << 9;
 
-/// More parts would each get too few rows from a piece of the scan.
-pub const MAX_PARTS: usize = 256;
+/// A wide cascade is faster in the rounds. The sweep hands over to them when more than one late
+/// merge for this many swept rows is waiting, and at least `MIN_LATE_MERGES` are.
+pub const ROWS_PER_LATE_MERGE: usize = 512;
 
-/// Table slots for each row of a part. An almost empty table spares mispredicted branches.
-pub const PART_SLOTS_PER_ROW: usize = 4;
+/// See `ROWS_PER_LATE_MERGE`.
+pub const MIN_LATE_MERGES: usize = 1 << 8;
 
-/// With some unions, but fewer than one for this many rows, the closure is the safer route.
-pub const ROWS_PER_UNION_TO_SCAN: usize = 256;
+/// The rounds of a repair that scan for their rows. Parent lists cost about this many scans.
+pub const REPAIR_SCANS: usize = 4;
 
-/// Scans that may find next to nothing before the closure takes over.
-pub const FREE_SCANS: usize = 6;
+/// If those scans multiply the late merges by this, the cascade is about to be wide.
+pub const WIDENING: usize = 8;
 
-/// Examining a row that a scan picked costs about as much as scanning this many.
-pub const EXAMINE_COST: usize = 8;
+/// A cascade that widens after a sweep mostly runs in row order, so it is worth one more.
+pub const MAX_SWEEPS: usize = 2;
 
-/// A pair costs the closure about as much as scanning this many rows.
-pub const PAIR_WORTH: usize = 96;
+/// A repair postpones the rows that have this many children.
+pub const POSTPONED_ARITY: usize = 16;
+
+/// A repair leaves the job to the rounds once it has read this many times the image.
+pub const MAX_REPAIR_PASSES: usize = 4;
+
+/// How long a count of the usable cores is trusted. Counting them reads files.
+pub const CORE_COUNT_LIFETIME: std::time::Duration = std::time::Duration::from_secs(1);
 
 /// Blocks of at least this size go on huge pages.
 #[cfg(target_os = "linux")]
@@ -216,3 +238,45 @@ pub const MATCH_LIMIT_PER_ROW: u64 = 2;
 
 /// The iterations of a rule's first rest. Each rest is twice as long as the last.
 pub const FIRST_REST: usize = 3;
+
+// Extraction. These do change which term a search finds. `benches/extraction.py` shows their effect.
+
+/// The most passes that pruning makes.
+pub const PRUNE_PASSES: usize = 4;
+
+/// A row is compared with this many of its class's cheapest rows, so that pruning stays linear.
+pub const DOMINANCE_RIVALS: usize = 64;
+
+/// The analysis of required classes takes a bit for each pair of classes: 32 MiB at this count.
+pub const REQUIRED_MAX_CLASSES: usize = 1 << 14;
+
+/// The word operations after which that analysis gives up.
+pub const REQUIRED_MAX_WORK: u64 = 1 << 27;
+
+/// The steps that the search takes on a graph of `size` rows and slots.
+///
+/// Mid-sized graphs get a few tenths of a second, and large ones enough for a few passes.
+pub fn search_steps(size: u64) -> u64 {
+    (size * 4000).min(20_000_000).max(size * 48)
+}
+
+/// The steps that growing a forest is charged for each row and slot.
+pub const FOREST_STEPS: u64 = 3;
+
+/// The children that one step pays for looking through.
+pub const SCANNED_PER_STEP: usize = 64;
+
+/// The steps between two looks at the clock and at Ctrl-C.
+pub const POLL_STEPS: u64 = 1 << 20;
+
+/// An episode's passes, each as a share of its temperature.
+pub const COOLING: [f64; 3] = [0.5, 0.2, 0.0];
+
+/// The episodes without a gain after which the search starts afresh.
+pub const PATIENCE: u32 = 16;
+
+/// One in this many losing switches looks for other classes to follow it.
+pub const FOLLOW_ODDS: usize = 2;
+
+/// The most classes that switch together in one move, and the most rows tried for each.
+pub const MOVE_WIDTH: usize = 16;

@@ -1,11 +1,13 @@
 //! From an image and unions to the fixed point, by the route that the options ask for.
 
+use std::borrow::Cow;
 use std::time::Instant;
 
-use crate::bulk::scans;
-use crate::bulk::sweep;
+use crate::bulk::sweep::{self, Ending};
+use crate::congruence::Counts;
 use crate::support::hash::Hasher;
-use crate::{Image, Outcome, Readback, Resident, Result, Round, Stop, Workers};
+use crate::tuning::MAX_SWEEPS;
+use crate::{Image, Outcome, Readback, Resident, Result, Round, Stop, Workers, memory};
 
 /// The route to the fixed point.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -54,31 +56,36 @@ pub(crate) fn with_hasher(
     stop: Stop,
 ) -> Result<Outcome> {
     let Options { schedule, readback, workers } = *options;
-    let unions = image.dense_unions(unions)?;
-    let is_free = schedule == Schedule::Fastest;
-    if is_free {
-        let started = Instant::now();
-        if let Some(swept) = sweep::sweep(image, &unions, hasher, &workers, stop)? {
+    let mut unions = image.checked_unions(unions, &workers)?;
+    if let Schedule::Synchronous { max_rounds } = schedule {
+        let mut graph = Resident::start(image, memory::owned(unions)?, hasher, workers, stop)?;
+        graph.run(max_rounds.unwrap_or(u64::MAX), false, stop)?;
+        return graph.finish(readback);
+    }
+    // A route that goes on from a sweep starts with its merges, but drops its rows afresh.
+    let (started, mut swept_before) = (Instant::now(), Counts::default());
+    for _ in 0..MAX_SWEEPS {
+        let Some(swept) = sweep::sweep(image, &unions, hasher, &workers, stop)? else { break };
+        swept_before.merges += swept.counts.merges;
+        swept_before.examined += swept.counts.examined;
+        let ending = swept.ending;
+        if ending == Ending::Finished {
             drop(unions);
             let mut round = Round { seconds: started.elapsed().as_secs_f32(), ..Round::default() };
-            round.absorb(swept.counts);
+            round.absorb(Counts { pairs: swept.counts.pairs, ..swept_before });
             let outcome = Outcome::new(image, vec![round], true, swept.tally);
-            return outcome.read(image, readback, || Ok(swept.quotient()), &workers);
+            return outcome.read(image, readback, || Ok(swept.quotient(&workers)), &workers);
+        }
+        unions = Cow::Owned(swept.unions()?);
+        if ending == Ending::GaveUp {
+            break;
         }
     }
-    if is_free && scans::may_pay(image, &unions, &workers) {
-        let mut rounds = Vec::new();
-        if let Some(scanned) = scans::scan(image, &unions, hasher, &workers, &mut rounds, stop)? {
-            drop(unions);
-            let outcome = Outcome::new(image, rounds, true, scanned.tally);
-            return outcome.read(image, readback, || scanned.quotient(&workers), &workers);
-        }
-    }
-    let limit = match schedule {
-        Schedule::Synchronous { max_rounds: Some(limit) } => limit,
-        _ => u64::MAX,
-    };
-    let mut graph = Resident::start(image, unions, hasher, workers, stop)?;
-    graph.run(limit, is_free, stop)?;
-    graph.finish(readback)
+    let seconds = started.elapsed().as_secs_f32();
+    let mut graph = Resident::start(image, memory::owned(unions)?, hasher, workers, stop)?;
+    graph.run(u64::MAX, true, stop)?;
+    let mut outcome = graph.finish(readback)?;
+    outcome.rounds[0].absorb(swept_before);
+    outcome.rounds[0].seconds += seconds;
+    Ok(outcome)
 }

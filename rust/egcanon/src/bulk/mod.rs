@@ -5,5 +5,4 @@ pub(crate) mod outcome;
 pub(crate) mod readback;
 pub(crate) mod resident;
 pub(crate) mod round_log;
-pub(crate) mod scans;
 pub(crate) mod sweep;

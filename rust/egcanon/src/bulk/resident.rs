@@ -1,11 +1,10 @@
 //! An image that stays loaded while synchronous rounds advance it.
 
-use bytemuck::{cast_slice, cast_vec};
-
 use crate::bulk::readback::Quotient;
 use crate::bulk::round_log::Recorder;
 use crate::congruence::{Buffer, Closure};
 use crate::error::{Stop, poll};
+use crate::ids::DenseId;
 use crate::support::hash::Hasher;
 use crate::tuning::{PREFETCH_MIN_ROWS, ROWS_PER_ROUND_BEFORE_PREDICTING, ROWS_PER_TICK};
 use crate::{Image, Outcome, Readback, Result, Round, Workers, memory};
@@ -33,7 +32,7 @@ use crate::{Image, Outcome, Readback, Result, Round, Workers, memory};
 /// ```
 pub struct Resident {
     image: Image,
-    dense_unions: Vec<[u32; 2]>,
+    dense_unions: Vec<[DenseId; 2]>,
     closure: Closure,
     rounds: Vec<Round>,
     workers: Workers,
@@ -52,26 +51,31 @@ impl Resident {
         workers: Workers,
         stop: Stop,
     ) -> Result<Self> {
-        Self::start(image, image.dense_unions(unions)?, Hasher::random(), workers, stop)
+        Self::start(
+            image,
+            bytemuck::cast_vec(image.dense_unions(unions)?),
+            Hasher::random(),
+            workers,
+            stop,
+        )
     }
 
     pub(crate) fn start(
         image: &Image,
-        dense_unions: Vec<[u32; 2]>,
+        dense_unions: Vec<[DenseId; 2]>,
         hasher: Hasher,
         workers: Workers,
         stop: Stop,
     ) -> Result<Self> {
         let mut closure = Closure::new(hasher);
-        closure.load(image, cast_slice(&dense_unions), &workers, stop)?;
+        closure.load(image, &dense_unions, &workers, stop)?;
         Ok(Self { image: image.clone(), dense_unions, closure, rounds: Vec::new(), workers })
     }
 
     /// Replaces the image, and says whether it fitted the same buffers. A failure changes nothing.
     pub fn load(&mut self, image: &Image, unions: &[[u32; 2]]) -> Result<bool> {
-        let dense_unions = image.dense_unions(unions)?;
-        let fitted =
-            self.closure.load(image, cast_slice(&dense_unions), &self.workers, &mut || false)?;
+        let dense_unions = bytemuck::cast_vec(image.dense_unions(unions)?);
+        let fitted = self.closure.load(image, &dense_unions, &self.workers, &mut || false)?;
         (self.image, self.dense_unions) = (image.clone(), dense_unions);
         self.rounds.clear();
         Ok(fitted)
@@ -79,12 +83,7 @@ impl Resident {
 
     /// Goes back to the start, with the unions applied, in the same buffers.
     pub fn reset(&mut self) -> Result<()> {
-        self.closure.load(
-            &self.image,
-            cast_slice(&self.dense_unions),
-            &self.workers,
-            &mut || false,
-        )?;
+        self.closure.load(&self.image, &self.dense_unions, &self.workers, &mut || false)?;
         self.rounds.clear();
         Ok(())
     }
@@ -95,13 +94,13 @@ impl Resident {
         self.run(limit.unwrap_or(u64::MAX), false, stop)
     }
 
-    /// With `joins_thin`, a stretch of rounds of a few rows each is recorded as one.
-    pub(crate) fn run(&mut self, limit: u64, joins_thin: bool, stop: Stop) -> Result<()> {
+    /// With `joins_small`, a stretch of rounds of a few rows each is recorded as one.
+    pub(crate) fn run(&mut self, limit: u64, joins_small: bool, stop: Stop) -> Result<()> {
         if self.converged() {
             return Ok(());
         }
         let mut recorder = Recorder::new(&mut self.rounds);
-        let mut last_was_thin = false;
+        let mut last_was_small = false;
         let rows = self.image.num_rows();
         let predict_at = (rows >= self.workers.scaled(PREFETCH_MIN_ROWS))
             .then_some(rows / ROWS_PER_ROUND_BEFORE_PREDICTING);
@@ -113,9 +112,9 @@ impl Resident {
             recorder.make_room()?;
             recorder.expect(self.closure.num_dirty());
             let counts = self.closure.round(&self.workers);
-            let is_thin = joins_thin && counts.examined < ROWS_PER_TICK && counts.merges > 0;
-            let ticked = recorder.record(counts, is_thin && last_was_thin);
-            last_was_thin = is_thin;
+            let is_small = joins_small && counts.examined < ROWS_PER_TICK && counts.merges > 0;
+            let ticked = recorder.record(counts, is_small && last_was_small);
+            last_was_small = is_small;
             if counts.merges == 0 {
                 break;
             }
@@ -163,11 +162,11 @@ impl Resident {
     fn quotient(&self, readback: Readback) -> Result<Quotient> {
         let representative = self.closure.representatives(
             &self.image.dense()?,
-            cast_slice(&self.dense_unions),
+            &self.dense_unions,
             &self.workers,
         )?;
         let needs_rows = readback == Readback::Full;
         let first = if needs_rows { self.closure.first_rows(&self.workers)? } else { Vec::new() };
-        Ok(Quotient { representative: cast_vec(representative), first: cast_vec(first) })
+        Ok(Quotient { representative, first })
     }
 }

@@ -24,7 +24,7 @@ struct Examined {
 impl Closure {
     /// Examines every dirty row, and joins the classes of those that are equal.
     /// Returns the number of rows examined and of pairs found.
-    #[inline]
+    #[inline(always)]
     pub(super) fn bucket_dirty_rows(&mut self, workers: &Workers) -> (usize, usize) {
         let listed = self.num_dirty();
         if !self.table.has_room(listed) {
@@ -44,7 +44,7 @@ impl Closure {
         (examined.rows, pairs)
     }
 
-    #[inline]
+    #[inline(always)]
     fn bucket_few(&self) -> Examined {
         let mut examined = Examined::default();
         for entry in self.dirty.items() {

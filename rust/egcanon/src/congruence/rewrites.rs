@@ -19,7 +19,7 @@ struct Walk {
 
 impl Closure {
     /// Rewrites the uses of every absorbed class, and returns how many classes those were.
-    #[inline]
+    #[inline(always)]
     pub(super) fn rewrite_losers(&mut self, workers: &Workers) -> usize {
         let losers = self.losers.items();
         let merges = losers.len();
@@ -93,7 +93,7 @@ impl Closure {
 
     /// Rewrites one use, and after the last hands the whole list to the leader.
     /// Returns the row's entry for the dirty list, and whether it needs one.
-    #[inline]
+    #[inline(always)]
     fn advance<const SHARED: bool>(&self, walk: &mut Walk) -> (Use, bool) {
         let (next, entry, is_new) = if walk.at.is_narrow() {
             let (node, position) = (self.node(walk.at.row()), walk.at.position());

@@ -28,7 +28,7 @@ impl Closure {
     /// Joins two rows' classes, and returns the leader that was absorbed and the one that wasn't.
     ///
     /// Ranks don't change until the rewrites, so links follow one total order and form no cycle.
-    #[inline]
+    #[inline(always)]
     fn unite<const SHARED: bool>(&self, a: Row, b: Row) -> Option<(Leader, Leader)> {
         let (mut a, mut b) = (self.find(a), self.find(b));
         while a != b {

@@ -2,39 +2,34 @@
 
 use std::ops::Range;
 
+use crate::ids::Id;
 use crate::{Result, memory};
 
-/// Stands where there is no row or class.
-pub(super) const NONE: u32 = u32::MAX;
-
-/// An index as an id. An image's limits keep every count of rows, classes and slots below 2³¹.
-pub(super) fn id(index: usize) -> u32 {
-    debug_assert!(index < NONE as usize);
-    index as u32
-}
-
-/// List `i` is `items[offsets[i]..offsets[i + 1]]`.
-pub(super) struct Lists {
+/// List `i` is `items[offsets[i]..offsets[i + 1]]`. An image's limits keep offsets below 2³¹.
+pub(super) struct Lists<T> {
     pub offsets: Vec<u32>,
-    pub items: Vec<u32>,
+    pub items: Vec<T>,
 }
 
-impl Lists {
+impl<T: Id> Lists<T> {
     pub fn new() -> Self {
         Self { offsets: vec![0], items: Vec::new() }
     }
 
     /// Groups `(list, item)` pairs into `count` lists, keeping their order.
-    pub fn grouped(count: usize, pairs: impl Iterator<Item = (u32, u32)> + Clone) -> Result<Self> {
+    pub fn grouped(
+        count: usize,
+        pairs: impl Iterator<Item = (impl Id, T)> + Clone,
+    ) -> Result<Self> {
         // Counting two places up lets the second pass leave the finished offsets behind.
         let mut offsets = memory::filled(count + 2, 0u32)?;
-        pairs.clone().for_each(|(list, _)| offsets[list as usize + 2] += 1);
+        pairs.clone().for_each(|(list, _)| offsets[list.index() + 2] += 1);
         for list in 2..offsets.len() {
             offsets[list] += offsets[list - 1];
         }
-        let mut items = memory::filled(offsets[count + 1] as usize, 0)?;
+        let mut items = memory::filled(offsets[count + 1] as usize, T::default())?;
         pairs.for_each(|(list, item)| {
-            let next = &mut offsets[list as usize + 1];
+            let next = &mut offsets[list.index() + 1];
             items[*next as usize] = item;
             *next += 1;
         });
@@ -44,16 +39,15 @@ impl Lists {
 
     /// Ends the list that the latest items belong to.
     pub fn close(&mut self) -> Result<()> {
-        memory::push(&mut self.offsets, id(self.items.len()))
+        memory::push(&mut self.offsets, self.items.len() as u32)
     }
 
-    pub fn get(&self, list: u32) -> &[u32] {
-        let span = span(&self.offsets, list);
-        &self.items[span.start as usize..span.end as usize]
+    pub fn get(&self, list: impl Id) -> &[T] {
+        &self.items[span(&self.offsets, list)]
     }
 }
 
 /// The range of entry `index` in a vector of offsets.
-pub(super) fn span(offsets: &[u32], index: u32) -> Range<u32> {
-    offsets[index as usize]..offsets[index as usize + 1]
+pub(super) fn span(offsets: &[u32], index: impl Id) -> Range<usize> {
+    offsets[index.index()] as usize..offsets[index.index() + 1] as usize
 }

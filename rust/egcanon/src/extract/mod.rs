@@ -35,17 +35,19 @@ mod request;
 mod required;
 mod search;
 mod selection;
+mod sum;
 mod tree;
-mod tuning;
 
+use std::cmp::Ordering;
 use std::time::Instant;
 
 pub use graph::Graph;
 pub use request::Request;
 
 use crate::error::refuse;
+use crate::ids::{Id, Row};
 use crate::{Error, Image, Result, Stop, memory};
-use lists::NONE;
+use sum::{Sum, Value};
 use tree::{Forest, sum_below};
 
 /// An acyclic term for each root, with one row for each class.
@@ -62,8 +64,8 @@ pub struct Extraction {
 /// The rows that some roots can reach, with the cheapest tree of every class among them.
 pub struct Extractor {
     graph: Graph,
-    forest: Forest,
-    barren_root: Option<u32>,
+    forest: Forest<Sum>,
+    root_without_term: Option<u32>,
 }
 
 impl Extractor {
@@ -71,20 +73,39 @@ impl Extractor {
     pub fn new(image: &Image, request: &Request) -> Result<Self> {
         let graph = request.graph(image)?;
         let forest = Forest::cheapest(&graph)?;
-        let barren = graph.roots().iter().position(|&root| forest.choice[root as usize] == NONE);
-        let barren_root = barren.and_then(|index| request.distinct_root(index));
-        Ok(Self { graph, forest, barren_root })
+        let place =
+            graph.root_classes().iter().position(|&root| forest.choice[root.index()] == Row::NONE);
+        let root_without_term = place.and_then(|index| request.distinct_root(index));
+        Ok(Self { graph, forest, root_without_term })
     }
 
     /// The first root that has no finite term. If there is one, every extraction fails.
+    pub fn root_without_term(&self) -> Option<u32> {
+        self.root_without_term
+    }
+
+    /// An earlier name for [`root_without_term`](Self::root_without_term).
+    #[doc(hidden)]
     pub fn barren_root(&self) -> Option<u32> {
-        self.barren_root
+        self.root_without_term
     }
 
     /// The extraction of least tree cost.
     pub fn tree(&self) -> Result<Extraction> {
+        Ok(self.finish(self.tree_rows()?)?.0)
+    }
+
+    /// Whether [`tree`](Self::tree) is proved least. It is unless sums of costs overflow, or span
+    /// so many magnitudes that about 106 bits can't tell two of a class's terms apart.
+    pub fn is_tree_optimal(&self) -> Result<bool> {
+        let is_proved = |row| self.forest.is_proved_cheapest(&self.graph, self.graph.class(row));
+        Ok(self.tree_rows()?.into_iter().all(is_proved))
+    }
+
+    fn tree_rows(&self) -> Result<Vec<Row>> {
         self.check_roots()?;
-        self.finish(self.forest.order.iter().map(|&class| self.forest.choice[class as usize]))
+        self.graph
+            .needed_rows(self.forest.order.iter().map(|class| self.forest.choice[class.index()]))
     }
 
     /// An extraction of low DAG cost, never above that of [`tree`](Self::tree).
@@ -104,36 +125,44 @@ impl Extractor {
     /// The extraction that `rows` of `reduced` stand for, or the tree extraction if its DAG cost is
     /// no higher. It is an error if they form a cycle or leave out a class that the roots need.
     pub fn expand(&self, reduced: &Reduced, rows: &[u32]) -> Result<Extraction> {
-        let (small, whole) = (reduced.graph.row_ids(), self.graph.row_ids());
-        let is_known =
-            |row: &u32| small.contains(row) && whole.contains(&reduced.graph.origin(*row));
-        if let Some(row) = rows.iter().find(|row| !is_known(row)) {
+        let is_known = |row: Row| {
+            row.index() < reduced.graph.num_rows()
+                && reduced.graph.origin(row).index() < self.graph.num_rows()
+        };
+        if let Some(row) = rows.iter().find(|&&row| !is_known(Row(row))) {
             refuse!("{row} is no row of the reduced problem");
         }
-        let tree = self.tree()?;
-        let found = self.finish(rows.iter().map(|&row| reduced.graph.origin(row)))?;
-        Ok(if found.dag_cost < tree.dag_cost { found } else { tree })
+        let (tree, tree_sum) = self.finish(self.tree_rows()?)?;
+        let origins = rows.iter().map(|&row| reduced.graph.origin(Row(row)));
+        let (found, found_sum) = self.finish(self.graph.needed_rows(origins)?)?;
+        // Where rounding hides the difference, the rows may be proved optimal, and the tree isn't.
+        let is_tree_as_good =
+            found_sum.compare(tree_sum).map_or(tree.dag_cost < found.dag_cost, Ordering::is_ge);
+        Ok(if is_tree_as_good { tree } else { found })
     }
 
     fn check_roots(&self) -> Result<()> {
-        match self.barren_root {
+        match self.root_without_term {
             Some(root) => refuse!("root {root} has no finite term"),
             None => Ok(()),
         }
     }
 
-    fn finish(&self, chosen: impl Iterator<Item = u32>) -> Result<Extraction> {
+    /// The extraction of these rows, which have children first, and its precise DAG cost.
+    fn finish(&self, mut rows: Vec<Row>) -> Result<(Extraction, Sum)> {
         let graph = &self.graph;
-        let mut rows = graph.needed_rows(chosen)?;
-        let mut trees = memory::filled(graph.num_classes(), 0.0)?;
-        let mut dag_cost = 0.0;
+        let mut trees = memory::filled(graph.num_classes(), Sum::from(0.0))?;
+        let mut dag_sum = Sum::from(0.0);
         for row in &mut rows {
-            trees[graph.class(*row) as usize] = graph.cost(*row) + sum_below(graph, *row, &trees);
-            dag_cost += graph.cost(*row);
+            let cost = graph.cost(*row).into();
+            trees[graph.class(*row).index()] = sum_below(graph, *row, &trees).plus(cost);
+            dag_sum = dag_sum.plus(cost);
             *row = graph.origin(*row);
         }
-        let tree_cost = graph.roots().iter().fold(0.0, |sum, &root| sum + trees[root as usize]);
-        Ok(Extraction { rows, tree_cost, dag_cost })
+        let tree_sum =
+            graph.root_classes().iter().map(|root| trees[root.index()]).fold(0.0.into(), Sum::plus);
+        let (tree_cost, dag_cost) = (tree_sum.nearest(), dag_sum.nearest());
+        Ok((Extraction { rows: bytemuck::cast_vec(rows), tree_cost, dag_cost }, dag_sum))
     }
 }
 
@@ -155,10 +184,10 @@ impl Reduced {
 
     /// Whether `rows` hold a term for every root, with no cycle.
     pub fn is_term(&self, rows: &[u32]) -> Result<bool> {
-        if !rows.iter().all(|row| self.graph.row_ids().contains(row)) {
+        if !rows.iter().all(|row| row.index() < self.graph.num_rows()) {
             return Ok(false);
         }
-        match self.graph.needed_rows(rows.iter().copied()) {
+        match self.graph.needed_rows(rows.iter().copied().map(Row)) {
             Err(Error::Input(_)) => Ok(false),
             other => other.map(|_| true),
         }
@@ -166,6 +195,7 @@ impl Reduced {
 
     /// The rows of a term of low DAG cost, children before parents.
     pub fn search(&self, deadline: Option<Instant>, stop: Stop) -> Result<Vec<u32>> {
-        self.graph.needed_rows(search::search(&self.graph, deadline, stop)?.into_iter())
+        let choice = search::search(&self.graph, deadline, stop)?;
+        self.graph.needed_rows(choice.into_iter()).map(bytemuck::cast_vec)
     }
 }

@@ -1,13 +1,15 @@
 //! Shrinks an extraction problem without changing its least DAG cost.
 
+use std::cmp::Ordering;
 use std::time::Instant;
 
 use super::graph::Graph;
-use super::lists::NONE;
 use super::required::Required;
+use super::sum::{Sum, Value};
 use super::tree::Forest;
-use super::tuning::{DOMINANCE_RIVALS, PRUNE_PASSES};
 use crate::error::poll;
+use crate::ids::{DenseId, Id, Row};
+use crate::tuning::{DOMINANCE_RIVALS, PRUNE_PASSES};
 use crate::{Result, Stop, memory};
 
 /// A smaller problem with the same optimum, whose rows' origins are rows of `whole`.
@@ -16,7 +18,7 @@ use crate::{Result, Stop, memory};
 /// forest of `whole`, and covers its roots.
 pub(super) fn prune(
     whole: &Graph,
-    forest: &Forest,
+    forest: &Forest<Sum>,
     deadline: Option<Instant>,
     stop: Stop,
 ) -> Result<Graph> {
@@ -41,15 +43,17 @@ pub(super) fn prune(
 /// as their class's whole cheapest tree, which can always take their place.
 fn without_useless_rows(
     graph: &Graph,
-    forest: &Forest,
-    origin: impl Fn(u32) -> u32,
+    forest: &Forest<Sum>,
+    origin: impl Fn(Row) -> Row,
 ) -> Result<Graph> {
     let mut children = Vec::new();
-    Graph::reachable(graph.num_classes(), graph.roots(), |class, out| {
-        let (best, bound) = (forest.choice[class as usize], forest.values[class as usize]);
-        let usable = |&child: &u32| child != class && forest.choice[child as usize] != NONE;
+    Graph::reachable(graph.num_classes(), graph.root_classes(), |class, out| {
+        let (best, bound) = (forest.choice[class.index()], forest.values[class.index()]);
+        let usable = |&child: &DenseId| child != class && forest.choice[child.index()] != Row::NONE;
+        let may_be_cheaper =
+            |row| Sum::from(graph.cost(row)).compare(bound).is_none_or(Ordering::is_lt);
         for row in graph.rows(class) {
-            if row == best || graph.cost(row) < bound && graph.children(row).iter().all(usable) {
+            if row == best || may_be_cheaper(row) && graph.children(row).iter().all(usable) {
                 children.clear();
                 memory::reserve(&mut children, graph.children(row).len())?;
                 children.extend_from_slice(graph.children(row));
@@ -68,19 +72,20 @@ fn without_useless_rows(
 /// others are cut, which leaves more rows comparable.
 fn with_forced_roots(graph: &Graph) -> Result<Graph> {
     let required = Required::analyze(graph, &Forest::cheapest(graph)?)?;
-    let by_roots = required.as_ref().map(|required| required.by_any(graph.roots()));
-    let forced = |class: u32| match &by_roots {
+    let by_roots = required.as_ref().map(|required| required.by_any(graph.root_classes()));
+    let forced = |class: DenseId| match &by_roots {
         Some(by_roots) => by_roots(class),
-        None => (class as usize) < graph.roots().len(),
+        None => class.index() < graph.root_classes().len(),
     };
     let mut roots = memory::with_capacity(graph.num_classes())?;
     roots.extend(graph.class_ids().filter(|&class| forced(class)));
     let component = graph.components()?;
     let mut children = Vec::new();
     Graph::reachable(graph.num_classes(), &roots, |class, out| {
-        let leads_back = |&child: &u32| required.as_ref().is_some_and(|r| r.contains(child, class));
-        let matters = |&&child: &&u32| {
-            !forced(child) || component[child as usize] == component[class as usize]
+        let leads_back =
+            |&child: &DenseId| required.as_ref().is_some_and(|r| r.contains(child, class));
+        let matters = |&&child: &&DenseId| {
+            !forced(child) || component[child.index()] == component[class.index()]
         };
         for row in graph.rows(class).filter(|&row| !graph.children(row).iter().any(leads_back)) {
             children.clear();
@@ -95,20 +100,18 @@ fn with_forced_roots(graph: &Graph) -> Result<Graph> {
 /// Drops a row if another of its class costs no more and has no child that it lacks.
 fn without_dominated_rows(graph: &Graph) -> Result<Graph> {
     // For each class, the latest row seen that has it as a child.
-    let mut user = memory::filled(graph.num_classes(), NONE)?;
+    let mut user = memory::filled(graph.num_classes(), Row::NONE)?;
     let (mut rows, mut rivals) = (Vec::new(), Vec::with_capacity(DOMINANCE_RIVALS));
-    Graph::reachable(graph.num_classes(), graph.roots(), |class, out| {
+    Graph::reachable(graph.num_classes(), graph.root_classes(), |class, out| {
         rows.clear();
         memory::reserve(&mut rows, graph.rows(class).len())?;
         rows.extend(graph.rows(class));
-        rows.sort_unstable_by_key(|&row| {
-            (graph.cost(row).abs().to_bits(), graph.children(row).len(), row)
-        });
+        rows.sort_unstable_by_key(|&row| (graph.cost(row).key(), graph.children(row).len(), row));
         rivals.clear();
         for &row in &rows {
             let children = graph.children(row);
-            children.iter().for_each(|&child| user[child as usize] = row);
-            let shared = |&child: &u32| user[child as usize] == row;
+            children.iter().for_each(|&child| user[child.index()] = row);
+            let shared = |&child: &DenseId| user[child.index()] == row;
             if rivals.iter().any(|&rival| graph.children(rival).iter().all(shared)) {
                 continue;
             }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::lists::id;
+use crate::ids::Id;
 
 /// SplitMix64, written out so that no upgrade of a dependency can change an extraction.
 #[derive(Default)]
@@ -27,9 +27,9 @@ impl Random {
     }
 
     /// Every id of `ids` once, from a random start.
-    pub fn rotated(&mut self, ids: Range<u32>) -> impl Iterator<Item = u32> + use<> {
-        let first = ids.start + id(self.below(ids.len()));
-        (first..ids.end).chain(ids.start..first)
+    pub fn rotated<T: Id>(&mut self, ids: Range<usize>) -> impl Iterator<Item = T> + use<T> {
+        let first = ids.start + self.below(ids.len());
+        (first..ids.end).chain(ids.start..first).map(T::from_index)
     }
 
     /// Nearly exponential, with mean 1. `ln` would differ in its last bit between platforms.

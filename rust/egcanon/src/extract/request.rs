@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::graph::Graph;
 use super::lists::Lists;
 use crate::error::refuse;
+use crate::ids::{DenseId, Id, Row};
 use crate::{Image, Result, memory};
 
 /// The roots to extract, and what rows cost.
@@ -24,22 +25,24 @@ impl Request<'_> {
         check_length("costs", self.costs, image)?;
         check_length("subsumed", self.subsumed, image)?;
         let dense = image.dense()?;
-        let members = Lists::grouped(dense.bound, dense.eclasses.iter().copied().zip(0..))?;
+        let members =
+            Lists::grouped(dense.bound, dense.row_classes().iter().copied().zip((0..).map(Row)))?;
         let mut roots = memory::with_capacity(self.roots.len())?;
         for &root in self.roots {
-            let class = dense.to_dense(root).filter(|&class| !members.get(class).is_empty());
+            let class =
+                dense.to_dense(root).map(DenseId).filter(|&class| !members.get(class).is_empty());
             let Some(class) = class else {
                 refuse!("root {root} names no class; if it was merged, use `find` for its new id")
             };
             roots.push(class);
         }
         let costs = self.costs.or(image.costs());
-        let allowed = |&&row: &&u32| !self.subsumed.is_some_and(|subsumed| subsumed[row as usize]);
+        let allowed = |&&row: &&Row| !self.subsumed.is_some_and(|subsumed| subsumed[row.index()]);
         Graph::reachable(dense.bound, &roots, |class, out| {
             for &row in members.get(class).iter().filter(allowed) {
-                let cost = costs.map_or(Ok(1.0), |costs| check_cost(row, costs[row as usize]))?;
+                let cost = costs.map_or(Ok(1.0), |costs| check_cost(row, costs[row.index()]))?;
                 if cost.is_finite() {
-                    out.row(row, cost, &dense.children[image.slots_of(row as usize)])?;
+                    out.row(row, cost, &dense.child_classes()[image.slots_of(row.index())])?;
                 }
             }
             Ok(())
@@ -61,8 +64,9 @@ fn check_length<T>(name: &str, column: Option<&[T]>, image: &Image) -> Result<()
     }
 }
 
-fn check_cost(row: u32, cost: f64) -> Result<f64> {
+fn check_cost(row: Row, cost: f64) -> Result<f64> {
     if cost < 0.0 || cost.is_nan() {
+        let Row(row) = row;
         refuse!("costs[{row}] is {cost}, but extraction can't use a negative or NaN cost");
     }
     Ok(cost)

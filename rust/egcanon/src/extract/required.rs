@@ -1,8 +1,10 @@
 //! Which classes every term of a class must contain.
 
 use super::graph::Graph;
+use super::sum::Sum;
 use super::tree::Forest;
-use super::tuning::{REQUIRED_MAX_CLASSES, REQUIRED_MAX_WORK};
+use crate::ids::{DenseId, Id};
+use crate::tuning::{REQUIRED_MAX_CLASSES, REQUIRED_MAX_WORK};
 use crate::{Result, memory};
 
 /// A bit matrix: `contains(a, b)` if no term of class `a` does without class `b`.
@@ -15,7 +17,7 @@ impl Required {
     /// The greatest solution of: a class requires itself, and whatever all of its rows require.
     ///
     /// Gives up on a graph where that would take too long.
-    pub fn analyze(graph: &Graph, forest: &Forest) -> Result<Option<Self>> {
+    pub fn analyze(graph: &Graph, forest: &Forest<Sum>) -> Result<Option<Self>> {
         if graph.num_classes() > REQUIRED_MAX_CLASSES {
             return Ok(None);
         }
@@ -30,8 +32,8 @@ impl Required {
                     sets.union(graph.children(row), &mut of_row);
                     of_class.iter_mut().zip(&of_row).for_each(|(all, one)| *all &= one);
                 }
-                of_class[class as usize / 64] |= 1 << (class % 64);
-                let known = &mut sets.bits[class as usize * words..][..words];
+                of_class[class.index() / 64] |= 1 << (class.0 % 64);
+                let known = &mut sets.bits[class.index() * words..][..words];
                 changed |= *known != *of_class;
                 known.copy_from_slice(&of_class);
             }
@@ -42,21 +44,21 @@ impl Required {
         Ok(None)
     }
 
-    pub fn contains(&self, class: u32, other: u32) -> bool {
-        self.bits[class as usize * self.words + other as usize / 64] >> (other % 64) & 1 == 1
+    pub fn contains(&self, class: DenseId, other: DenseId) -> bool {
+        self.bits[class.index() * self.words + other.index() / 64] >> (other.0 % 64) & 1 == 1
     }
 
     /// The classes that at least one of `classes` requires.
-    pub fn by_any(&self, classes: &[u32]) -> impl Fn(u32) -> bool + use<> {
+    pub fn by_any(&self, classes: &[DenseId]) -> impl Fn(DenseId) -> bool + use<> {
         let mut set = vec![0; self.words];
         self.union(classes, &mut set);
-        move |class| set[class as usize / 64] >> (class % 64) & 1 == 1
+        move |class| set[class.index() / 64] >> (class.0 % 64) & 1 == 1
     }
 
-    fn union(&self, classes: &[u32], into: &mut [u64]) {
+    fn union(&self, classes: &[DenseId], into: &mut [u64]) {
         into.fill(0);
         for &class in classes {
-            let set = &self.bits[class as usize * self.words..][..self.words];
+            let set = &self.bits[class.index() * self.words..][..self.words];
             into.iter_mut().zip(set).for_each(|(any, one)| *any |= one);
         }
     }

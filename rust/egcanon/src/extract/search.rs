@@ -1,6 +1,6 @@
 //! Lowers a term's DAG cost by seeded annealing, on a budget of steps rather than of time.
 //!
-//! An *episode* shakes the term, then cools it through a few *sweeps*. A sweep offers every live
+//! An *episode* perturbs the term, then cools it through a few *passes*. A pass offers every live
 //! class each of its other rows, and tries to do without it.
 
 use std::time::Instant;
@@ -11,12 +11,13 @@ use super::moves::Moves;
 use super::random::Random;
 use super::selection::Selection;
 use super::tree::Forest;
-use super::tuning::{COOLING, FOREST_STEPS, PATIENCE, POLL_STEPS, search_steps};
 use crate::error::poll;
+use crate::ids::Row;
+use crate::tuning::{COOLING, FOREST_STEPS, PATIENCE, POLL_STEPS, search_steps};
 use crate::{Result, Stop, memory};
 
-/// Returns an acyclic choice for `graph` that is no dearer than its cheapest trees.
-pub(super) fn search(graph: &Graph, deadline: Option<Instant>, stop: Stop) -> Result<Vec<u32>> {
+/// Returns an acyclic choice for `graph` that is no costlier than its cheapest trees.
+pub(super) fn search(graph: &Graph, deadline: Option<Instant>, stop: Stop) -> Result<Vec<Row>> {
     let start = Forest::cheapest(graph)?.choice;
     if graph.is_choiceless() {
         return Ok(start);
@@ -24,7 +25,7 @@ pub(super) fn search(graph: &Graph, deadline: Option<Instant>, stop: Stop) -> Re
     let component = graph.components()?;
     let mut search = Search {
         graph,
-        users: graph.users()?,
+        parents: graph.parents()?,
         selection: Selection::new(graph, &component, start)?,
         random: Random::default(),
         budget: Budget { steps: search_steps(graph.size()), next_poll: 0, deadline, stop },
@@ -34,7 +35,7 @@ pub(super) fn search(graph: &Graph, deadline: Option<Instant>, stop: Stop) -> Re
 
 struct Search<'a> {
     graph: &'a Graph,
-    users: Lists,
+    parents: Lists<Row>,
     selection: Selection<'a>,
     random: Random,
     budget: Budget<'a>,
@@ -62,18 +63,18 @@ impl Budget<'_> {
 
 struct Snapshot {
     cost: f64,
-    choice: Vec<u32>,
+    choice: Vec<Row>,
 }
 
 impl Search<'_> {
-    fn run(&mut self) -> Result<Vec<u32>> {
+    fn run(&mut self) -> Result<Vec<Row>> {
         self.cool(0.0)?;
         let (mut best, mut base) = (self.snapshot()?, self.snapshot()?);
         let mut failures = 0;
         while !self.budget.is_spent(&self.selection)? {
             let restart = failures >= PATIENCE;
             self.selection.restore(memory::copied(&base.choice)?);
-            let temperature = self.shake(restart)?;
+            let temperature = self.perturb(restart)?;
             self.cool(temperature)?;
             let cost = self.selection.cost();
             failures = if restart || cost < base.cost { 0 } else { failures + 1 };
@@ -93,11 +94,11 @@ impl Search<'_> {
     }
 
     /// Opens an episode, by regrowing the term or by heating it. Returns the temperature.
-    fn shake(&mut self, restart: bool) -> Result<f64> {
+    fn perturb(&mut self, restart: bool) -> Result<f64> {
         if restart || self.random.below(2) == 0 {
-            let forgetting =
+            let unsharing =
                 if restart { 1.0 } else { self.random.fraction() * self.random.fraction() };
-            self.regrow(forgetting)?;
+            self.regrow(unsharing)?;
             return Ok(0.0);
         }
         // Costs can span many magnitudes, so each episode takes its scale from one chosen row.
@@ -114,20 +115,20 @@ impl Search<'_> {
                 break;
             }
             self.reprice()?;
-            self.sweep(temperature * share)?;
+            self.pass(temperature * share)?;
         }
         Ok(())
     }
 
     /// Chooses every row anew under noisy costs, each live class splitting its cost among its
-    /// users unless it is forgotten.
-    fn regrow(&mut self, forgetting: f64) -> Result<()> {
-        let Self { graph, users, selection, random, .. } = self;
+    /// parents unless it is unshared, with probability `unsharing`.
+    fn regrow(&mut self, unsharing: f64) -> Result<()> {
+        let Self { graph, parents, selection, random, .. } = self;
         let noise = random.fraction() / 2.0;
-        let forest = Forest::grow(graph, users, |row, below| {
+        let forest = Forest::grow(graph, parents, |row, below: f64| {
             let value = (graph.cost(row) + below) * (1.0 - noise * random.fraction());
             let sharers = selection.references(graph.class(row));
-            let shared = sharers > 1 && random.fraction() > forgetting;
+            let shared = sharers > 1 && random.fraction() > unsharing;
             Some(if shared { value / f64::from(sharers) } else { value })
         })?;
         self.adopt(forest);
@@ -136,10 +137,10 @@ impl Search<'_> {
 
     /// Keeps the term, and gives each class outside it the row that would add least to it.
     fn reprice(&mut self) -> Result<()> {
-        let Self { graph, users, selection, random, .. } = self;
-        // A class with one user may leave with that user, so it is only partly free.
+        let Self { graph, parents, selection, random, .. } = self;
+        // A class with one parent may leave with that parent, so it is only partly free.
         let partly = random.fraction();
-        let forest = Forest::grow(graph, users, |row, below| {
+        let forest = Forest::grow(graph, parents, |row, below: f64| {
             let (class, value) = (graph.class(row), graph.cost(row) + below);
             match selection.references(class) {
                 0 => Some(value * (1.0 - random.fraction() / 10.0)),
@@ -152,19 +153,19 @@ impl Search<'_> {
         Ok(())
     }
 
-    fn adopt(&mut self, forest: Forest) {
+    fn adopt(&mut self, forest: Forest<f64>) {
         self.selection.adopt(forest);
         self.selection.work += FOREST_STEPS * self.graph.size();
     }
 
-    fn sweep(&mut self, temperature: f64) -> Result<()> {
-        let Self { graph, users, selection, random, budget } = self;
-        let mut moves = Moves::new(graph, users, selection, random, temperature);
-        for class in moves.random.rotated(graph.class_ids()) {
+    fn pass(&mut self, temperature: f64) -> Result<()> {
+        let Self { graph, parents, selection, random, budget } = self;
+        let mut moves = Moves::new(graph, parents, selection, random, temperature);
+        for class in moves.random.rotated(0..graph.num_classes()) {
             if !moves.selection.is_live(class) {
                 continue;
             }
-            for row in moves.random.rotated(graph.rows(class)) {
+            for row in moves.random.rotated(graph.row_span(class)) {
                 if budget.is_spent(moves.selection)? {
                     return Ok(());
                 }

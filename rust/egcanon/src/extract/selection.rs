@@ -2,7 +2,8 @@
 
 use super::graph::Graph;
 use super::tree::Forest;
-use super::tuning::SCANNED_PER_STEP;
+use crate::ids::{DenseId, Id, Row};
+use crate::tuning::SCANNED_PER_STEP;
 use crate::{Result, memory};
 
 /// A row for every class, with no cycle among them. The classes that the roots reach are *live*.
@@ -11,7 +12,7 @@ use crate::{Result, memory};
 pub(super) struct Selection<'a> {
     graph: &'a Graph,
     component: &'a [u32],
-    choice: Vec<u32>,
+    choice: Vec<Row>,
     references: Vec<u32>,
     /// No class is lower than a chosen child in its component, so no cycle search looks lower
     /// than its target.
@@ -20,15 +21,15 @@ pub(super) struct Selection<'a> {
     visited: Vec<u64>,
     searches: u64,
     /// Scratch. It holds a class at most once, so it never outgrows its capacity.
-    stack: Vec<u32>,
+    stack: Vec<DenseId>,
     /// The classes that the latest switch made live.
-    entered: Vec<u32>,
+    entered: Vec<DenseId>,
     /// Steps taken, which stand in for time so that results repeat.
     pub work: u64,
 }
 
 impl<'a> Selection<'a> {
-    pub fn new(graph: &'a Graph, component: &'a [u32], choice: Vec<u32>) -> Result<Self> {
+    pub fn new(graph: &'a Graph, component: &'a [u32], choice: Vec<Row>) -> Result<Self> {
         let classes = graph.num_classes();
         let mut selection = Self {
             graph,
@@ -47,41 +48,41 @@ impl<'a> Selection<'a> {
     }
 
     /// Starts over from another acyclic choice.
-    pub fn restore(&mut self, choice: Vec<u32>) {
+    pub fn restore(&mut self, choice: Vec<Row>) {
         self.choice = choice;
         self.references.fill(0);
         self.heights.fill(0);
-        self.acquire(self.graph.roots());
+        self.acquire(self.graph.root_classes());
     }
 
     /// Starts over from a forest, whose order gives heights that make cycle searches short.
-    pub fn adopt(&mut self, forest: Forest) {
+    pub fn adopt(&mut self, forest: Forest<f64>) {
         self.restore(forest.choice);
         for class in forest.order {
             let children = self.graph.children(self.row(class)).iter();
-            let height = children.map(|&child| self.heights[child as usize] + 1).max();
-            self.heights[class as usize] = height.unwrap_or(0);
+            let height = children.map(|&child| self.heights[child.index()] + 1).max();
+            self.heights[class.index()] = height.unwrap_or(0);
         }
     }
 
-    pub fn choice(&self) -> &[u32] {
+    pub fn choice(&self) -> &[Row] {
         &self.choice
     }
 
-    pub fn row(&self, class: u32) -> u32 {
-        self.choice[class as usize]
+    pub fn row(&self, class: DenseId) -> Row {
+        self.choice[class.index()]
     }
 
     /// How many live rows have `class` as a child, plus one if it is a root.
-    pub fn references(&self, class: u32) -> u32 {
-        self.references[class as usize]
+    pub fn references(&self, class: DenseId) -> u32 {
+        self.references[class.index()]
     }
 
-    pub fn is_live(&self, class: u32) -> bool {
+    pub fn is_live(&self, class: DenseId) -> bool {
         self.references(class) > 0
     }
 
-    pub fn entered(&self) -> &[u32] {
+    pub fn entered(&self) -> &[DenseId] {
         &self.entered
     }
 
@@ -91,22 +92,22 @@ impl<'a> Selection<'a> {
         live.map(|class| self.graph.cost(self.row(class))).sum()
     }
 
-    /// Counts a quick look through a row's children, which only a wide row makes dear.
-    pub fn charge_scan(&mut self, row: u32) {
+    /// Counts a quick look through a row's children, which only a wide row makes slow.
+    pub fn charge_scan(&mut self, row: Row) {
         self.work += (self.graph.children(row).len() / SCANNED_PER_STEP) as u64;
     }
 
     /// Whether choosing `row` would make its class reach itself.
-    pub fn closes_cycle(&mut self, row: u32) -> bool {
+    pub fn closes_cycle(&mut self, row: Row) -> bool {
         let target = self.graph.class(row);
-        let (component, height) = (self.component[target as usize], self.heights[target as usize]);
+        let (component, height) = (self.component[target.index()], self.heights[target.index()]);
         self.searches += 1;
         self.stack.clear();
         let mut children = self.graph.children(row);
         loop {
             self.work += 1 + children.len() as u64;
             for &child in children {
-                let at = child as usize;
+                let at = child.index();
                 if child == target {
                     return true;
                 }
@@ -122,9 +123,9 @@ impl<'a> Selection<'a> {
     }
 
     /// Chooses `row`, which must close no cycle, and returns the change in DAG cost.
-    pub fn switch(&mut self, row: u32) -> f64 {
+    pub fn switch(&mut self, row: Row) -> f64 {
         let (graph, class) = (self.graph, self.graph.class(row));
-        let old = std::mem::replace(&mut self.choice[class as usize], row);
+        let old = std::mem::replace(&mut self.choice[class.index()], row);
         self.lower_below(class);
         if !self.is_live(class) {
             self.entered.clear();
@@ -136,14 +137,14 @@ impl<'a> Selection<'a> {
     }
 
     /// Brings what `class` now reaches on its own cycles down to its height.
-    fn lower_below(&mut self, class: u32) {
-        let (component, height) = (self.component[class as usize], self.heights[class as usize]);
+    fn lower_below(&mut self, class: DenseId) {
+        let (component, height) = (self.component[class.index()], self.heights[class.index()]);
         self.stack.clear();
         self.stack.push(class);
         while let Some(parent) = self.stack.pop() {
             self.charge_scan(self.row(parent));
             for &child in self.graph.children(self.row(parent)) {
-                let at = child as usize;
+                let at = child.index();
                 if self.component[at] == component && self.heights[at] > height {
                     self.heights[at] = height;
                     self.stack.push(child);
@@ -154,14 +155,14 @@ impl<'a> Selection<'a> {
     }
 
     /// Adds a reference to each of `classes`, and returns the cost of all that becomes live.
-    fn acquire(&mut self, mut classes: &'a [u32]) -> f64 {
+    fn acquire(&mut self, mut classes: &'a [DenseId]) -> f64 {
         self.entered.clear();
         let (mut cost, mut next) = (0.0, 0);
         loop {
             self.work += 1 + classes.len() as u64;
             for &class in classes {
-                self.references[class as usize] += 1;
-                if self.references[class as usize] == 1 {
+                self.references[class.index()] += 1;
+                if self.references[class.index()] == 1 {
                     self.entered.push(class);
                 }
             }
@@ -173,14 +174,14 @@ impl<'a> Selection<'a> {
     }
 
     /// The reverse of `acquire`.
-    fn release(&mut self, mut classes: &'a [u32]) -> f64 {
+    fn release(&mut self, mut classes: &'a [DenseId]) -> f64 {
         self.stack.clear();
         let mut cost = 0.0;
         loop {
             self.work += 1 + classes.len() as u64;
             for &class in classes {
-                self.references[class as usize] -= 1;
-                if self.references[class as usize] == 0 {
+                self.references[class.index()] -= 1;
+                if self.references[class.index()] == 0 {
                     self.stack.push(class);
                 }
             }

@@ -4,12 +4,13 @@ mod deferred;
 pub(crate) mod dense;
 pub(crate) mod validate;
 
+use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use self::dense::{ClassIndex, Dense};
 use crate::error::refuse;
-use crate::ids::Id;
+use crate::ids::{DenseId, Id};
 use crate::{Result, Workers, memory};
 
 /// The largest operator or class id.
@@ -206,6 +207,21 @@ impl Image {
             *id = dense_id;
         }
         Ok(pairs)
+    }
+
+    /// As [`dense_unions`](Self::dense_unions), with no copy where the ids are dense already.
+    pub(crate) fn checked_unions<'a>(
+        &self,
+        unions: &'a [[u32; 2]],
+        workers: &Workers,
+    ) -> Result<Cow<'a, [[DenseId; 2]]>> {
+        let dense = self.dense()?;
+        if dense.ids.is_none()
+            && validate::first_dangling(unions.as_flattened(), &dense, workers).is_none()
+        {
+            return Ok(Cow::Borrowed(bytemuck::cast_slice(unions)));
+        }
+        Ok(Cow::Owned(bytemuck::cast_vec(self.dense_unions(unions)?)))
     }
 }
 

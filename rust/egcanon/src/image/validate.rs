@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::error::refuse;
-use crate::image::dense::ClassIndex;
+use crate::image::dense::{ClassIndex, Dense};
 use crate::{Columns, MAX_CHILD_SLOTS, MAX_ID, MAX_ROWS, Result, Workers};
 
 /// Checks lengths, offsets and each value's range.
@@ -87,13 +87,7 @@ pub(crate) fn offsets(offsets: &[u32], rows: usize, slots: usize, workers: &Work
 /// Checks that every child and root names a class with a row.
 pub(crate) fn references(columns: &Columns, index: &ClassIndex, workers: &Workers) -> Result<()> {
     let dense = index.view(&[], &columns.children);
-    let dangling = if dense.has_gaps() {
-        first_bad(dense.children, workers, |child| !dense.has_row(child))
-    } else {
-        let bound = dense.bound as u32;
-        first_bad(dense.children, workers, |child| child >= bound)
-    };
-    if let Some(slot) = dangling {
+    if let Some(slot) = first_dangling(dense.children, &dense, workers) {
         let row = columns.child_offsets.partition_point(|&start| start as usize <= slot) - 1;
         let id = columns.children[slot];
         refuse!("children[{slot}], in row {row}, names class {id}, which has no row");
@@ -104,6 +98,15 @@ pub(crate) fn references(columns: &Columns, index: &ClassIndex, workers: &Worker
         }
     }
     Ok(())
+}
+
+/// The index of the first of these dense ids that has no row.
+pub(crate) fn first_dangling(ids: &[u32], dense: &Dense, workers: &Workers) -> Option<usize> {
+    if dense.has_gaps() {
+        return first_bad(ids, workers, |id| !dense.has_row(id));
+    }
+    let bound = dense.bound as u32;
+    first_bad(ids, workers, |id| id >= bound)
 }
 
 /// The first bad value's index. The scan of a good column has no branch, so it vectorizes.

@@ -1,6 +1,7 @@
 //! Allocation that fails with [`Error::OutOfMemory`] where the standard library would abort.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::borrow::Cow;
 
 use bytemuck::Zeroable;
 
@@ -31,6 +32,14 @@ pub fn copied<T: Copy>(source: &[T]) -> Result<Vec<T>> {
     let mut items = with_capacity(source.len())?;
     items.extend_from_slice(source);
     Ok(items)
+}
+
+/// `source` as a vector, copied only if it is borrowed.
+pub(crate) fn owned<T: Copy>(source: Cow<[T]>) -> Result<Vec<T>> {
+    match source {
+        Cow::Borrowed(items) => copied(items),
+        Cow::Owned(items) => Ok(items),
+    }
 }
 
 /// The items of an iterator that knows its length.

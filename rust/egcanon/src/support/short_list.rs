@@ -24,6 +24,15 @@ impl<T, const CAPACITY: usize> ShortList<T, CAPACITY> {
         self.push_if(true, item);
     }
 
+    /// Replaces the contents. The items must fit.
+    #[inline]
+    pub fn refill(&mut self, items: impl Iterator<Item = T>) {
+        self.len = items.fold(0, |len, item| {
+            self.items[len] = item;
+            len + 1
+        });
+    }
+
     #[inline]
     pub fn len(&self) -> usize {
         self.len

@@ -1,11 +1,13 @@
 //! The final compaction: from merged classes and dropped rows to what the caller asked for.
 
 mod rows;
+mod signatures;
 
 use std::ops::Range;
 
-use self::rows::{Source, follow_survivors};
+use self::rows::Source;
 use crate::congruence::Tally;
+use crate::ids::{ClassId, DenseId, Id, Row};
 use crate::image::dense::Dense;
 use crate::support::workers::pieces;
 use crate::{Image, Result, Workers, memory};
@@ -63,9 +65,9 @@ impl Tally {
 /// Which classes and rows have been found equal.
 pub(crate) struct Quotient {
     /// For each dense id, the least one in its class.
-    pub representative: Vec<u32>,
+    pub representative: Vec<DenseId>,
     /// For each row, the first that it was found equal to. Only a full readback needs it.
-    pub first: Vec<u32>,
+    pub first: Vec<Row>,
 }
 
 /// A signature for each input row.
@@ -91,29 +93,26 @@ pub(crate) fn full(
     let dense = image.dense()?;
     let rewrites = rewrites(&quotient.representative, &dense, workers)?;
     let representative = public(quotient.representative, &dense, workers);
-    let mut row_map = quotient.first;
-    let mut signatures = workers.zeroed(image.num_rows())?;
     let source = Source { image, dense, representative: &representative };
-    let mut columns = source.survivors(&mut row_map, &mut signatures, workers)?;
-    follow_survivors(&mut row_map, &mut signatures, workers);
+    let (mut columns, row_map, signatures) = source.survivors(quotient.first, workers)?;
 
     if let Some(costs) = image.costs() {
         columns.costs = Some(least_costs(costs, &row_map, columns.ops.len())?);
     }
     columns.commutative = memory::copied(image.commutative())?;
-    let find = |&id: &u32| dense.to_dense(id).map_or(id, |id| representative[id as usize]);
+    let find = |&id: &u32| dense.to_dense(id).map_or(id, |id| representative[id as usize].0);
     columns.roots = memory::collected(image.roots().iter().map(find))?;
     let image = Image::trusted(columns, image.num_classes() - rewrites.len());
     Ok((signatures, Canonical { image, rewrites, row_map }))
 }
 
-fn public(mut dense_ids: Vec<u32>, dense: &Dense, workers: &Workers) -> Vec<u32> {
+fn public(mut dense_ids: Vec<DenseId>, dense: &Dense, workers: &Workers) -> Vec<ClassId> {
     if let Some(ids) = dense.ids {
         workers.chunks(&mut dense_ids, |_, chunk| {
-            chunk.iter_mut().for_each(|id| *id = ids[*id as usize]);
+            chunk.iter_mut().for_each(|id| id.0 = ids[id.index()]);
         });
     }
-    dense_ids
+    bytemuck::cast_vec(dense_ids)
 }
 
 /// `measure` of each piece of `0..len`, as the workers cut it.
@@ -135,21 +134,27 @@ fn cut<'a, T>(rest: &mut &'a mut [T], len: usize) -> &'a mut [T] {
     front
 }
 
-fn rewrites(representative: &[u32], dense: &Dense, workers: &Workers) -> Result<Vec<[u32; 2]>> {
+fn rewrites(representative: &[DenseId], dense: &Dense, workers: &Workers) -> Result<Vec<[u32; 2]>> {
     let pairs = |ids: Range<usize>| (ids.start as u32..).zip(&representative[ids]);
-    let counts = measure_pieces(dense.bound, workers, |ids| {
-        pairs(ids).map(|(id, &new)| u32::from(id != new)).sum::<u32>() as usize
-    })?;
+    let count = |ids| pairs(ids).map(|(id, new)| u32::from(id != new.0)).sum::<u32>() as usize;
+    let counts = measure_pieces(dense.bound, workers, count)?;
     let mut rewrites: Vec<[u32; 2]> = workers.zeroed(counts.iter().sum())?;
     let mut rest = &mut rewrites[..];
     let outputs = counts.iter().map(|&count| cut(&mut rest, count));
     workers.each(pieces(dense.bound, workers.grain()).zip(outputs), |(ids, output)| {
-        let mut len = 0;
-        for (id, &new) in pairs(ids) {
-            // Writing every pair and keeping some has no branch to mispredict.
-            let Some(rewrite) = output.get_mut(len) else { break };
-            *rewrite = [id, new];
-            len += usize::from(id != new);
+        if output.len() == ids.len() {
+            output
+                .iter_mut()
+                .zip(pairs(ids))
+                .for_each(|(rewrite, (id, new))| *rewrite = [id, new.0]);
+        } else {
+            let mut len = 0;
+            for (id, &DenseId(new)) in pairs(ids) {
+                // Writing every pair and keeping some has no branch to mispredict.
+                let Some(rewrite) = output.get_mut(len) else { break };
+                *rewrite = [id, new];
+                len += usize::from(id != new);
+            }
         }
         if let Some(ids) = dense.ids {
             output.as_flattened_mut().iter_mut().for_each(|id| *id = ids[*id as usize]);

@@ -1,140 +1,191 @@
 //! Rewrites rows over representatives: the surviving columns, the row map and the signatures.
 
-use std::hint::select_unpredictable;
+use std::ops::Range;
 
+use bytemuck::cast_slice_mut;
+
+use super::signatures::sort_and_sign;
 use super::{cut, measure_pieces};
+use crate::ids::{ClassId, DenseId, Id, Row};
 use crate::image::dense::Dense;
-use crate::memory::prefetch;
-use crate::support::hash::signature;
 use crate::support::word::Word;
 use crate::support::workers::pieces;
-use crate::tuning::{LOOKAHEAD, READBACK_ROWS};
-use crate::{Columns, Image, Result, Workers, memory};
+use crate::tuning::READBACK_ROWS;
+use crate::{Columns, Image, Result, Workers};
 
-/// Marks the entries of the row map that already hold a row of the result.
-const PLACED: u32 = 1 << 31;
+/// Marks the entries of the row map that still hold a dropped row's first equal in the input.
+const DROPPED: u32 = 1 << 31;
 
 pub(super) struct Source<'a> {
     pub image: &'a Image,
     pub dense: Dense<'a>,
-    pub representative: &'a [u32],
+    /// By dense id.
+    pub representative: &'a [ClassId],
 }
 
-/// One piece of the input rows, and the part of each output column that it fills.
-struct Piece<'a> {
-    input_start: usize,
-    row_map: &'a mut [u32],
-    signatures: &'a mut [u32],
-    row_start: usize,
-    slot_start: usize,
+/// Some consecutive rows of the result. `ends` has where each one's children end.
+struct Output<'a> {
     ops: &'a mut [u32],
     eclasses: &'a mut [u32],
     ends: &'a mut [u32],
     children: &'a mut [u32],
 }
 
+impl<'a> Output<'a> {
+    /// Cuts off the first rows.
+    fn cut(&mut self, rows: usize, slots: usize) -> Self {
+        Self {
+            ops: cut(&mut self.ops, rows),
+            eclasses: cut(&mut self.eclasses, rows),
+            ends: cut(&mut self.ends, rows),
+            children: cut(&mut self.children, slots),
+        }
+    }
+}
+
+/// One piece of the input rows, and the part of the result that it fills.
+struct Piece<'a> {
+    input_start: usize,
+    row_map: &'a mut [u32],
+    signatures: &'a mut [u32],
+    row_start: usize,
+    slot_start: usize,
+    output: Output<'a>,
+}
+
 impl Source<'_> {
-    /// Copies out the rows that are their own `first`, and places and signs them.
+    /// Copies out the rows that are their own `first`. Returns them, the row map and signatures.
     pub fn survivors(
         &self,
-        first: &mut [u32],
-        signatures: &mut [u32],
+        first: Vec<Row>,
         workers: &Workers,
-    ) -> Result<Columns> {
+    ) -> Result<(Columns, Vec<u32>, Vec<u32>)> {
+        let mut row_map: Vec<u32> = bytemuck::cast_vec(first);
         let offsets = self.image.child_offsets();
-        let sizes = measure_pieces(first.len(), workers, |rows| {
+        let sizes = measure_pieces(row_map.len(), workers, |rows| {
             let arities = offsets[rows.start + 1..].iter().zip(&offsets[rows.start..]);
-            let survives = (rows.start as u32..).zip(&first[rows]).map(|(row, &f)| row == f);
-            survives.zip(arities).fold([0u32; 2], |[rows, slots], (survives, (end, start))| {
-                [rows + u32::from(survives), slots + if survives { end - start } else { 0 }]
-            })
+            let survives =
+                (rows.start as u32..).zip(&row_map[rows]).map(|(row, &f)| u32::from(row == f));
+            // Two plain sums vectorize, where one loop for both doesn't.
+            let slots = survives
+                .clone()
+                .zip(arities)
+                .map(|(survives, (end, start))| (end - start) & survives.wrapping_neg());
+            [survives.sum::<u32>(), slots.sum()]
         })?;
         let [rows, slots] = [0, 1].map(|i| sizes.iter().map(|size| size[i] as usize).sum());
         let (mut ops, mut eclasses) = (workers.zeroed(rows)?, workers.zeroed(rows)?);
         let (mut child_offsets, mut children) = (workers.zeroed(rows + 1)?, workers.zeroed(slots)?);
+        let mut signatures = workers.zeroed(row_map.len())?;
 
+        let ends = &mut child_offsets[1..];
         let mut rest =
-            (&mut ops[..], &mut eclasses[..], &mut child_offsets[1..], &mut children[..]);
+            Output { ops: &mut ops, eclasses: &mut eclasses, ends, children: &mut children };
         let grain = workers.grain();
-        let inputs = first.chunks_mut(grain).zip(signatures.chunks_mut(grain)).zip(&sizes);
+        let inputs = row_map.chunks_mut(grain).zip(signatures.chunks_mut(grain)).zip(&sizes);
         let tasks = inputs.enumerate().map(|(index, ((row_map, signatures), size))| Piece {
             input_start: index * grain,
             row_map,
             signatures,
-            row_start: rows - rest.0.len(),
-            slot_start: slots - rest.3.len(),
-            ops: cut(&mut rest.0, size[0] as usize),
-            eclasses: cut(&mut rest.1, size[0] as usize),
-            ends: cut(&mut rest.2, size[0] as usize),
-            children: cut(&mut rest.3, size[1] as usize),
+            row_start: rows - rest.ops.len(),
+            slot_start: slots - rest.children.len(),
+            output: rest.cut(size[0] as usize, size[1] as usize),
         });
         workers.each(tasks, |piece| self.fill(piece));
-        Ok(Columns { ops, child_offsets, children, eclasses: Some(eclasses), ..Columns::default() })
+
+        let (map, signed) = (Word::view(&mut row_map), Word::view(&mut signatures));
+        workers.each(pieces(map.len(), grain).zip(&sizes), |(rows, size)| {
+            if rows.len() > size[0] as usize {
+                follow_survivors(rows, map, signed);
+            }
+        });
+        let eclasses = Some(eclasses);
+        Ok((
+            Columns { ops, child_offsets, children, eclasses, ..Columns::default() },
+            row_map,
+            signatures,
+        ))
     }
 
-    /// Works a column at a time: in a loop that does nothing else, many cache misses overlap.
+    /// Works on a batch a column at a time: a loop that does one thing overlaps many cache misses.
     fn fill(&self, piece: Piece) {
-        let Piece { input_start, row_map, signatures, row_start, slot_start, .. } = piece;
-        let Piece { ops, eclasses, ends, children, .. } = piece;
-        let mut places = [0u32; READBACK_ROWS];
-        let (mut new, mut slot) = (0, 0);
-        for batch in pieces(row_map.len(), READBACK_ROWS) {
-            let mut len = 0;
-            for (place, &first) in (batch.start as u32..).zip(&row_map[batch]) {
-                places[len % READBACK_ROWS] = place;
-                len += usize::from(first == input_start as u32 + place);
+        let Piece { input_start, row_map, signatures, mut row_start, mut slot_start, mut output } =
+            piece;
+        let (mut places, mut signed) = ([0u32; READBACK_ROWS], [0u32; READBACK_ROWS]);
+        let batches = row_map.chunks_mut(READBACK_ROWS).zip(signatures.chunks_mut(READBACK_ROWS));
+        for (start, (row_map, signatures)) in (input_start..).step_by(READBACK_ROWS).zip(batches) {
+            let mut len = 0u32;
+            for (entry, row) in row_map.iter_mut().zip(start as u32..) {
+                len += u32::from(*entry == row);
+                *entry |= if *entry == row { 0 } else { DROPPED };
             }
-            let (places, rows) = (&places[..len], new..new + len);
-            let (ops, eclasses) = (&mut ops[rows.clone()], &mut eclasses[rows.clone()]);
-            let ends = &mut ends[rows];
-            let slots = self.copy(input_start, places, ops, eclasses, ends, &mut children[slot..]);
-            let children = &mut children[slot..slot + slots];
-            for column in [eclasses, &mut *children] {
-                column.iter_mut().for_each(|id| *id = self.representative[*id as usize]);
+            let len = len as usize;
+            if len == 0 {
+                continue;
             }
-            let mut start = 0;
-            for (((&place, &op), end), row) in
-                places.iter().zip(&*ops).zip(ends).zip(row_start + new..)
-            {
-                signatures[place as usize] =
-                    self.sort_and_sign(op, &mut children[start..*end as usize]);
-                row_map[place as usize] = row as u32 | PLACED;
-                start = *end as usize;
-                *end += (slot_start + slot) as u32;
+            let mut batch;
+            if len == row_map.len() {
+                batch = self.copy_all(start..start + len, &mut output);
+                self.rewrite(&mut batch, signatures);
+                row_map.iter_mut().zip(row_start as u32..).for_each(|(entry, row)| *entry = row);
+            } else {
+                let mut kept = 0;
+                for (place, &entry) in (0..).zip(&*row_map) {
+                    places[kept % READBACK_ROWS] = place;
+                    kept += usize::from(entry & DROPPED == 0);
+                }
+                batch = self.copy_some(start, &places[..len], &mut output);
+                self.rewrite(&mut batch, &mut signed[..len]);
+                for ((&place, signature), row) in
+                    places[..len].iter().zip(&signed).zip(row_start as u32..)
+                {
+                    (row_map[place as usize], signatures[place as usize]) = (row, *signature);
+                }
             }
-            (new, slot) = (new + len, slot + slots);
+            batch.ends.iter_mut().for_each(|end| *end += slot_start as u32);
+            (row_start, slot_start) = (row_start + len, slot_start + batch.children.len());
         }
     }
 
-    /// Copies rows as they are, with `ends` counted from the first. Returns their child slots.
-    #[inline(always)]
-    fn copy(
-        &self,
-        input_start: usize,
-        places: &[u32],
-        ops: &mut [u32],
-        eclasses: &mut [u32],
-        ends: &mut [u32],
-        children: &mut [u32],
-    ) -> usize {
-        let (Some(&first), Some(&last)) = (places.first(), places.last()) else { return 0 };
-        let source_ops = &self.image.ops()[input_start..];
-        let source_classes = &self.dense.eclasses[input_start..];
-        let offsets = &self.image.child_offsets()[input_start..];
-        let rows = first as usize..last as usize + 1;
-        if rows.len() == places.len() {
-            let (start, end) = (offsets[rows.start], offsets[rows.end]);
-            ops.copy_from_slice(&source_ops[rows.clone()]);
-            eclasses.copy_from_slice(&source_classes[rows.clone()]);
-            ends.iter_mut()
-                .zip(&offsets[rows.start + 1..])
-                .for_each(|(new, old)| *new = old - start);
-            let source = &self.dense.children[start as usize..end as usize];
-            children[..source.len()].copy_from_slice(source);
-            return source.len();
+    /// Turns a batch's dense ids into representatives, and signs its rows.
+    fn rewrite(&self, batch: &mut Output, signatures: &mut [u32]) {
+        for column in [&mut *batch.eclasses, &mut *batch.children] {
+            let representative = |id: u32| self.representative[DenseId(id).index()].0;
+            let (fours, rest) = column.as_chunks_mut::<4>();
+            fours.iter_mut().for_each(|ids| *ids = ids.map(representative));
+            rest.iter_mut().for_each(|id| *id = representative(*id));
         }
+        sort_and_sign(
+            self.image,
+            batch.ops,
+            batch.ends,
+            cast_slice_mut(batch.children),
+            signatures,
+        );
+    }
+
+    /// Copies consecutive rows as they are, with `ends` counted from the first.
+    fn copy_all<'a>(&self, rows: Range<usize>, output: &mut Output<'a>) -> Output<'a> {
+        let offsets = &self.image.child_offsets()[rows.start..=rows.end];
+        let slots = offsets[0] as usize..offsets[rows.len()] as usize;
+        let batch = output.cut(rows.len(), slots.len());
+        batch.ops.copy_from_slice(&self.image.ops()[rows.clone()]);
+        batch.eclasses.copy_from_slice(&self.dense.eclasses[rows]);
+        batch.ends.iter_mut().zip(&offsets[1..]).for_each(|(end, old)| *end = old - offsets[0]);
+        batch.children.copy_from_slice(&self.dense.children[slots]);
+        batch
+    }
+
+    /// As `copy_all`, for the rows at these places after `start`.
+    fn copy_some<'a>(&self, start: usize, places: &[u32], output: &mut Output<'a>) -> Output<'a> {
+        let (source_ops, source_classes) =
+            (&self.image.ops()[start..], &self.dense.eclasses[start..]);
+        let offsets = &self.image.child_offsets()[start..];
+        let Output { ops, eclasses, ends, children } = output;
         let mut slot = 0;
-        for (((&place, op), class), end) in places.iter().zip(ops).zip(eclasses).zip(ends) {
+        for (((&place, op), class), end) in
+            places.iter().zip(&mut **ops).zip(&mut **eclasses).zip(&mut **ends)
+        {
             let row = place as usize;
             let source = &self.dense.children[offsets[row] as usize..];
             let arity = (offsets[row + 1] - offsets[row]) as usize;
@@ -146,62 +197,24 @@ impl Source<'_> {
             slot += arity;
             (*op, *class, *end) = (source_ops[row], source_classes[row], slot as u32);
         }
-        slot
-    }
-
-    #[inline(always)]
-    fn sort_and_sign(&self, op: u32, children: &mut [u32]) -> u32 {
-        match children {
-            [] => signature(op, []),
-            &mut [a] => signature(op, [a]),
-            [a, b] => {
-                if self.image.is_commutative(op) {
-                    (*a, *b) = (u32::min(*a, *b), u32::max(*a, *b));
-                }
-                signature(op, [*a, *b])
-            }
-            _ => {
-                if self.image.is_commutative(op) {
-                    children.sort_unstable();
-                }
-                signature(op, children.iter().copied())
-            }
-        }
-    }
-
-    /// Signs the rows from `start` on.
-    pub fn sign(&self, start: usize, signatures: &mut [u32]) -> Result<()> {
-        let (ops, offsets) = (&self.image.ops()[start..], &self.image.child_offsets()[start..]);
-        let mut children = Vec::new();
-        for rows in pieces(signatures.len(), READBACK_ROWS) {
-            let first_slot = offsets[rows.start] as usize;
-            let source = &self.dense.children[first_slot..offsets[rows.end] as usize];
-            children.clear();
-            memory::reserve(&mut children, source.len())?;
-            children.extend(source.iter().map(|&id| self.representative[id as usize]));
-            for row in rows {
-                let slots =
-                    offsets[row] as usize - first_slot..offsets[row + 1] as usize - first_slot;
-                signatures[row] = self.sort_and_sign(ops[row], &mut children[slots]);
-            }
-        }
-        Ok(())
+        output.cut(places.len(), slot)
     }
 }
 
-/// Gives each dropped row the place and signature of its survivor.
-pub(super) fn follow_survivors(row_map: &mut [u32], signatures: &mut [u32], workers: &Workers) {
-    let (row_map, signatures) = (Word::view(row_map), Word::view(signatures));
-    workers.ranges(row_map.len(), move |rows| {
-        for row in rows {
-            let ahead = row_map[(row + LOOKAHEAD).min(row_map.len() - 1)].get();
-            let ahead = select_unpredictable(ahead & PLACED == 0, ahead, row as u32);
-            prefetch(row_map, ahead);
-            prefetch(signatures, ahead);
-            let entry = row_map[row].get();
-            let survivor = select_unpredictable(entry & PLACED == 0, entry as usize, row);
-            row_map[row].set(row_map[survivor].get() & !PLACED);
-            signatures[row].set(signatures[survivor].get());
+/// Gives each dropped row among `rows` the place and signature of its survivor.
+fn follow_survivors(rows: Range<usize>, row_map: &[Word], signatures: &[Word]) {
+    let signatures = &signatures[..row_map.len()];
+    let mut dropped = [0u32; READBACK_ROWS];
+    for batch in pieces(rows.len(), READBACK_ROWS) {
+        let (start, mut len) = (rows.start + batch.start, 0);
+        for (row, entry) in (start as u32..).zip(&row_map[start..start + batch.len()]) {
+            dropped[len % READBACK_ROWS] = row;
+            len += usize::from(entry.get() & DROPPED != 0);
         }
-    });
+        for &row in &dropped[..len] {
+            let survivor = (row_map[row as usize].get() & !DROPPED) as usize;
+            row_map[row as usize].set(row_map[survivor].get());
+            signatures[row as usize].set(signatures[survivor].get());
+        }
+    }
 }

@@ -1,111 +1,174 @@
-//! The fast route: a pass in row order that merges as it goes.
+//! The route for rows in dependency order: one pass that hash-conses them, and merges as it goes.
 //!
-//! One pass reaches the fixed point unless a merge comes *late*: it absorbs a class that a row may
-//! already have used as a child. None does where rows and ids are in dependency order. A few
-//! scans [`repair`] what late merges left. If those don't do, the image is left to another route.
+//! The pass reaches the fixed point unless a merge comes *late*: it absorbs a class that a row
+//! was already hashed with. A [`repair`] then looks those rows up again. Threads share each
+//! [`Level`], in which the rows don't depend on one another.
 
-mod pass;
+mod copies;
+mod index;
+mod lookup;
+mod order;
+mod parent_lists;
+mod progress;
 mod repair;
 
-use std::cell::Cell;
-
-use self::pass::{Bucket, Far, Seen, Sweep};
+use self::index::Index;
+use self::lookup::Sweep;
+use self::order::{Level, has_many_unlike_unions, level_at, looks_ordered};
+pub(crate) use self::progress::Ending;
+use self::progress::Progress;
+use self::repair::Repair;
 use crate::bulk::readback::Quotient;
 use crate::congruence::{Counts, Tally};
 use crate::error::{Stop, poll};
-use crate::image::dense::Dense;
+use crate::ids::{DenseId, Row};
 use crate::image::identity;
-use crate::support::hash::{Hasher, signature};
+use crate::support::hash::Hasher;
+use crate::support::union_find::Sets;
 use crate::support::workers::pieces;
 use crate::tuning::{
-    MAX_SAMPLES_OUT_OF_ORDER, ORDER_SAMPLES, PREFETCH_MIN_ROWS, ROWS_PER_LATE_MERGE, ROWS_PER_POLL,
-    UNORDERED_SWEEP_ROWS,
+    ALWAYS_IN_ORDER_ROWS, CLASSES_PER_UNION_TO_FLATTEN, IN_ORDER_ROWS, LEVEL_GRAIN, LEVEL_ROWS,
+    PREFETCH_MIN_ROWS, ROWS_PER_POLL, UNORDERED_LEVEL_ROWS, UNORDERED_SWEEP_ROWS,
 };
 use crate::{Image, Result, Workers, memory};
 
-/// Whether a sample of the rows is in dependency order.
-fn looks_ordered(image: &Image, dense: &Dense) -> bool {
-    let rows = image.num_rows();
-    let out_of_order = |&row: &usize| {
-        let class = dense.eclasses[row];
-        class < dense.eclasses[row - 1]
-            || dense.children[image.slots_of(row)].iter().any(|&child| child >= class)
-    };
-    // Hashed places fall in step with no period in the rows.
-    let fractions = (0..ORDER_SAMPLES as u32).map(|i| u64::from(signature(i, [])));
-    let samples = fractions.map(|fraction| 1 + ((fraction * (rows as u64 - 1)) >> 32) as usize);
-    samples.filter(out_of_order).count() <= MAX_SAMPLES_OUT_OF_ORDER
-}
-
-/// The fixed point that a sweep reached.
+/// What a sweep found.
 pub(crate) struct Swept {
+    pub ending: Ending,
     pub tally: Tally,
-    /// The pass and its repairs, as one round.
+    /// The pass and its repair, as one round.
     pub counts: Counts,
-    parent: Vec<u32>,
-    first: Vec<u32>,
+    classes: Vec<DenseId>,
+    equal_rows: Vec<Row>,
 }
 
 impl Swept {
-    pub fn quotient(self) -> Quotient {
-        let mut representative = self.parent;
-        // A parent is never above its child, so it is final by the time that it is read.
-        for id in 0..representative.len() {
-            representative[id] = representative[representative[id] as usize];
-        }
-        Quotient { representative, first: self.first }
+    pub fn quotient(mut self, workers: &Workers) -> Quotient {
+        Sets::over(&mut self.classes).flatten(workers);
+        Sets::over(&mut self.equal_rows).flatten(workers);
+        Quotient { representative: self.classes, first: self.equal_rows }
+    }
+
+    /// Unions that make every merge so far, the given ones included.
+    pub fn unions(self) -> Result<Vec<[DenseId; 2]>> {
+        let mut unions = memory::with_capacity(self.tally.merged_classes)?;
+        let links = (0..).map(DenseId).zip(self.classes);
+        unions.extend(links.filter(|(class, parent)| class != parent).map(<[_; 2]>::from));
+        Ok(unions)
     }
 }
 
-/// Sweeps the image. None means that the rows' order is against it.
+/// Sweeps the image, or gives None if it is large and samples show that the rounds suit it.
 pub(crate) fn sweep(
     image: &Image,
-    unions: &[[u32; 2]],
+    unions: &[[DenseId; 2]],
     hasher: Hasher,
     workers: &Workers,
     stop: Stop,
 ) -> Result<Option<Swept>> {
-    let dense = image.dense()?;
-    let rows = image.num_rows();
-    let is_small = rows <= workers.scaled(UNORDERED_SWEEP_ROWS);
-    let by_child = rows >= workers.scaled(PREFETCH_MIN_ROWS) && looks_ordered(image, &dense);
-    if !is_small && !by_child {
+    let (dense, rows) = (image.dense()?, image.num_rows());
+    let is_ordered = rows <= workers.scaled(ALWAYS_IN_ORDER_ROWS) || looks_ordered(image, &dense);
+    let is_large = rows > workers.scaled(UNORDERED_SWEEP_ROWS);
+    if is_large && (!is_ordered || has_many_unlike_unions(image, &dense, unions)) {
         return Ok(None);
     }
-    let mut parent = identity(dense.bound, workers)?;
-    let mut first: Vec<u32> = workers.zeroed(image.num_rows())?;
-    let sweep = Sweep {
+    let by_child = is_ordered && rows >= workers.scaled(PREFETCH_MIN_ROWS);
+    let (mut classes, mut equal_rows) = (identity(dense.bound, workers)?, identity(rows, workers)?);
+    let mut sweep = Sweep {
         image,
-        by_child,
-        has_commutative: !image.commutative().is_empty(),
-        is_repair: false,
         ops: image.ops(),
         offsets: image.child_offsets(),
-        children: dense.children,
-        eclasses: dense.eclasses,
+        children: dense.child_classes(),
+        eclasses: dense.row_classes(),
+        has_commutative: !image.commutative().is_empty(),
+        by_child,
+        is_large,
         hasher,
-        parent: Cell::from_mut(&mut parent[..]).as_slice_of_cells(),
-        first: Cell::from_mut(&mut first[..]).as_slice_of_cells(),
-        row_mask: image.num_rows().next_power_of_two() as u32 - 1,
+        index: Index::new(if by_child { dense.bound } else { rows }, rows, workers)?,
+        classes: Sets::over(&mut classes),
+        equal_rows: Sets::over(&mut equal_rows),
     };
-    let given = unions.iter().filter(|&&[a, b]| sweep.unite(a, b).is_some()).count();
-    let most_late = if is_small { usize::MAX } else { rows / ROWS_PER_LATE_MERGE };
-    let tally = Tally { merged_classes: given, ..Tally::default() };
-    let mut near: Vec<Bucket> = memory::zeroed(if by_child { dense.bound } else { rows })?;
-    let mut seen = Seen { near: &mut near, far: Far::new(), largest_child: 0, late: 0, tally };
-    for piece in pieces(rows, ROWS_PER_POLL) {
-        if piece.start > 0 {
-            poll(stop)?;
-        }
-        sweep.run(piece, &mut seen, most_late)?;
-        if seen.late > most_late {
-            return Ok(None);
-        }
+    let given = sweep.classes.join_all(unions.len(), |index| unions[index], workers);
+    if given > dense.bound / CLASSES_PER_UNION_TO_FLATTEN {
+        sweep.classes.flatten(workers);
     }
-    let repaired = if seen.late == 0 { Some(0) } else { sweep.repair(&mut seen, workers, stop)? };
-    let (tally, merges) = (seen.tally, seen.tally.merged_classes - given);
-    Ok(repaired.map(|repaired| {
-        let counts = Counts { pairs: tally.dropped_rows, merges, examined: rows + repaired };
-        Swept { tally, counts, parent, first }
-    }))
+    let mut progress = Progress::default();
+    let swept_rows = sweep.pass(is_ordered, &mut progress, workers, stop)?;
+    let ending = match (swept_rows == rows, progress.late.is_empty()) {
+        (false, _) => Ending::GaveUp,
+        (true, true) => Ending::Finished,
+        (true, false) => Repair::run(&mut sweep, &mut progress, workers, stop)?,
+    };
+    let (mut tally, examined) = (progress.tally, swept_rows + progress.examined);
+    let counts = Counts { pairs: tally.dropped_rows, merges: tally.merged_classes, examined };
+    tally.merged_classes += given;
+    Ok(Some(Swept { ending, tally, counts, classes, equal_rows }))
+}
+
+impl Sweep<'_> {
+    /// Returns how many rows it swept, which is all unless too many merges came late.
+    fn pass(
+        &mut self,
+        is_ordered: bool,
+        progress: &mut Progress,
+        workers: &Workers,
+        stop: Stop,
+    ) -> Result<usize> {
+        let (image, rows) = (self.image, self.ops.len());
+        let (dense, level_rows) = (image.dense()?, LEVEL_ROWS.map(|rows| workers.scaled(rows)));
+        let (mut start, mut next_poll) = (0, ROWS_PER_POLL);
+        while start < rows && !self.has_too_many_late(progress, start, workers) {
+            if start >= next_poll {
+                poll(stop)?;
+                next_poll = start + ROWS_PER_POLL;
+            }
+            let level = match is_ordered {
+                true => self.by_child.then(|| level_at(image, &dense, start, level_rows)).flatten(),
+                // In no order, waiting for the children gains nothing.
+                false => Some(Level {
+                    end: rows.min(start + workers.scaled(UNORDERED_LEVEL_ROWS)),
+                    first_class: u32::MAX,
+                }),
+            };
+            let in_order_end = rows.min(start + workers.scaled(IN_ORDER_ROWS));
+            let end = level.as_ref().map_or(in_order_end, |level| level.end);
+            self.reserve(end - start, progress, workers)?;
+            match level {
+                Some(level) => self.sweep_level(start, level, progress, workers)?,
+                None => self.sweep_in_order(start..end, progress),
+            }
+            start = end;
+        }
+        Ok(start)
+    }
+
+    /// Threads share the rows whose children come before the level. The rest follow in order.
+    fn sweep_level(
+        &self,
+        start: usize,
+        level: Level,
+        progress: &mut Progress,
+        workers: &Workers,
+    ) -> Result<()> {
+        progress.ready_bound = level.first_class;
+        progress.used_bound = progress.used_bound.max(level.first_class);
+        let len = level.end - start;
+        let is_shared = workers.shares(len, LEVEL_GRAIN)
+            && workers.shares(self.ops.len(), PREFETCH_MIN_ROWS / 2);
+        let grain = if is_shared { workers.scaled(LEVEL_GRAIN) } else { len };
+        let shares = workers.try_map(pieces(len, grain), |piece| {
+            let (mut share, rows) =
+                (progress.share(piece.len())?, start + piece.start..start + piece.end);
+            match is_shared {
+                true => self.sweep_ready::<true>(rows, &mut share),
+                false => self.sweep_ready::<false>(rows, &mut share),
+            }
+            Ok(share)
+        })?;
+        for share in &shares {
+            progress.absorb(share);
+            share.deferred.iter().for_each(|&row| _ = self.sweep_row(row, progress));
+        }
+        Ok(())
+    }
 }
