@@ -155,3 +155,42 @@ def test_importing_loads_no_optional_dependency():
 def test_submodules_load_on_first_use():
     script = "print(egcanon.coupling.check.__name__, hasattr(egcanon, 'nothing'))"
     assert run_script(script) == ["check", "False"]
+
+
+@linux_only
+@pytest.mark.parametrize("limit", ["RLIMIT_AS", "RLIMIT_DATA"])
+def test_no_freed_memory_is_kept_under_a_cap(limit):
+    kept = run_script(f"""
+        def mapped():
+            return int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+
+        def run():
+            egcanon.canonicalize(egcanon.Image(ops, offsets, []), threads=1)
+
+        os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+        ops, offsets = np.arange(400_000), np.zeros(400_001, int)
+        before = mapped()
+        run()
+        print(mapped() - before)
+        resource.setrlimit(resource.{limit}, (1 << 40, 1 << 40))
+        run()
+        print(mapped() - before)
+    """)
+    assert int(kept[1]) < 8 << 20 < int(kept[0])
+
+
+@linux_only
+def test_threads_follow_a_change_of_affinity():
+    if egcanon._native.usable_cores() < 2:
+        pytest.skip("needs two cores")
+    helpers = run_script("""
+        from pathlib import Path
+
+        everywhere = os.sched_getaffinity(0)
+        for cores in ([min(everywhere)], everywhere):
+            os.sched_setaffinity(0, cores)
+            egcanon.canonicalize(*load("hot", 200_000))
+            names = [path.read_text() for path in Path("/proc/self/task").glob("*/comm")]
+            print(any(name.startswith("egcanon-") for name in names))
+    """)
+    assert helpers == ["False", "True"]

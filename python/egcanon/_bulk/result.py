@@ -19,6 +19,7 @@ from .._image.image import Image, core_columns
 from .._labels.labels import Labels
 from .._support.arguments import map_ids
 from .._support.errors import ReadbackError
+from .._support.lending import Copies, lend
 from .._support.text import counted
 from .._support.types import Ids, Mode
 from . import html
@@ -52,6 +53,7 @@ class Result:
         self._labels = labels
         self._mode = mode
         self._max_rounds = max_rounds
+        self._copies: Copies = {}
 
     @property
     def converged(self) -> bool:
@@ -75,17 +77,17 @@ class Result:
 
     @property
     def rounds(self) -> Rounds:
-        return Rounds(_frozen(self._outcome.rounds).reshape(-1).view(ROUND_DTYPE))
+        return _as_rounds(lend(self._copies, "rounds", self._outcome.rounds))
 
     @property
     def total_pairs(self) -> int:
         """The rows that the rounds dropped."""
-        return int(self.rounds.pairs.sum(dtype=np.uint64))
+        return int(_as_rounds(self._outcome.rounds).pairs.sum(dtype=np.uint64))
 
     @property
     def total_merges(self) -> int:
         """The classes that the rounds merged. The given unions don't count."""
-        return int(self.rounds.merges.sum(dtype=np.uint64))
+        return int(_as_rounds(self._outcome.rounds).merges.sum(dtype=np.uint64))
 
     @property
     def readback(self) -> Readback:
@@ -95,7 +97,9 @@ class Result:
     def signatures(self) -> Ids:
         """A hash of each input row's operator and canonical children."""
         needs = '"signatures" or "full"'
-        return _frozen(self._require("signatures", self._outcome.signatures, needs))
+        return lend(
+            self._copies, "signatures", self._require("signatures", self._outcome.signatures, needs)
+        )
 
     @property
     def image(self) -> Image:
@@ -105,12 +109,16 @@ class Result:
     @property
     def rewrites(self) -> Ids:
         """k x 2: each class id that changed and its representative, sorted by the old id."""
-        return _frozen(self._require("rewrites", self._outcome.rewrites))
+        return lend(self._copies, "rewrites", self._rewrites)
+
+    @property
+    def _rewrites(self) -> Ids:
+        return self._require("rewrites", self._outcome.rewrites)
 
     @property
     def row_map(self) -> Ids:
         """For each input row, its row in `image`."""
-        return _frozen(self._require("row_map", self._outcome.row_map))
+        return lend(self._copies, "row_map", self._require("row_map", self._outcome.row_map))
 
     @overload
     def find(self, ids: int | np.integer[Any]) -> int: ...
@@ -124,7 +132,7 @@ class Result:
 
     def write(self, path: str | os.PathLike[str]) -> None:
         """Writes `image`, as `Image.write` does. A `.dot` has the merges marked."""
-        writing.write(self.image._core, self.image._labels, path, self.rewrites)
+        writing.write(self.image._core, self.image._labels, path, self._rewrites)
 
     def to_dot(self, around: ArrayLike | None = None, depth: int | None = None) -> str:
         """A Graphviz drawing of `image`, in which each merged class lists what it absorbed.
@@ -145,19 +153,21 @@ class Result:
             return html.result_summary([*facts, f"readback {self._mode}"], self.rounds, "")
         classes = counted(core.num_classes, "class", "classes")
         facts.append(f"leaving {counted(core.num_rows, 'row')} in {classes}")
-        merges = html.merges_table(self.rewrites, self._labels or Labels())
+        merges = html.merges_table(self._rewrites, self._labels or Labels())
         return html.result_summary(facts, self.rounds, merges)
 
     @cached_property
     def _image(self) -> Image:
         core, labels = self._require("image", self._outcome.image), self._labels
         if labels is not None:
-            labels = labels.canonical(self.row_map, self.rewrites)
+            labels = labels.canonical(
+                self._require("row_map", self._outcome.row_map), self._rewrites
+            )
         return Image._wrap(core, labels)
 
     @cached_property
     def _finder(self) -> Finder:
-        return Finder(self._require("find", self._outcome.image).eclasses, self.rewrites)
+        return Finder(self._require("find", self._outcome.image).eclasses, self._rewrites)
 
     def _require(self, name: str, part: _Part | None, needs: str = '"full"') -> _Part:
         if part is None:
@@ -204,6 +214,5 @@ def restore_result(
     return Result(_Stored(**{**parts, "image": image}), labels, mode, max_rounds)
 
 
-def _frozen(array: Ids) -> Ids:
-    array.flags.writeable = False
-    return array
+def _as_rounds(table: Ids) -> Rounds:
+    return Rounds(table.reshape(-1).view(ROUND_DTYPE))

@@ -35,7 +35,7 @@ class Snapshot:
     def extract(self, roots: Ids, costs: Costs | None, **options: Any) -> Extraction:
         image = self._image
         rows, core = self._reach.part(roots)
-        subsumed = None if image.subsumed is None else image.subsumed[rows]
+        subsumed = None if image._subsumed is None else image._subsumed[rows]
         part = Image._wrap(core, Labels(image.op_names, image.class_names, subsumed=subsumed))
         by_row = part.costs if costs is None else _row_costs(part, costs)
         if len(negative := np.flatnonzero(by_row < 0)):  # `extract` would name a row of the part.
@@ -55,11 +55,11 @@ def check_costs(costs: object) -> None:
 
 
 def _row_costs(image: Image, costs: Costs) -> NDArray[np.float64]:
-    ops, op_of_row = np.unique(image.ops, return_inverse=True)
+    ops, op_of_row = np.unique(image._core.ops, return_inverse=True)
     names = [name_of(image.op_names, op) for op in ops.tolist()]
     if not isinstance(costs, Mapping):
-        children = image.children.tolist()
-        spans = pairwise(image.child_offsets.tolist())
+        children = image._core.children.tolist()
+        spans = pairwise(image._core.child_offsets.tolist())
         rows = zip(map(names.__getitem__, op_of_row.tolist()), spans, strict=True)
         found = (_checked(costs(op, tuple(children[a:b])), op) for op, (a, b) in rows)
         return np.fromiter(found, np.float64, image.num_rows)
@@ -68,7 +68,8 @@ def _row_costs(image: Image, costs: Costs) -> NDArray[np.float64]:
     pairs = zip(ops.tolist(), names, strict=True)
     given = [by_id.get(op, by_name.get(exact_key(name), np.nan)) for op, name in pairs]
     of_row = np.array(given, np.float64)[op_of_row]
-    return np.where(np.isnan(of_row), image.costs, of_row)
+    own = image._core.costs
+    return np.where(np.isnan(of_row), 1.0 if own is None else own, of_row)
 
 
 def _checked(cost: Any, op: Any) -> Any:

@@ -98,7 +98,7 @@ class EGraph(_native.EGraph):
         folds = None if fold is None else _checked_folds(fold)
         if analysis is not None:
             _check_analysis(analysis)
-        rows = (None, None) if start is None else (start.image._core, start.image.subsumed)
+        rows = (None, None) if start is None else (start.image._core, start.image._subsumed)
         explainer = Explainer(start or _NO_START) if explain else None
         self._open((operator_key, start, folds, analysis, explainer), commutative, *rows)
         self._explainer, self._snapshot = explainer, None
@@ -185,7 +185,7 @@ class EGraph(_native.EGraph):
         check_method(method, time_limit)
         check_costs(costs)
         start = (self._start or _NO_START).image
-        if roots is None and not len(start.roots):
+        if roots is None and not len(start._core.roots):
             raise InputError("the graph has no roots, so `roots` must say what to extract")
         known = self._find_many(root_ids(start, roots), "roots")
         self.rebuild()
@@ -201,7 +201,7 @@ class EGraph(_native.EGraph):
         """
         start = self._start or _NO_START
         core, row_map, subsumed, added = self._to_image(
-            start.image.roots if roots is None else roots
+            start.image._core.roots if roots is None else roots
         )
         op_names = start.op_names(added)
         if start.image._labels is None:

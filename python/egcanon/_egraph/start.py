@@ -24,14 +24,16 @@ class Start:
     def __init__(self, image: Image) -> None:
         self.image = image
         self.labels = labels = image._labels or Labels()
-        self.goes_by_id = labels.op_names is None and image.num_rows + len(image.commutative) > 0
+        self.goes_by_id = (
+            labels.op_names is None and image.num_rows + len(image._core.commutative) > 0
+        )
         names = labels.op_names, labels.class_names, labels.node_names
         self.is_file = labels.class_data is not None or PackedNames in map(type, names)
 
     @cached_property
     def names(self) -> dict[int, Any]:
         """Each operator that the image uses or names, by id."""
-        used = np.union1d(self.image.ops, self.image.commutative).tolist()
+        used = np.union1d(self.image._core.ops, self.image._core.commutative).tolist()
         return dict(zip(used, used, strict=True)) | dict(items(self.labels.op_names))
 
     def operators(self) -> list[tuple[int, Any]]:
@@ -41,7 +43,7 @@ class Start:
         """Each typed class with a number for its type, and the classes of egglog's literals."""
         if (data := self.labels.class_data) is None:
             return [], []
-        classes = np.unique(self.image.eclasses)
+        classes = np.unique(self.image._core.eclasses)
         typed = np.stack([classes, data.types(classes)], axis=1)
         literals = self.image._literals()
         return typed[typed[:, 1] >= 0], [] if literals is None else literals.classes
@@ -90,7 +92,7 @@ class Start:
         labels = dataclasses.replace(self.labels, subsumed=None)
         if labels.class_names is None and labels.node_names is None and labels.class_data is None:
             return labels
-        classes = np.unique(self.image.eclasses)
+        classes = np.unique(self.image._core.eclasses)
         rewrites = np.stack([classes, find(classes)], axis=1)
         has_added = len(row_map) > self.image.num_rows
         if has_added or num_rows > int(row_map.max(initial=0)) + 1:

@@ -9,6 +9,9 @@ from .._support.errors import BackendError
 from .._support.types import Ids
 from . import _highs, _model
 
+# The share of the total cost that HiGHS can tell from nothing.
+_RESOLUTION = 2.0**-38
+
 
 def require_solver() -> None:
     try:
@@ -39,5 +42,8 @@ def solve(reduced: _native.Reduced, start: Ids, deadline: float | None) -> tuple
     if ones is None:
         return start, False
     rows = ones[: len(problem.costs)].nonzero()[0].astype(start.dtype)
+    # A cost below the solver's tolerance could be left out for free without its noticing.
+    costs = problem.costs
+    proved = proved and bool(costs[costs > 0].min() >= _RESOLUTION * costs[start].sum())
     # On a very long cycle the solver's tolerances can add up to a whole level.
     return (rows, proved) if reduced.is_term(rows) else (start, False)

@@ -65,10 +65,14 @@ class Extraction:
     def _chosen(self, label: Callable[[int], T]) -> Iterator[tuple[int, T, list[int]]]:
         """Each row's class, operator and children. `label` is asked once for each operator."""
         image, rows = self._image, self.rows
-        ops = image.ops[rows].tolist()
+        ops = image._core.ops[rows].tolist()
         labels = {op: label(op) for op in set(ops)}
-        children, offsets = image.children.data, image.child_offsets
-        columns = image.eclasses[rows].tolist(), offsets[rows].tolist(), offsets[1:][rows].tolist()
+        children, offsets = image._core.children.data, image._core.child_offsets
+        columns = (
+            image._core.eclasses[rows].tolist(),
+            offsets[rows].tolist(),
+            offsets[1:][rows].tolist(),
+        )
         for op, eclass, start, end in zip(ops, *columns, strict=True):
             yield eclass, labels[op], children[start:end].tolist()
 

@@ -46,8 +46,8 @@ def extract(
     seconds = check_method(method, time_limit)
     deadline = None if seconds is None else time.monotonic() + seconds
     ids = root_ids(image, roots)
-    extractor = _native.Extractor(image._core, ids, costs, image.subsumed)
-    if (root := extractor.barren_root) is not None:
+    extractor = _native.Extractor(image._core, ids, costs, image._subsumed)
+    if (root := extractor.root_without_term) is not None:
         names = image.class_names
         name = f" ({text_of(names, root)!r})" if has_name(names, root) else ""
         raise InputError(
@@ -56,7 +56,8 @@ def extract(
         )
     if method == "tree":
         rows, tree_cost, dag_cost = extractor.tree()
-        return Extraction(rows, ids, tree_cost, dag_cost, math.isfinite(tree_cost), image)
+        optimal = math.isfinite(tree_cost) and extractor.is_tree_optimal()
+        return Extraction(rows, ids, tree_cost, dag_cost, optimal, image)
 
     greedy_deadline = deadline
     if method == "exact" and deadline is not None:
@@ -83,9 +84,9 @@ def check_method(method: str, time_limit: float | None) -> float | None:
 
 def root_ids(image: Image, roots: Any) -> Ids:
     if roots is None:
-        if image.num_rows and not len(image.roots):
+        if image.num_rows and not len(image._core.roots):
             raise InputError("the image has no roots, so `roots` must say what to extract")
-        return image.roots
+        return image._core.roots.copy()
     if isinstance(roots, np.ndarray):
         roots = np.atleast_1d(roots)
         if roots.dtype.kind not in "OU":

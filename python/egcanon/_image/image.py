@@ -15,6 +15,7 @@ from .._files import dot_format, writing
 from .._labels.labels import Labels, Names, has_class
 from .._labels.literals import Literals
 from .._support.errors import InputError
+from .._support.lending import Copies, lend
 from .._support.types import Ids
 from . import html
 
@@ -23,7 +24,7 @@ class _HasRewrites(Protocol):
     """A `Result`."""
 
     @property
-    def rewrites(self) -> Ids: ...
+    def _rewrites(self) -> Ids: ...
 
 
 class Image:
@@ -39,7 +40,8 @@ class Image:
     """
 
     __module__ = "egcanon"
-    __slots__ = ("__weakref__", "_core", "_found_literals", "_hash", "_labels")
+    __slots__ = ("__weakref__", "_copies", "_core", "_found_literals", "_hash", "_labels")
+    _copies: Copies  # Unset until a column is lent.
     _core: _native.Image
     _labels: Labels | None
     _hash: int  # Unset until it is first asked for.
@@ -74,38 +76,40 @@ class Image:
     @property
     def ops(self) -> Ids:
         """Each row's operator id."""
-        return self._core.ops
+        return self._lend("ops", self._core.ops)
 
     @property
     def child_offsets(self) -> Ids:
         """Where each row's children start in `children`, and where the last row's end."""
-        return self._core.child_offsets
+        return self._lend("child_offsets", self._core.child_offsets)
 
     @property
     def children(self) -> Ids:
         """The class id in each child slot."""
-        return self._core.children
+        return self._lend("children", self._core.children)
 
     @property
     def eclasses(self) -> Ids:
         """Each row's class id."""
-        return self._core.eclasses
+        return self._lend("eclasses", self._core.eclasses)
 
     @property
     def commutative(self) -> Ids:
         """The commutative operator ids, ascending."""
-        return self._core.commutative
+        return self._lend("commutative", self._core.commutative)
 
     @property
     def costs(self) -> NDArray[np.float64]:
         """Each row's cost."""
         costs = self._core.costs
-        return np.broadcast_to(np.frombuffer(_ONE), self.num_rows) if costs is None else costs
+        if costs is None:
+            return np.broadcast_to(self._lend("costs", np.ones(1)), self.num_rows)
+        return self._lend("costs", costs)
 
     @property
     def roots(self) -> Ids:
         """The root class ids."""
-        return self._core.roots
+        return self._lend("roots", self._core.roots)
 
     @property
     def op_names(self) -> Names | None:
@@ -125,6 +129,11 @@ class Image:
     @property
     def subsumed(self) -> NDArray[np.bool_] | None:
         """Whether each row's file marked it as subsumed, or None if no row is."""
+        flags = self._subsumed
+        return None if flags is None else self._lend("subsumed", flags)
+
+    @property
+    def _subsumed(self) -> NDArray[np.bool_] | None:
         return None if self._labels is None else self._labels.subsumed
 
     @property
@@ -162,12 +171,17 @@ class Image:
         `around` is a class id or several. With it, only they are drawn, and the classes at most
         `depth` levels below or above them. `depth` alone starts from the roots.
         """
-        rewrites = None if result is None else result.rewrites
+        rewrites = None if result is None else result._rewrites
         labels = self._labels or Labels()
         return "".join(dot_format.lines(self._core, labels, rewrites, around, depth))
 
     def _repr_html_(self) -> str:
         return html.image_summary(self._core, self._labels or Labels())
+
+    def _lend(self, name: str, column: NDArray[Any]) -> NDArray[Any]:
+        if not hasattr(self, "_copies"):
+            self._copies = {}
+        return lend(self._copies, name, column)
 
     def _checked_unions(self, unions: ArrayLike | None) -> Ids:
         """A k x 2 copy of `unions`, each of which joins two classes that may be joined."""
@@ -191,7 +205,7 @@ class Image:
 
     def __hash__(self) -> int:
         if not hasattr(self, "_hash"):
-            columns = self.ops, self.children, self.eclasses
+            columns = self._core.ops, self._core.children, self._core.eclasses
             self._hash = hash(tuple(zlib.crc32(ids.data) for ids in columns))
         return self._hash
 
@@ -202,9 +216,6 @@ class Image:
         if not hasattr(self, "_core"):  # A traceback may show the image whose columns were refused.
             return "<egcanon.Image>"
         return f"<egcanon.Image: {self.num_rows:,} rows in {self.num_classes:,} classes>"
-
-
-_ONE = np.float64(1).tobytes()
 
 
 def core_columns(core: _native.Image) -> tuple[Any, ...]:

@@ -95,12 +95,16 @@ def _separated(image: Image) -> Image:
     if colliding is None:
         return image
     labels = image._labels or Labels()
-    names, old = dict(items(labels.op_names)), image.ops[colliding]
-    used = np.unique(np.concatenate([image.ops, image.commutative, np.array([*names], np.uint32)]))
+    names, old = dict(items(labels.op_names)), image._core.ops[colliding]
+    used = np.unique(
+        np.concatenate([image._core.ops, image._core.commutative, np.array([*names], np.uint32)])
+    )
     new = np.setdiff1d(np.arange(len(used) + len(old), dtype=np.uint32), used)[: len(old)]
-    ops = image.ops.copy()
+    ops = image._core.ops.copy()
     ops[colliding] = new
-    commutative = np.concatenate([image.commutative, new[np.isin(old, image.commutative)]])
+    commutative = np.concatenate(
+        [image._core.commutative, new[np.isin(old, image._core.commutative)]]
+    )
     if labels.op_names is not None:
         names |= {
             n: names[o] for o, n in zip(old.tolist(), new.tolist(), strict=True) if o in names
@@ -125,11 +129,12 @@ def _about_roots(dropped: _native.Strings) -> str:
 def _about_collisions(image: Image, count: int, first: int, second: int) -> str:
     labels, names = image._labels, image.node_names
     assert labels is not None and names is not None
+    eclasses = image._core.eclasses
     a, b = (
-        f"{_quoted(names[row])} in class {_quoted(labels.class_text(int(image.eclasses[row])))}"
+        f"{_quoted(names[row])} in class {_quoted(labels.class_text(int(eclasses[row])))}"
         for row in (first, second)
     )
-    op = _quoted(labels.op_text(int(image.ops[first])))
+    op = _quoted(labels.op_text(int(image._core.ops[first])))
     return (
         f"{counted(count, 'row collides', 'rows collide')} with an equal row of another class, "
         f"and will merge. For example, nodes {a} and {b} are both {op} with the same children. "

@@ -30,13 +30,13 @@ class Workload:
         if not isinstance(image, Image):
             raise TypeError(f"expected an Image, not {type(image).__name__}")
         core = image._core
-        columns = core.ops, core.child_offsets, core.children, core.eclasses
+        columns = image.ops, image.child_offsets, image.children, image.eclasses
         return cls(
             name,
             *columns,
             image._checked_unions(unions),
             tuple(core.commutative.tolist()),
-            core.costs,
+            None if core.costs is None else image.costs,
         )
 
     @property

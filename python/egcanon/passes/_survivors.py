@@ -52,7 +52,7 @@ def survivors(
         _check_operands(operands)
     result = canonicalize(image, _checked_pairs(equal, len(keys)) or None, backend="cpu")
     earliest = list(range(len(keys)))
-    rewrites = result.rewrites.T.tolist()
+    rewrites = result._rewrites.T.tolist()
     for node, first in zip(*rewrites, strict=True):
         earliest[node] = first
     if scopes is not None:
@@ -72,8 +72,8 @@ def _number_keys(keys: Sequence[object], commutative: list[object]) -> tuple[lis
 
 
 def _is_in_order(image: Image) -> bool:
-    readers = np.repeat(np.arange(image.num_rows), np.diff(image.child_offsets))
-    return bool((image.children < readers).all())
+    readers = np.repeat(np.arange(image.num_rows), np.diff(image._core.child_offsets))
+    return bool((image._core.children < readers).all())
 
 
 def _check_operands(operands: Sequence[Sequence[int]]) -> None:

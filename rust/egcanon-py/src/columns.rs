@@ -269,7 +269,7 @@ fn narrow<S: Element + Copy + Sync, T: Stored>(
     let borrowed = array.try_readonly()?;
     let source = borrowed.as_slice()?;
     let all_good = AtomicBool::new(true);
-    let column = Workers::default().column(source.len(), |start, chunk| {
+    let column = Workers::for_size(source.len()).column(source.len(), |start, chunk| {
         let mut good = true;
         for (stored, &value) in chunk.iter_mut().zip(&source[start..]) {
             good &= spec.admits(widen(value));

@@ -1,9 +1,12 @@
 //! The engine's errors as Python exceptions.
 
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
 use pyo3::exceptions::PyKeyboardInterrupt;
 use pyo3::prelude::*;
 
 pyo3::import_exception!(egcanon, ContradictionError);
+pyo3::import_exception!(egcanon, Error);
 pyo3::import_exception!(egcanon, InputError);
 pyo3::import_exception!(egcanon, OutOfMemoryError);
 pyo3::import_exception!(egcanon, StateError);
@@ -16,6 +19,19 @@ pub fn to_python(error: egcanon::Error) -> PyErr {
         egcanon::Error::Interrupted => PyKeyboardInterrupt::new_err(()),
         other => InputError::new_err(other.to_string()),
     }
+}
+
+/// Runs `work`, and turns a panic into an `egcanon.Error`, which `except Exception` can catch.
+#[inline]
+pub fn catching_panics<T>(work: impl FnOnce() -> T) -> PyResult<T> {
+    // What `work` has borrowed may be left inconsistent but never unsafe, and the message says so.
+    catch_unwind(AssertUnwindSafe(work)).map_err(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied()).unwrap_or("no message");
+        Error::new_err(format!(
+            "internal error ({text}): please report it, and don't use the object that raised it again"
+        ))
+    })
 }
 
 /// `?` for the engine's results.

@@ -48,8 +48,12 @@ impl Extractor {
     }
 
     #[getter]
-    fn barren_root(&self) -> Option<u32> {
-        self.0.barren_root()
+    fn root_without_term(&self) -> Option<u32> {
+        self.0.root_without_term()
+    }
+
+    fn is_tree_optimal(&self, py: Python<'_>) -> PyResult<bool> {
+        interruptible(py, |_| self.0.is_tree_optimal())
     }
 
     fn tree<'py>(&self, py: Python<'py>) -> PyResult<Found<'py>> {

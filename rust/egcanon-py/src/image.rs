@@ -47,7 +47,7 @@ impl Image {
             roots: optional("roots", roots)?.unwrap_or_default(),
         };
         let size = columns.ops.len() + columns.children.len();
-        let check = |_: egcanon::Stop| egcanon::Image::new(columns, &Workers::default());
+        let check = |_: egcanon::Stop| egcanon::Image::new(columns, &Workers::for_size(size));
         interruptible_if_large(ops.py(), size, check).map(Self)
     }
 

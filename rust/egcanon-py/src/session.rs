@@ -35,8 +35,9 @@ pub fn canonicalize(
     let ids = columns::pairs("unions", unions)?;
     let schedule =
         if synchronous { Schedule::Synchronous { max_rounds } } else { Schedule::Fastest };
-    let options = Options { schedule, readback: readback(mode)?, workers: workers(threads) };
     let size = image.num_rows() + image.children().len() + ids.len();
+    let workers = threads.map_or_else(|| Workers::for_size(size), Workers::new);
+    let options = Options { schedule, readback: readback(mode)?, workers };
     abandonable(py, size, move |stop| {
         egcanon::canonicalize_until(&image, ids.as_chunks().0, &options, stop).map(Outcome)
     })

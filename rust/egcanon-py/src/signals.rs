@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use egcanon::Stop;
 use pyo3::prelude::*;
 
-use crate::errors::to_python;
+use crate::errors::{catching_panics, to_python};
 
 /// Taking the GIL back may wait for another thread's time slice, so it is done rarely.
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
@@ -25,17 +25,19 @@ pub fn interruptible<T: Send>(
     work: impl FnOnce(Stop) -> egcanon::Result<T> + Send,
 ) -> PyResult<T> {
     let mut raised = None;
-    let result = py.detach(|| {
-        let mut due = None;
-        work(&mut || {
-            let now = Instant::now();
-            if now >= *due.get_or_insert(now + POLL_INTERVAL) {
-                raised = Python::try_attach(|py| py.check_signals().err()).flatten();
-                due = Some(Instant::now() + POLL_INTERVAL);
-            }
-            raised.is_some()
+    let result = catching_panics(|| {
+        py.detach(|| {
+            let mut due = None;
+            work(&mut || {
+                let now = Instant::now();
+                if now >= *due.get_or_insert(now + POLL_INTERVAL) {
+                    raised = Python::try_attach(|py| py.check_signals().err()).flatten();
+                    due = Some(Instant::now() + POLL_INTERVAL);
+                }
+                raised.is_some()
+            })
         })
-    });
+    })?;
     raised.map_or_else(|| result.map_err(to_python), Err)
 }
 
@@ -46,7 +48,7 @@ pub fn interruptible_if_large<T: Send>(
     work: impl FnOnce(Stop) -> egcanon::Result<T> + Send,
 ) -> PyResult<T> {
     if size < DETACH_MIN_SIZE {
-        work(&mut || false).map_err(to_python)
+        catching_panics(|| work(&mut || false))?.map_err(to_python)
     } else {
         interruptible(py, work)
     }

@@ -49,7 +49,7 @@ class Checker:
         self.proof, self.givens = proof, givens
         self.ops: list[int] = proof.ops.tolist()
         self.children = _split(proof.children, proof.child_offsets)
-        self.commutative = set(givens.image.commutative.tolist())
+        self.commutative = set(givens.image._core.commutative.tolist())
         self.matcher = Matcher(self.ops, self.children, givens)
         self.members: set[tuple[int, int]] = set()
         self.rules: dict[str, list[Rule]] = defaultdict(list)
@@ -93,9 +93,9 @@ class Checker:
 
     def _check_members(self) -> None:
         """Finds in the image each term that the proof says is in one of its classes."""
-        image, members = self.givens.image, self.members
-        ops, offsets, children = image.ops.data, image.child_offsets.data, image.children.data
-        eclasses = image.eclasses.data
+        core, members = self.givens.image._core, self.members
+        ops, offsets, children = core.ops.data, core.child_offsets.data, core.children.data
+        eclasses = core.eclasses.data
         leaves: dict[int, int] = {}
         for term, eclass, row in zip(*[iter(self.proof.members.data)] * 3, strict=True):
             op, own = self.ops[term], self.children[term]

@@ -1,6 +1,5 @@
 //! The threads that a job may use.
 
-use std::num::NonZero;
 use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
@@ -8,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use bytemuck::Zeroable;
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::cores;
 use crate::tuning::{COLUMN_GRAIN, ROUND_GRAIN};
 use crate::{Result, memory};
 
@@ -22,14 +22,9 @@ pub struct Workers {
 }
 
 impl Default for Workers {
-    /// One thread for each core that this process may use.
+    /// One thread for each core that the calling thread may use now.
     fn default() -> Self {
-        // Asking the system reads files, which would dominate a small job.
-        static CORES: AtomicUsize = AtomicUsize::new(0);
-        if CORES.load(Relaxed) == 0 {
-            CORES.store(std::thread::available_parallelism().map_or(1, NonZero::get), Relaxed);
-        }
-        Self::new(CORES.load(Relaxed))
+        Self::new(cores::usable())
     }
 }
 
@@ -37,6 +32,13 @@ impl Workers {
     /// Up to `threads` threads.
     pub fn new(threads: usize) -> Self {
         Self { threads: threads.clamp(1, MAX_THREADS), grain_shift: 0 }
+    }
+
+    /// The default workers for passes over `len` items. Where those are too short to share, it
+    /// doesn't ask the system how many cores there are.
+    #[doc(hidden)]
+    pub fn for_size(len: usize) -> Self {
+        if len <= ROUND_GRAIN { Self::new(1) } else { Self::default() }
     }
 
     #[cfg(test)]
@@ -185,7 +187,7 @@ pub(crate) fn pieces(len: usize, grain: usize) -> impl ExactSizeIterator<Item = 
 
 /// A pool of at least `helpers` threads, or None if the system won't start them.
 fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
-    static SHARED: Mutex<Option<(u32, Arc<ThreadPool>)>> = Mutex::new(None);
+    static SHARED: Mutex<Option<(u32, u64, Arc<ThreadPool>)>> = Mutex::new(None);
     let start = || {
         let builder = ThreadPoolBuilder::new().thread_name(|i| format!("egcanon-{i}"));
         let pool = memory::has_room_for_threads(helpers)
@@ -196,14 +198,16 @@ fn pool(helpers: usize) -> Option<Arc<ThreadPool>> {
     };
     // Never wait: after a fork, the lock may be held by a thread that no longer exists.
     let mut shared = SHARED.try_lock().ok()?;
-    let process = std::process::id();
+    let (process, affinity) = (std::process::id(), cores::last_affinity());
     match shared.take() {
-        Some((owner, pool)) if owner != process => std::mem::forget(pool),
-        Some((_, pool)) if pool.current_num_threads() >= helpers => *shared = Some((process, pool)),
+        Some((owner, _, pool)) if owner != process => std::mem::forget(pool),
+        Some((_, old, pool)) if old == affinity && pool.current_num_threads() >= helpers => {
+            *shared = Some((process, affinity, pool))
+        }
         _ => {}
     }
     if shared.is_none() {
-        *shared = Some((process, start()?));
+        *shared = Some((process, affinity, start()?));
     }
-    shared.as_ref().map(|(_, pool)| Arc::clone(pool))
+    shared.as_ref().map(|(_, _, pool)| Arc::clone(pool))
 }

@@ -19,39 +19,46 @@ fn mapping_len(layout: Layout) -> Option<usize> {
 
 /// Where in its first page the next block starts. Columns are read side by side, and if all began
 /// on a page boundary, one row's entries would compete for one set of the cache.
-fn next_indent(room: usize) -> usize {
+fn next_offset(room: usize) -> usize {
     static BLOCKS: AtomicUsize = AtomicUsize::new(0);
-    let indent = BLOCKS.fetch_add(1, Relaxed).wrapping_mul(25 * CACHE_LINE) % SMALL_PAGE;
-    if indent <= room { indent } else { 0 }
+    let offset = BLOCKS.fetch_add(1, Relaxed).wrapping_mul(25 * CACHE_LINE) % SMALL_PAGE;
+    if offset <= room { offset } else { 0 }
 }
 
-fn indented(mapping: *mut u8, indent: usize) -> *mut u8 {
-    if mapping.is_null() { mapping } else { mapping.wrapping_add(indent) }
+fn offseted(mapping: *mut u8, offset: usize) -> *mut u8 {
+    if mapping.is_null() { mapping } else { mapping.wrapping_add(offset) }
 }
 
 /// The mapping that holds a block, and the block's place in it.
 fn mapping_of(start: *mut u8, len: usize) -> (Block, usize) {
-    let indent = start.addr() % SMALL_PAGE;
-    (Block { address: start.expose_provenance() - indent, len }, indent)
+    let offset = start.addr() % SMALL_PAGE;
+    (Block { address: start.expose_provenance() - offset, len }, offset)
 }
 
 /// Makes a mapping. If memory is short, it gives up the spare blocks and tries once more.
 fn map_with(call: impl Fn() -> *mut libc::c_void) -> *mut u8 {
     let mut block = call();
     if block == libc::MAP_FAILED {
-        // SAFETY: nothing refers to a spare block.
-        spare::drain().for_each(|block| unsafe { unmap(block) });
+        release_spare_blocks();
         block = call();
     }
     if block == libc::MAP_FAILED { null_mut() } else { block.cast() }
 }
 
 /// Under a cap, a spare block takes room that the rest of the process can't get back.
-fn address_space_is_capped() -> bool {
-    let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
-    // SAFETY: the call only fills in `limit`.
-    unsafe { libc::getrlimit(libc::RLIMIT_AS, &mut limit) };
-    limit.rlim_cur != libc::RLIM_INFINITY
+fn memory_is_capped() -> bool {
+    // Both limits count private mappings.
+    [libc::RLIMIT_AS, libc::RLIMIT_DATA].into_iter().any(|resource| {
+        let mut limit = libc::rlimit { rlim_cur: 0, rlim_max: 0 };
+        // SAFETY: the call only fills in `limit`.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur != libc::RLIM_INFINITY
+    })
+}
+
+fn release_spare_blocks() {
+    // SAFETY: nothing refers to a spare block.
+    spare::drain().for_each(|block| unsafe { unmap(block) });
 }
 
 fn map_fresh(len: usize) -> *mut u8 {
@@ -105,7 +112,7 @@ fn map(len: usize, zeroed: bool) -> *mut u8 {
 #[inline]
 fn large_block(layout: Layout, zeroed: bool) -> Option<*mut u8> {
     let len = mapping_len(layout)?;
-    Some(indented(map(len, zeroed), next_indent(len - layout.size())))
+    Some(offseted(map(len, zeroed), next_offset(len - layout.size())))
 }
 
 // SAFETY: a block's layout alone decides who made it, so it goes back to the same place. A block
@@ -129,10 +136,14 @@ unsafe impl GlobalAlloc for super::HugePages {
         // SAFETY: the caller owns the block, made with `layout`, and is done with its contents.
         unsafe {
             let Some(len) = mapping_len(layout) else { return System.dealloc(start, layout) };
-            let (block, indent) = mapping_of(start, len);
-            let mapping = start.sub(indent).cast();
+            let (block, offset) = mapping_of(start, len);
+            let mapping = start.sub(offset).cast();
             let offer_to_kernel = || _ = libc::madvise(mapping, len, libc::MADV_FREE);
-            if address_space_is_capped() || !spare::keep(block, offer_to_kernel) {
+            if memory_is_capped() {
+                // These were kept before the cap was set.
+                release_spare_blocks();
+                unmap(block);
+            } else if !spare::keep(block, offer_to_kernel) {
                 unmap(block);
             }
         }
@@ -145,8 +156,8 @@ unsafe impl GlobalAlloc for super::HugePages {
             match (mapping_len(layout), mapping_len(new_layout)) {
                 (None, None) => System.realloc(start, layout, new_size),
                 (Some(len), Some(new_len)) if start.addr() % SMALL_PAGE + new_size <= new_len => {
-                    let (block, indent) = mapping_of(start, len);
-                    indented(resize(block, new_len), indent)
+                    let (block, offset) = mapping_of(start, len);
+                    offseted(resize(block, new_len), offset)
                 }
                 _ => {
                     let moved = self.alloc(new_layout);
