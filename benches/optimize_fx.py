@@ -4,11 +4,12 @@
 
 `eager` runs each form as an exported module. `compiled` sets `torch.compile` alone beside
 `backend="egcanon"`. `pass` times `optimize` itself. All is inference on one thread. The forms take
-turns, and each one's median counts. Every form's output is checked against the eager original's.
-The published models need transformers and timm.
+turns in random order, and each one's median counts. Every form's output is checked against the
+eager original's. The published models need transformers and timm.
 """
 
 import argparse
+import random
 import statistics
 import time
 from functools import partial
@@ -147,10 +148,10 @@ def summary(report):
 
 
 def medians(forms, inputs, seconds):
-    times = {name: [] for name in forms}
+    times, order = {name: [] for name in forms}, random.Random(0)
     deadline = time.perf_counter() + seconds
     while len(times["as written"]) < 5 or time.perf_counter() < deadline:
-        for name, form in forms.items():
+        for name, form in order.sample(list(forms.items()), len(forms)):
             form(*inputs)  # The other forms have pushed this one's data out of the cache.
             start = time.perf_counter()
             form(*inputs)

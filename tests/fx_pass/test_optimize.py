@@ -89,7 +89,7 @@ PRODUCTS = {
     "addmm": lambda a, b: torch.addmm(b[0], a[0], b, beta=2, alpha=0.5),
     "baddbmm": lambda a, b: torch.baddbmm(b[0], a, torch.stack([b, b]))[1],
     "vector": lambda a, b: torch.matmul(a, b[:, 0])[0],
-    "einsum": lambda a, b: torch.einsum("...ti,...ji->t...j", a, b.T.expand(2, 4, 8)),
+    "einsum": lambda a, b: torch.einsum("...ti,ij->t...j", a, b),
 }
 
 

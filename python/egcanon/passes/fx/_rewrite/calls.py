@@ -15,7 +15,7 @@ from egcanon._support.exact import exact_key
 from egcanon.passes._tensor import language as tl
 from egcanon.passes._tensor.language import ShapeError, Span, Term, Value
 from egcanon.passes._tensor.program import Program
-from egcanon.passes._tensor.sizes import Dim
+from egcanon.passes._tensor.sizes import Dim, is_unwieldy
 from egcanon.passes.fx._arguments import Slot
 from egcanon.passes.fx._attributes import Attributes
 from egcanon.passes.fx._names import name_set
@@ -100,6 +100,7 @@ class Translator:
             return None
         sizes = zip(term.tensor.shape, self.shape, strict=False)
         differs = any(isinstance(m, int) and m != n for m, n in sizes)
+        differs |= any(map(is_unwieldy, term.tensor.shape))
         # Autocast and type promotion show here, as a dtype that the language didn't expect.
         if differs or (term.tensor.rank, term.tensor.dtype) != (len(self.shape), self.dtype):
             return None
