@@ -133,6 +133,18 @@ def test_layers_can_still_train(tracer):
         assert_same(result, model, (tokens,))
 
 
+def test_each_read_of_a_buffer_is_the_same_tensor():
+    class Shared(nn.Module):
+        def __init__(self):
+            super().__init__()
+            self.weight = nn.Buffer(tensors((8, 7), grad=False)[0])
+
+        def forward(self, x, y):
+            return x @ self.weight + y @ self.weight
+
+    assert saving("symbolic_trace", Shared(), tensors((9, 8), (9, 8))) == 2
+
+
 @pytest.mark.parametrize("tracer", ["export", "dynamo"])
 def test_the_last_token_of_gpt2(tracer):
     transformers = pytest.importorskip("transformers")

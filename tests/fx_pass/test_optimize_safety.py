@@ -210,6 +210,18 @@ def test_the_report():
     assert "ShapeProp" in reasons(optimize(symbolic_trace(chain)))
 
 
+def test_other_nodes_stay_as_they_are():
+    def function(a, b, c):
+        a.cos()
+        return F.layer_norm(a.cumsum(0) @ b, (12,))[0]
+
+    module = traced("make_fx", function, tensors(*CHAIN))
+    kept = {node: dict(node.meta) for node in [*module.graph.nodes][:5]}
+    assert optimize(module, machine=SLOW).changed
+    assert all(node in module.graph.nodes and node.meta == meta for node, meta in kept.items())
+    assert [calls(module, name) for name in ("cos", "mm", "native_layer_norm")] == [1, 1, 1]
+
+
 def test_a_rule_of_the_users():
     module = traced("export", lambda x: x.sigmoid().mul(x), tensors((9, 9)))
     rule = Rule("(mul (map sigmoid ?x) ?x)", "(map silu ?x)", name="silu")

@@ -68,9 +68,8 @@ def optimize(
             if obstacle is None:
                 own = given if module is whole.root or reader.examples.kind else {}
                 found = _plan(reader, options, own)
-                is_functional = reader.examples.is_aten and not (
-                    whole.allows_writes and module is whole.root
-                )
+                may_write = whole.allows_writes and module is whole.root
+                is_functional = reader.examples.is_aten and not may_write
                 obstacle = _write(reader, found, editor, is_functional)
                 plans += found if obstacle is None else map(_abandoned, found)
             if obstacle is not None:
@@ -135,7 +134,7 @@ def _symbol_sizes(sizes: Mapping[Hashable, int], reader: Reader) -> dict[Hashabl
                 symbols[f"{node.name}.size({axis})"] = symbols[str(dim)] = str(dim)
     if (env := examples.mode.shape_env) is not None:
         for symbol, sources in env.var_to_sources.items():
-            # A source's name is a method before PyTorch 2.10.
+            # A source's name is a method in older releases.
             paths = (s.name() if callable(s.name) else s.name for s in sources)
             for name in filter(None, map(env.source_name_to_debug_name.get, paths)):
                 symbols[name] = str(env.replace(symbol))

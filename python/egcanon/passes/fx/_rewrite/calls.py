@@ -164,6 +164,8 @@ class Translator:
 
     def _translate(self, node: Node) -> Term:
         name = self._name(node)
+        if isinstance(node.target, torch._ops.OpOverload) and node.target.namespace != "aten":
+            raise ShapeError(f"{node.target} only shares its name with an ATen operator")
         args, kwargs = map_aggregate((node.args, node.kwargs), self._resolve)
         if node in self._in_place:
             name = _IN_PLACE.get(name, name.removesuffix("_"))
@@ -234,10 +236,12 @@ class Translator:
         return self._input(path, value)
 
     def _input(self, handle: Hashable, example: Any) -> Value:
-        if handle not in self.values:
+        # `symbolic_trace` reads a buffer anew for each use.
+        key = handle.target if isinstance(handle, Node) and handle.op == "get_attr" else handle
+        if key not in self.values:
             shape = self._examples.shape(example)
-            self.values[handle] = self.program.input(handle, shape, dtype_name(example.dtype))
-        return self.values[handle]
+            self.values[key] = self.program.input(handle, shape, dtype_name(example.dtype))
+        return self.values[key]
 
 
 def source_of(node: Node, examples: Examples) -> Node:

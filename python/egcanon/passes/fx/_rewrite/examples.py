@@ -7,7 +7,6 @@ from typing import Any
 
 import torch
 from torch._dispatch.python import enable_python_dispatcher
-from torch._dynamo.source import ConstantSource
 from torch._subclasses import FakeTensor, FakeTensorMode
 from torch.fx import Interpreter, Node
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv, has_free_unbacked_symbols
@@ -146,6 +145,8 @@ class _Inference(Interpreter):  # type: ignore[misc]
     def _size(self, name: str, size: int) -> Any:
         if size == 0 or (size == 1 and not self._ones_vary):
             return size
+        from torch._dynamo.source import ConstantSource  # Slow to import, and `cse` never needs it.
+
         # torch takes a symbol whose example is 1 for the constant 1.
         env, hint = self.mode.shape_env, max(size, 2)
         expression = env.create_symbol(hint, ConstantSource(name), DimDynamic.DYNAMIC)

@@ -43,6 +43,7 @@ class Stretch:
     sealed: set[Value]
     """The roots that may neither gain nor lose a use."""
     consumed: dict[Node, Node]
+    """The values that their only user overwrites, and that user."""
 
     def allows(self, plan: Rewrites) -> bool:
         """Whether the plan uses no sealed or overwritten value in place of an equal one."""
@@ -152,12 +153,7 @@ class Reader:
     def _may_rewrite(self, node: Node) -> bool:
         table, row = self.plan.table, self.plan.table.rows[node]
         effect = table.effects[row]
-        if (
-            effect.must_run
-            or effect.barrier
-            or not node.op.startswith("call")
-            or node in self.unused
-        ):
+        if effect.must_run or not node.op.startswith("call") or node in self.unused:
             return False
         # A rewrite may keep an operand for the backward pass, so nothing may overwrite it later.
         if row in self._fixed or any(self._last_write[x] > row for x in table.operands[row]):

@@ -18,7 +18,7 @@ from egcanon.passes._tensor.sizes import Dim, product
 from egcanon.passes.fx._edit import Editor
 from egcanon.passes.fx._records import is_row_major, layout_of
 from egcanon.passes.fx._rewrite.builder import Builder
-from egcanon.passes.fx._rewrite.calls import name_of
+from egcanon.passes.fx._rewrite.calls import name_of, source_of
 from egcanon.passes.fx._rewrite.operators import write_step
 from egcanon.passes.fx._rewrite.stretches import Reader
 
@@ -42,13 +42,16 @@ class Writer:
         self._uses.update(x for step in steps for x in step.operands)
         self._uses.update(term for _, term in replacements.values())
         nodes = list(self._reader.plan.table.rows)
-        unused = dead.keys() | self._reader.unused
+        unused = {*dead, *(source_of(node, self._reader.examples) for node in dead)}
         for node in nodes:
             self._builder.before = node
             operand = dead.get(node.all_input_nodes[0]) if node.all_input_nodes else None
             if node in replacements:
                 self._replace(*replacements[node])
-            elif node not in unused and operand is not None:
+            elif node in self._reader.unused:
+                if not unused.isdisjoint(node.all_input_nodes):
+                    unused.add(node)
+            elif node not in dead and operand is not None:
                 self._bypass(node, operand.tensor.shape)
                 unused.add(node)
             elif node not in unused:
