@@ -196,6 +196,21 @@ def test_half_precision_is_reassociated_only_on_request():
     assert rewritten(model, reassociate_half=True, tolerance=1e-2)[1].changed
 
 
+def test_an_adapter_in_double_precision():
+    model = build("double[20,80] x", LORA, "double[] out", dtype=np.float64, **LORA_WEIGHTS)
+    assert product_flops(rewritten(model, tolerance=1e-12)[0]) == 20 * 80 * 80
+
+
+def test_a_slice_moves_in_bfloat16():
+    """ONNX Runtime has no kernels for it, so only the shapes are checked."""
+    body = "p = MatMul(x, w) out = Gather(p, last)"
+    model = build("bfloat16[20,8] x", body, "bfloat16[8] out", last=-1)
+    model.graph.initializer.append(helper.make_tensor("w", 16, (8, 8), [1.0] * 64))
+    assert optimize(model, machine=SLOW).changed
+    onnx.checker.check_model(model, full_check=True)
+    assert product_flops(model) == 8 * 8
+
+
 def test_an_initializer_that_is_an_input_is_not_precomputed():
     model = build("float[20,80] x, float[80,2] a", LORA, **LORA_WEIGHTS)
     result, _ = rewritten(model)
