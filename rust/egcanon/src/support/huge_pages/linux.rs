@@ -1,6 +1,7 @@
 //! The allocator's system calls.
 
 use std::alloc::{GlobalAlloc, Layout, System};
+use std::io::{Error, ErrorKind};
 use std::ptr::{null_mut, with_exposed_provenance_mut};
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -25,7 +26,7 @@ fn next_offset(room: usize) -> usize {
     if offset <= room { offset } else { 0 }
 }
 
-fn offseted(mapping: *mut u8, offset: usize) -> *mut u8 {
+fn at_offset(mapping: *mut u8, offset: usize) -> *mut u8 {
     if mapping.is_null() { mapping } else { mapping.wrapping_add(offset) }
 }
 
@@ -38,7 +39,7 @@ fn mapping_of(start: *mut u8, len: usize) -> (Block, usize) {
 /// Makes a mapping. If memory is short, it gives up the spare blocks and tries once more.
 fn map_with(call: impl Fn() -> *mut libc::c_void) -> *mut u8 {
     let mut block = call();
-    if block == libc::MAP_FAILED {
+    if block == libc::MAP_FAILED && Error::last_os_error().kind() == ErrorKind::OutOfMemory {
         release_spare_blocks();
         block = call();
     }
@@ -74,6 +75,8 @@ fn map_fresh(len: usize) -> *mut u8 {
     }
 }
 
+/// Fails without memory, and on a block that was joined from two of the kernel's mappings.
+///
 /// # Safety
 /// The caller owns `block`, and gives it up unless the result is null.
 unsafe fn resize(block: Block, len: usize) -> *mut u8 {
@@ -93,7 +96,7 @@ unsafe fn unmap(block: Block) {
 }
 
 fn map(len: usize, zeroed: bool) -> *mut u8 {
-    let Some(old) = spare::take(len) else { return map_fresh(len) };
+    let Some(old) = spare::take(len, HUGE_PAGE) else { return map_fresh(len) };
     // SAFETY: taking the block made it ours, and a resized one is at least as long as it was.
     unsafe {
         let block = resize(old, len);
@@ -112,7 +115,7 @@ fn map(len: usize, zeroed: bool) -> *mut u8 {
 #[inline]
 fn large_block(layout: Layout, zeroed: bool) -> Option<*mut u8> {
     let len = mapping_len(layout)?;
-    Some(offseted(map(len, zeroed), next_offset(len - layout.size())))
+    Some(at_offset(map(len, zeroed), next_offset(len - layout.size())))
 }
 
 // SAFETY: a block's layout alone decides who made it, so it goes back to the same place. A block
@@ -153,21 +156,31 @@ unsafe impl GlobalAlloc for super::HugePages {
         // SAFETY: the caller owns the block, made with `layout`, and vouches for `new_size`.
         unsafe {
             let new_layout = Layout::from_size_align_unchecked(new_size, layout.align());
+            let move_to = |moved: *mut u8| {
+                if !moved.is_null() {
+                    moved.copy_from_nonoverlapping(start, layout.size().min(new_size));
+                    self.dealloc(start, layout);
+                }
+                moved
+            };
             match (mapping_len(layout), mapping_len(new_layout)) {
-                (None, None) => System.realloc(start, layout, new_size),
+                (None, None) => return System.realloc(start, layout, new_size),
                 (Some(len), Some(new_len)) if start.addr() % SMALL_PAGE + new_size <= new_len => {
                     let (block, offset) = mapping_of(start, len);
-                    offseted(resize(block, new_len), offset)
-                }
-                _ => {
-                    let moved = self.alloc(new_layout);
-                    if !moved.is_null() {
-                        moved.copy_from_nonoverlapping(start, layout.size().min(new_size));
-                        self.dealloc(start, layout);
+                    // Copying to pages that are already there is quicker than faulting in new ones.
+                    if let Some(spare) =
+                        (new_len > len).then(|| spare::take(new_len, new_len)).flatten()
+                    {
+                        return move_to(with_exposed_provenance_mut(spare.address + offset));
                     }
-                    moved
+                    let resized = resize(block, new_len);
+                    if !resized.is_null() {
+                        return resized.add(offset);
+                    }
                 }
+                _ => {}
             }
+            move_to(self.alloc(new_layout))
         }
     }
 }
