@@ -211,6 +211,7 @@ def test_a_graph_from_a_file_is_explained_by_its_texts(tmp_path):
     graph = EGraph.from_image(image, commutative=["+"], explain=True)
     rules = [Rule("(+ 0 ?a)", "?a", name="add-zero")]
     graph.saturate(rules)
+    graph = pickle.loads(pickle.dumps(graph))
     why = graph.explain("t", '"x"')
     assert [step.reason for step in why.steps()] == [None, "image", "commute", "add-zero"]
     why.check(rules)
@@ -220,14 +221,14 @@ def test_a_graph_from_a_file_is_explained_by_its_texts(tmp_path):
 
 
 def test_a_deep_term_is_explained():
-    left, right = "a", "b"
-    for _ in range(5000):
-        left, right = ("f", left, left), ("f", right, right)
-    graph = EGraph(explain=True)
+    left, right = ("g", "a"), ("h", "a")
+    for _ in range(14_000):  # Past the work that the search for a short proof may take.
+        left, right = ("f", left, left, *"uvwxyz"), ("f", *"uvwxyz", right, right)
+    graph = EGraph(commutative=["f"], explain=True)
     graph.add_term(left), graph.add_term(right)
-    graph.saturate(rules := [Rule("a", "b")])
+    graph.saturate(rules := [Rule("(g ?x)", "(h ?x)")])
     why = graph.explain(left, right)
-    assert (why.reasons, why.check(rules).trusted) == ({"a => b"}, set())
+    assert (why.reasons, why.check(rules).trusted) == ({"(g ?x) => (h ?x)", "commute"}, set())
 
 
 def test_what_cannot_be_explained_says_why(simplified):

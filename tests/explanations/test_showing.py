@@ -34,6 +34,13 @@ def test_the_chain_marks_each_rewritten_subterm():
     assert repr(why) == "<egcanon.Explanation: 1 step by union 1>"
 
 
+def test_a_term_that_fits_is_shown_whole():
+    graph = egcanon.EGraph(explain=True)
+    graph.add_term("(+ (* z (f 1)) a)")
+    graph.union(graph.add("a"), graph.add("b"))
+    assert "= (+ (* z (f 1)) [b])" in str(graph.explain("(+ (* z (f 1)) a)", "(+ (* z (f 1)) b)"))
+
+
 def test_a_long_chain_shows_both_of_its_ends():
     image = egcanon.Image(range(100), [0] * 101, [])
     lines = str(egcanon.explain(image, [(i, i + 1) for i in range(99)], 0, 99)).splitlines()

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import reprlib
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 from ..._native import Rule
@@ -41,11 +42,11 @@ class Explanation:
     def steps(self) -> Iterator[Step]:
         """The left term, with no reason, and then the whole term after each rewrite."""
         proof = self._proof
-        operators = top_operators(proof, self._givens)
+        operators, children = top_operators(proof, self._givens), proof.children.data
         terms: list[Any] = []
-        for term, op in enumerate(operators):
-            children = [terms[child] for child in proof.children_of(term)]
-            terms.append((op, *children) if children or isinstance(op, tuple) else op)
+        for op, (start, end) in zip(operators, pairwise(proof.child_offsets.data), strict=True):
+            is_bare = start == end and not isinstance(op, tuple)
+            terms.append(op if is_bare else (op, *map(terms.__getitem__, children[start:end])))
         yield Step(terms[proof.sides[0]], None, True)
         for context, _, new, lemma, forward in proof.rewrites():
             whole = terms[new]

@@ -70,11 +70,12 @@ class Printer:
         return Marked(before, self._spelled(term, radius + 1), after)
 
     def marked(self, context: Sequence[Hole], term: int, width: int = _WIDTH) -> Marked:
-        # Each level that is added makes the text longer, so the width bounds the recursion.
+        # The radius, and so the recursion, stays below the width.
         best = self._within(context, term, 0)
         for radius in range(1, width):
             wider = self._within(context, term, radius)
-            if wider == best or sum(map(len, wider)) > width:
+            # Until the radius passes the top, a sibling's subterms may still be to come.
+            if sum(map(len, wider)) > width or (wider == best and radius > len(context)):
                 break
             best = wider
         return best

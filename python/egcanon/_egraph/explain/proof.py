@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -28,15 +28,9 @@ class ClassLeaf:
         return f"<class {self.name}>"
 
 
-class Hole(NamedTuple):
-    """A term in which one child is being rewritten.
-
-    The children to its left are already those of `new`, and the rest are still those of `old`.
-    """
-
-    new: int
-    position: int
-    old: int
+# A term in which one child is being rewritten: the term that it becomes, the child's position, and
+# the term that it was. The children to the left are already the new ones.
+Hole = tuple[int, int, int]
 
 
 class Rewrite(NamedTuple):
@@ -75,42 +69,43 @@ class Proof:
     def sides(self) -> tuple[int, int]:
         return self.lefts.item(-1), self.rights.item(-1)
 
-    def children_of(self, term: int) -> list[int]:
-        start, end = self.child_offsets.item(term), self.child_offsets.item(term + 1)
-        children: list[int] = self.children[start:end].tolist()
-        return children
+    def children_of(self, term: int) -> Sequence[int]:
+        offsets = self.child_offsets
+        return self.children.data[offsets.item(term) : offsets.item(term + 1)]
 
-    def parts_of(self, lemma: int) -> list[int]:
-        start, end = self.part_offsets.item(lemma), self.part_offsets.item(lemma + 1)
-        parts: list[int] = self.parts[start:end].tolist()
-        return parts
+    def parts_of(self, lemma: int) -> Sequence[int]:
+        return self.parts.data[self.part_offsets.item(lemma) : self.part_offsets.item(lemma + 1)]
 
     def rewrites(self, from_the_end: bool = False) -> Iterator[Rewrite]:
         """The steps, in order or last first."""
+        kinds, lefts, rights = self.kinds.data, self.lefts.data, self.rights.data
+        children, offsets = self.children.data, self.child_offsets.data
+        parts, part_offsets = self.parts.data, self.part_offsets.data
         context: list[Hole] = []
-        pending: list[tuple[int, int, Hole | None]] = [(2 * len(self.kinds) - 1, 0, None)]
+        # Each part to come, with the number of holes above it, and the one that it adds.
+        pending: list[tuple[int, int, Hole | None]] = [(2 * len(kinds) - 1, 0, None)]
         while pending:
             part, depth, hole = pending.pop()
             context[depth:] = () if hole is None else (hole,)
-            lemma, forward = part >> 1, part & 1
-            old, new = self.lefts.item(lemma), self.rights.item(lemma)
-            if not forward:
+            lemma, is_reversed = part >> 1, not part & 1
+            kind, old, new = kinds[lemma], lefts[lemma], rights[lemma]
+            if is_reversed:
                 old, new = new, old
-            kind = self.kinds.item(lemma)
             if kind >= COMMUTE:
-                yield Rewrite(context, old, new, lemma, bool(forward) or kind in (COMMUTE, IMAGE))
+                yield Rewrite(context, old, new, lemma, not is_reversed or kind in (COMMUTE, IMAGE))
                 continue
-            parts, depth = self.parts_of(lemma), len(context)
-            if not forward:
-                parts = [part ^ 1 for part in parts]
-            inner: list[tuple[int, int, Hole | None]]
-            if kind == CHAIN:
-                inner = [(part, depth, None) for part in (parts if forward else parts[::-1])]
-            else:
-                pairs = enumerate(zip(self.children_of(old), self.children_of(new), strict=True))
-                holes = [Hole(new, at, old) for at, (a, b) in pairs if a != b]
-                inner = [(part, depth, hole) for part, hole in zip(parts, holes, strict=True)]
-            pending += inner if from_the_end else inner[::-1]
+            own = parts[part_offsets[lemma] : part_offsets[lemma + 1]]
+            holes: Sequence[Hole | None] = [None] * len(own)
+            if kind == CONGRUENCE:
+                start, other = offsets[old], offsets[new]
+                places = range(offsets[old + 1] - start)
+                holes = [
+                    (new, at, old) for at in places if children[start + at] != children[other + at]
+                ]
+            order = range(len(own))
+            if from_the_end == (is_reversed and kind == CHAIN):
+                order = order[::-1]
+            pending += [(own[at] ^ is_reversed, len(context), holes[at]) for at in order]
 
 
 @dataclass(frozen=True, eq=False)
