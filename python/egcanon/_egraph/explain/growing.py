@@ -6,7 +6,7 @@ import itertools
 from typing import Any
 
 from ... import _native
-from ..._image.image import Image, core_columns
+from ..._image.image import Image
 from ..._support.errors import ContradictionError
 from ..start import Start
 from .explanation import Explanation
@@ -59,5 +59,8 @@ class Explainer:
 
     def restore(self, graph: _native.EGraph, stored: tuple[Any, ...]) -> None:
         _, commutative, rule_names, words = stored
-        rows = core_columns(self._start.image._core)[:4]
-        graph._restore_log(_native.Image(*rows, commutative), rule_names, words)
+        image = self._start.image
+        start = Image(
+            image.ops, image.child_offsets, image.children, image.eclasses, commutative=commutative
+        )
+        graph._restore_log(start._core, rule_names, words)

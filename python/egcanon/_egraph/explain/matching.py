@@ -6,6 +6,8 @@ import functools
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+import numpy as np
+
 from ..._native import Rule, Var, parse
 from ..._support.errors import InputError
 from ..._support.exact import exact_key
@@ -58,13 +60,11 @@ class Matcher:
         name, key = self._givens.operators[op], exact_key(written)
         if exact_key(name) == key:
             return True
+        image = self._givens.image
+        if isinstance(written, np.integer) and image.num_rows and image.op_names is None:
+            return exact_key(name) == int(written)  # An id, as it comes out of `image.ops`.
         if not (self._givens.is_file and isinstance(name, str)):
-            # Where an image names no operator, NumPy's integers stand for its ids too.
-            return (
-                hasattr(written, "dtype")
-                and self._givens.image.op_names is None
-                and written == name
-            )
+            return False
         # A file's operator is text, so it may spell a number, or a string in quotes.
         try:
             return exact_key(self._parse(name)) == key

@@ -1,8 +1,7 @@
 //! A graph's proof log and its explanations. Python's `Explainer` puts names to them.
 
 use egcanon::Error;
-use egcanon::explain::{Explanation, Inference, Prover, Reason, TermId};
-use egcanon::saturate::Log;
+use egcanon::explain::{Explanation, Inference, Log, Prover, Reason, TermId};
 use numpy::PyArray1;
 use pyo3::intern;
 use pyo3::prelude::*;

@@ -18,6 +18,7 @@ mod terms;
 mod tests;
 mod unions;
 
+pub use crate::egraph::proof_log::{Entry, Log};
 pub use explanation::{Explanation, Inference, Lemma, Member, Part, Reason, Step, TermId};
 pub use prover::Prover;
 pub use unions::explain;

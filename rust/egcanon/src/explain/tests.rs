@@ -1,8 +1,8 @@
 //! What Python's tests can't reach: colliding hashes, Rust's own steps, and the stored log.
 
 use super::unions::with_hasher;
-use super::{Explanation, Prover, Reason, TermId};
-use crate::saturate::{Limits, Log, Symbols};
+use super::{Explanation, Log, Prover, Reason, TermId};
+use crate::saturate::{Limits, Symbols};
 use crate::support::hash::Hasher;
 use crate::tests::{Case, random_case};
 use crate::{Columns, EGraph, Image, Options, Pattern, Workers, canonicalize};

@@ -32,7 +32,6 @@ mod tests;
 pub use self::callbacks::{Callbacks, Match};
 pub use self::report::{Iteration, Limits, RuleStats, Saturation, Scheduler, StopReason};
 pub use self::symbols::Symbols;
-pub use crate::egraph::proof_log::{Entry, Log};
 pub use crate::matching::{MAX_COMMUTATIVE_ARITY, MAX_PATTERN_ROWS, Rule};
 use crate::{EGraph, Result, Stop};
 
