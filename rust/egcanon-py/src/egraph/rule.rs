@@ -79,16 +79,17 @@ impl Rule {
     fn __getnewargs_ex__<'py>(
         &self,
         py: Python<'py>,
-    ) -> PyResult<((&Py<PyAny>, &Py<PyAny>), Bound<'py, PyDict>)> {
+    ) -> PyResult<(Bound<'py, PyTuple>, Bound<'py, PyDict>)> {
         let keywords = [("name", self.name.as_any()), ("where", self.premises.as_any())];
         let keywords = keywords.into_py_dict(py)?;
         keywords.set_item("when", &self.when)?;
-        Ok(((&self.lhs, &self.rhs), keywords))
+        Ok((PyTuple::new(py, [&self.lhs, &self.rhs])?, keywords))
     }
 
     fn __repr__(&self, py: Python<'_>) -> PyResult<String> {
         let (name, text) = (self.name.bind(py), self.text(py)?);
-        let label = if name == &*text { String::new() } else { format!(" {}", name.repr()?) };
+        let label =
+            if *name == *text.as_str() { String::new() } else { format!(" {}", name.repr()?) };
         Ok(format!("<egcanon.Rule{label}: {text}>"))
     }
 
