@@ -54,6 +54,7 @@ def failing_ops():
         (lambda g: g.data(True), "c is True"),
         (lambda g: g.union_many([(0, 1), (0, "y")]), r"unions\[1\]\[1\] is 'y'"),
         (lambda g: g.to_image([99]), "names class 99"),
+        (lambda g: g.to_dot(99), "names class 99"),
         (lambda g: g.extract(99), "names class 99"),
         (lambda g: g.extract("x"), "no class is named 'x'"),
         (lambda g: g.extract(0, method="best"), "method is 'best'"),

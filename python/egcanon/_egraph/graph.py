@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from types import MemberDescriptorType
 from typing import Any, Literal, Protocol, TypeVar
 
 import numpy as np
@@ -19,7 +18,7 @@ from .._labels.labels import Labels
 from .._support.arguments import check_callback, map_ids
 from .._support.errors import InputError, StateError
 from .._support.types import Ids
-from . import saturation
+from . import saturation, subclasses
 from .explain.explanation import Explanation
 from .explain.growing import Explainer
 from .extraction import Costs, Snapshot, check_costs
@@ -219,8 +218,9 @@ class EGraph(_native.EGraph):
 
     def to_dot(self, around: ArrayLike | None = None, depth: int | None = None) -> str:
         """A Graphviz drawing. `around` and `depth` are as for `Image.to_dot`, with any ids."""
+        known = None if around is None else self._find_many(class_ids(around), "around")
         image = self.to_image()
-        classes = None if around is None else self._find_many(class_ids(around))
+        classes = None if known is None else self._find_many(known)
         return image.to_dot(around=classes, depth=depth)
 
     def copy(self: _Graph) -> _Graph:
@@ -229,7 +229,7 @@ class EGraph(_native.EGraph):
         twin._copy_from(self)
         twin._start, twin._folds, twin._analysis = self._start, self._folds, self._analysis
         twin._explainer, twin._snapshot = self._explainer, None
-        _set_attributes(twin, _subclass_attributes(self))
+        subclasses.set_attributes(twin, subclasses.attributes(self, EGraph))
         return twin
 
     __copy__ = copy
@@ -245,7 +245,7 @@ class EGraph(_native.EGraph):
             "fold": self._folds,
             "analysis": self._analysis,
             "proofs": self._explainer and self._explainer.stored(self),
-            "attributes": _subclass_attributes(self),
+            "attributes": subclasses.attributes(self, EGraph),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -259,7 +259,7 @@ class EGraph(_native.EGraph):
         self._restore(setup, (_native.Image(*columns), *rest))
         if self._explainer is not None:
             self._explainer.restore(self, proofs)
-        _set_attributes(self, state["attributes"])
+        subclasses.set_attributes(self, state["attributes"])
 
     def __repr__(self) -> str:
         try:
@@ -274,23 +274,6 @@ _NO_START = Start(Image([], [0], []))
 def blank_graph(kind: type[EGraph]) -> EGraph:
     """What a pickle's state is put into."""
     return _native.EGraph.__new__(kind)
-
-
-def _subclass_attributes(graph: EGraph) -> dict[str, Any]:
-    """What a subclass keeps in its `__dict__` or its slots."""
-    slots = (
-        name
-        for kind in type(graph).__mro__
-        if kind is not EGraph
-        for name, member in vars(kind).items()
-        if isinstance(member, MemberDescriptorType) and hasattr(graph, name)
-    )
-    return {**getattr(graph, "__dict__", {}), **{name: getattr(graph, name) for name in slots}}
-
-
-def _set_attributes(graph: EGraph, attributes: dict[str, Any]) -> None:
-    for name, value in attributes.items():
-        object.__setattr__(graph, name, value)
 
 
 def _checked_folds(fold: _Folds) -> list[tuple[Any, Callable[..., Any]]]:

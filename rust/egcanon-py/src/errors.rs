@@ -39,6 +39,13 @@ pub trait OrRaise<T> {
     fn or_raise(self) -> PyResult<T>;
 }
 
+impl OrRaise<()> for Result<(), hashbrown::TryReserveError> {
+    #[inline]
+    fn or_raise(self) -> PyResult<()> {
+        self.map_err(|_| to_python(egcanon::Error::OutOfMemory))
+    }
+}
+
 impl<T> OrRaise<T> for egcanon::Result<T> {
     #[inline]
     fn or_raise(self) -> PyResult<T> {

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use egcanon::Error;
 use egcanon::arithmetic::Operation;
 use hashbrown::HashMap;
-use pyo3::exceptions::PyException;
+use pyo3::exceptions::{PyException, PyMemoryError};
 use pyo3::prelude::*;
 use pyo3::types::PyString;
 use pyo3::{PyTraverseError, PyVisit};
@@ -73,7 +73,10 @@ impl Context {
     pub fn operators(&self, py: Python<'_>) -> PyResult<MutexGuard<'_, Operators>> {
         let mut operators = self.loaded_operators();
         if self.awaits_start.load(Relaxed) {
-            *operators = operators.with_start(self.start.bind(py))?;
+            *operators = operators.with_start(self.start.bind(py)).map_err(|error| {
+                let is_memory = error.is_instance_of::<PyMemoryError>(py);
+                if is_memory { to_python(Error::OutOfMemory) } else { error }
+            })?;
             self.awaits_start.store(false, Relaxed);
         }
         Ok(operators)

@@ -55,7 +55,8 @@ fn warn_of_ignored(py: Python<'_>, error: PyErr) -> PyResult<()> {
         return Err(error);
     }
     let message = format!(
-        "a fold or analysis function raised {:?} again, so the rebuild went on without the calls that failed",
+        "a fold or analysis function raised {:?} again, \
+         so the rebuild went on without the calls that failed",
         error.value(py)
     );
     let category = py.get_type::<PyRuntimeWarning>();
@@ -129,7 +130,7 @@ impl State {
         self.user != User::Anyone
     }
 
-    /// Tells of what a rebuild met and went past, whichever call it was that rebuilt.
+    /// Gives the warnings of a rebuild, whichever call it was that rebuilt.
     #[inline]
     fn warn(&mut self) -> PyResult<()> {
         let (ignored, literals) = (self.context.take_raised(), self.graph.take_joined_literals());

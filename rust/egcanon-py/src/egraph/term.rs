@@ -140,6 +140,7 @@ impl<'a, F: FnMut(&str) -> PyResult<u32>> Reader<'a, F> {
                 }
                 memory::push(&mut open, (tuple.clone(), 1)).or_raise()?;
             } else {
+                seen.try_reserve(1).or_raise()?;
                 seen.insert(next.as_ptr().addr(), self.push_node(&next, 0)?);
             }
             next = loop {
@@ -149,7 +150,7 @@ impl<'a, F: FnMut(&str) -> PyResult<u32>> Reader<'a, F> {
                     break tuple.get_item(*place - 1)?;
                 }
                 let node = self.push_node(&*tuple.get_borrowed_item(0)?, *place - 1)?;
-                seen.try_reserve(1).map_err(|_| egcanon::Error::OutOfMemory).or_raise()?;
+                seen.try_reserve(1).or_raise()?;
                 seen.insert(tuple.as_ptr().addr(), node);
                 open.pop();
             };

@@ -137,7 +137,7 @@ impl Operators {
 
     fn record(&mut self, py: Python<'_>, key: &Key, id: u32) -> PyResult<()> {
         match key {
-            Key::Text(text) => _ = self.texts.insert((*text).into(), id),
+            Key::Text(text) => _ = self.texts.insert(boxed(text)?, id),
             Key::Number(number) => _ = self.numbers.insert((*number).into(), id),
             Key::Other(key) => self.others.bind(py).set_item(key, id)?,
             Key::Id(_) => {}
@@ -222,10 +222,9 @@ impl Operators {
     /// Makes room for one more operator, and gives the least free id.
     fn make_room(&mut self) -> PyResult<u32> {
         memory::reserve(&mut self.added, 1).or_raise()?;
-        let room = self.entries.try_reserve(1).and(self.texts.try_reserve(1));
-        room.and(self.numbers.try_reserve(1))
-            .map_err(|_| egcanon::Error::OutOfMemory)
-            .or_raise()?;
+        self.entries.try_reserve(1).or_raise()?;
+        self.texts.try_reserve(1).or_raise()?;
+        self.numbers.try_reserve(1).or_raise()?;
         while self.entries.contains_key(&self.next) {
             self.next += 1;
         }
@@ -269,6 +268,12 @@ impl Operators {
         self.next = mark.next;
         Ok(())
     }
+}
+
+fn boxed(text: &str) -> PyResult<Box<str>> {
+    let mut copy = String::new();
+    copy.try_reserve_exact(text.len()).map_err(|_| egcanon::Error::OutOfMemory).or_raise()?;
+    Ok((copy + text).into())
 }
 
 /// A string with a lone surrogate has no UTF-8, and counts among the other operators.

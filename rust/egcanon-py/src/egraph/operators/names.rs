@@ -56,7 +56,9 @@ impl Operators {
         py: Python<'py>,
         image: Image,
     ) -> PyResult<(Image, Bound<'py, PyDict>)> {
-        let mut unused: HashSet<u32> = self.added.iter().copied().collect();
+        let mut unused = HashSet::<u32>::new();
+        unused.try_reserve(self.added.len()).or_raise()?;
+        unused.extend(&self.added);
         for op in image.commutative().iter().chain(image.ops()) {
             if unused.remove(op) && unused.is_empty() {
                 break;
@@ -71,6 +73,7 @@ impl Operators {
             let new = if is_own_id(id) { id } else { free.next().unwrap_or(id) };
             names.set_item(new, self.name(py, id))?;
             if new != id {
+                moved.try_reserve(1).or_raise()?;
                 moved.insert(id, new);
             }
         }

@@ -9,7 +9,7 @@ use pyo3::types::{PyInt, PyString};
 
 use super::{Constant, Entry, Key, Operators};
 use crate::egraph::numbers::{self, Bits};
-use crate::errors::InputError;
+use crate::errors::{InputError, OrRaise};
 
 #[derive(Clone, Default)]
 pub(super) struct Start {
@@ -30,6 +30,7 @@ impl Operators {
         table.start.is_file = start.getattr(intern!(py, "is_file"))?.extract()?;
         for item in start.call_method0(intern!(py, "operators"))?.try_iter()? {
             let (id, name): (u32, Bound<'_, PyAny>) = item?.extract()?;
+            table.make_room()?;
             let key = if name.hash().is_ok() { Some(table.key(&name)?) } else { None };
             let mut entry = Entry::new(&name, false)?;
             if let Some(key) = key {
@@ -38,6 +39,7 @@ impl Operators {
                     None => table.record(py, &key, id)?,
                 }
                 if let (Key::Text(text), true) = (key, table.start.is_file) {
+                    table.start.numerals.try_reserve(1).or_raise()?;
                     entry.constant = table.numeral(py, text, id);
                 }
             }
