@@ -14,7 +14,7 @@ use super::context::Context;
 use super::operators::Mark;
 use super::values::Analysis;
 use crate::columns;
-use crate::errors::{InputError, StateError};
+use crate::errors::{InputError, StateError, catching_panics};
 use crate::signals::interruptible_if_large;
 
 pub struct State {
@@ -82,7 +82,7 @@ impl EGraph {
                 if state.user == User::Anyone
                     || state.user == User::Callback(thread::current().id()) =>
             {
-                work(state).and_then(|result| state.warn().map(|()| result))
+                catching_panics(|| work(state))?.and_then(|result| state.warn().map(|()| result))
             }
             Some(_) => Err(in_use()),
         }
