@@ -4,7 +4,8 @@ use std::ops::Range;
 
 use super::lookup::Sweep;
 use super::progress::Progress;
-use crate::ids::{Id, Row};
+use crate::ids::{DenseId, Id, Row};
+use crate::support::word::Word;
 
 impl Sweep<'_> {
     /// If the row before `rows` was dropped, this compares them with the rows after its equal,
@@ -32,41 +33,56 @@ impl Sweep<'_> {
         progress: &mut Progress,
     ) -> usize {
         let len = rows.len();
-        let columns = |start: usize| {
-            let offsets = &self.offsets[start..][..=len];
-            let children = &self.children[offsets[0] as usize..offsets[len] as usize];
-            let heads = (&self.ops[start..][..len], &self.eclasses[start..][..len]);
-            (
-                heads,
-                &offsets[1..][..len],
-                offsets[0],
-                children,
-                &self.equal_rows.links()[start..][..len],
-            )
-        };
-        let ((ops, eclasses), ends, first_slot, children, links) = columns(rows.start);
-        let ((their_ops, their_classes), their_ends, their_first_slot, their_children, their_links) =
-            columns(original);
-        let slots = children.len().min(their_children.len());
-        let (children, their_children) = (&children[..slots], &their_children[..slots]);
+        let (ours, theirs) = (self.stretch(rows.start, len), self.stretch(original, len));
         let (classes, mut dropped, mut slot) = (self.classes, 0, 0);
         while dropped < len {
-            let end = ends[dropped] - first_slot;
-            let is_equal = ops[dropped] == their_ops[dropped]
-                && end == their_ends[dropped] - their_first_slot
-                && (slot..end as usize)
-                    .all(|at| classes.are_joined(children[at], their_children[at]));
+            let end = ours.end(dropped);
+            let is_equal = ours.ops[dropped] == theirs.ops[dropped]
+                && end == theirs.end(dropped)
+                && (slot..end).all(|at| classes.are_joined(ours.children[at], theirs.children[at]));
             if !is_equal {
                 break;
             }
             // A row that isn't in the index yet is a root, and no other thread links it.
-            links[dropped].set(their_links[dropped].get());
-            progress
-                .record_merge(classes.join::<SHARED>([eclasses[dropped], their_classes[dropped]]));
-            (dropped, slot) = (dropped + 1, end as usize);
+            ours.links[dropped].set(theirs.links[dropped].get());
+            let absorbed =
+                classes.join::<SHARED>([ours.eclasses[dropped], theirs.eclasses[dropped]]);
+            progress.record_merge(absorbed);
+            (dropped, slot) = (dropped + 1, end);
         }
         progress.tally.dropped_rows += dropped;
         progress.tally.dropped_slots += slot;
         dropped
+    }
+
+    #[inline]
+    fn stretch(&self, start: usize, len: usize) -> Stretch<'_> {
+        let first_slot = self.offsets[start];
+        Stretch {
+            ops: &self.ops[start..][..len],
+            eclasses: &self.eclasses[start..][..len],
+            links: &self.equal_rows.links()[start..][..len],
+            ends: &self.offsets[start + 1..][..len],
+            first_slot,
+            children: &self.children[first_slot as usize..],
+        }
+    }
+}
+
+/// The columns of some consecutive rows.
+struct Stretch<'a> {
+    ops: &'a [u32],
+    eclasses: &'a [DenseId],
+    links: &'a [Word<Row>],
+    ends: &'a [u32],
+    first_slot: u32,
+    children: &'a [DenseId],
+}
+
+impl Stretch<'_> {
+    /// Where a row's children end in `children`.
+    #[inline]
+    fn end(&self, row: usize) -> usize {
+        (self.ends[row] - self.first_slot) as usize
     }
 }

@@ -77,7 +77,7 @@ impl Sweep<'_> {
     }
 
     /// Returns whether the row was dropped.
-    #[inline(always)]
+    #[inline]
     pub fn sweep_row(&self, row: Row, progress: &mut Progress) -> bool {
         let (place, child_bound) = self.place(row);
         progress.used_bound = progress.used_bound.max(child_bound);
@@ -180,7 +180,7 @@ impl Sweep<'_> {
     }
 
     /// A row's place as its children's classes are now, and a bound that those are below.
-    #[inline(always)]
+    #[inline]
     fn place(&self, row: Row) -> (Place, u32) {
         let op = self.ops[row.index()];
         match &self.children[self.slots_of(row)] {
