@@ -1,4 +1,4 @@
-//! Every cut-off. But for extraction's, none of them changes a result, only the route to it.
+//! Every cut-off. Unless its section says otherwise, none changes a result, only the route to it.
 
 /// Rows or child slots that a thread takes at a time in a pass over a column. A shorter pass
 /// stays on the calling thread, because waking another costs about as much as the pass.

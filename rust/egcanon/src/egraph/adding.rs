@@ -93,8 +93,8 @@ impl EGraph {
         classes: &[u32],
         scratch: &mut Vec<Row>,
         stop: Stop,
-    ) -> Result<Leader> {
-        self.instantiate(term, classes, Origin::Derived, scratch, stop).map(|r| self.leader_of(r))
+    ) -> Result<u32> {
+        self.instantiate(term, classes, Origin::Derived, scratch, stop).map(|r| self.class_of(r).0)
     }
 
     /// Returns a row of the root's class. `rows` gets one for each node.
@@ -165,6 +165,8 @@ impl EGraph {
             memory::reserve(&mut self.given_rows, 1)?;
             self.costs.set(row, if let Origin::Row(cost) = origin { cost } else { 1.0 })?;
             self.given_rows.push(row);
+        } else {
+            self.costs.has_unset = true;
         }
         self.closure.add(self.new_row(op, &self.leaders), missed);
         let id = self.ids.issue(row);

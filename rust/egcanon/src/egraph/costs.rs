@@ -13,6 +13,8 @@ pub(super) struct Costs {
     by_row: Vec<f64>,
     /// No row costs more, so a cost that is as high lowers none, and no row needs to be read.
     ceiling: f64,
+    /// Whether any row may be unset, which a cost of 1 then sets.
+    pub has_unset: bool,
     /// The pairs of equal rows whose survivor has taken the lesser cost.
     pairs_passed: usize,
 }
@@ -30,7 +32,7 @@ impl Costs {
         let ones = || memory::filled(image.num_rows(), 1.0);
         let by_row = image.costs().map_or_else(ones, memory::copied)?;
         let ceiling = by_row.iter().copied().chain([1.0]).max_by(f64::total_cmp).unwrap_or(1.0);
-        Ok(Self { by_row, ceiling, pairs_passed: 0 })
+        Ok(Self { by_row, ceiling, has_unset: false, pairs_passed: 0 })
     }
 
     pub fn try_clone(&self) -> Result<Self> {
@@ -56,7 +58,8 @@ impl Costs {
     /// False if `cost` is sure not to lower the row's.
     #[inline]
     pub fn may_be_lowered_by(&self, row: Row, cost: f64) -> bool {
-        cost.total_cmp(&self.ceiling).is_lt() && cost.total_cmp(&self.get(row)).is_lt()
+        let may_count = cost.total_cmp(&self.ceiling).is_lt() || self.has_unset;
+        may_count && cost.total_cmp(&self.get(row)).is_lt()
     }
 
     #[inline]
@@ -67,10 +70,7 @@ impl Costs {
         if self.get(row).is_nan() {
             self.pass_to_survivors(closure)?;
         }
-        match lesser(or_one(self.get(row)), cost) {
-            least if least.total_cmp(&cost).is_eq() => self.set(row, cost),
-            _ => Ok(()),
-        }
+        self.set(row, lesser(or_one(self.get(row)), cost))
     }
 
     #[cold]
@@ -91,7 +91,7 @@ impl Costs {
         for (&cost, row) in self.by_row.iter().zip(row_map) {
             by_row[row.index()] = lesser(by_row[row.index()], cost);
         }
-        Ok(Self { by_row, ceiling: self.ceiling, pairs_passed: 0 })
+        Ok(Self { by_row, pairs_passed: 0, ..*self })
     }
 
     /// The cost column of the image that `row_map` leads to, or None if every row costs 1.

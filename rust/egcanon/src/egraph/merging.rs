@@ -133,9 +133,10 @@ impl EGraph {
         self.classes.reserve_merges(1)?;
         self.record(cause.entry)?;
         if let Some((loser, winner)) = self.closure.unite_and_prefetch(a.row(), b.row()) {
-            let by_congruence = self.classes.sorts.as_ref().map_or(0, |sorts| sorts.joined.len());
+            // Only literals that congruence joins are reported, and not those joined on purpose.
+            let reported = self.classes.sorts.as_ref().map_or(0, |sorts| sorts.joined.len());
             self.classes.merge(loser, winner);
-            self.classes.sorts.iter_mut().for_each(|sorts| sorts.joined.truncate(by_congruence));
+            self.classes.sorts.iter_mut().for_each(|sorts| sorts.joined.truncate(reported));
             self.counts.merges += 1;
         }
         Ok(true)

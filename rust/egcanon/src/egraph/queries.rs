@@ -115,6 +115,8 @@ impl EGraph {
         self.rebuild(stop)?;
         // If the update fails, no changes are kept, and so the index is dropped.
         let mut changes = self.classes.changes.take().unwrap_or_default();
+        changes.touched.sort_unstable();
+        changes.touched.dedup();
         changes.touched.retain(|&id| self.find(id) == Some(id));
         index.update(self, &changes, &self.workers)?;
         changes.first_new_row = self.closure.num_rows();

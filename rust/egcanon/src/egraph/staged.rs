@@ -10,9 +10,12 @@ use crate::image::validate;
 use crate::{Result, memory};
 
 impl EGraph {
-    /// Whether new rows may wait for their ids. An analysis needs each at once.
+    /// Whether new rows may wait for their ids. An analysis needs each at once, and a row that
+    /// went straight into a typed class could join it to another type unchecked.
     pub(crate) fn takes_staged_rows(&self) -> bool {
-        !self.has_analysis() && self.ids.stays_below(stand_in(Row(0)))
+        !self.has_analysis()
+            && self.classes.sorts.is_none()
+            && self.ids.stays_below(stand_in(Row(0)))
     }
 
     /// Appends the rows. They are found only after [`settle`](Self::settle).
@@ -41,7 +44,7 @@ impl EGraph {
         }
         self.counts.rows_made += rows;
         self.counts.slots += slots;
-        self.classes.has_unnamed = true;
+        (self.classes.has_unnamed, self.costs.has_unset) = (true, true);
         Ok(())
     }
 

@@ -17,7 +17,7 @@ pub(crate) type Epoch = u64;
 pub(crate) trait Source: Sync {
     fn is_commutative(&self, op: u32) -> bool;
     fn representative(&self, id: u32) -> u32;
-    /// Whether a row that is in the graph may be matched.
+    /// Whether one of the graph's rows isn't subsumed.
     fn is_matchable(&self, op: u32, children: &[u32]) -> bool;
     /// Visits each live row from `first` on: its number, its operator, its class and children.
     fn visit_rows(
@@ -52,7 +52,8 @@ pub(crate) struct Index {
     wasted_scans: usize,
 }
 
-/// For each class id, the tuples that hold it, among places where others have since moved in.
+/// For each class id, the places of the tuples that hold it. An entry goes stale when its
+/// relation is compacted, so each is checked before use.
 #[derive(Clone, Default)]
 struct Mentions {
     chains: Chains,

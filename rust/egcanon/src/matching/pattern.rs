@@ -4,7 +4,7 @@ use crate::error::refuse;
 use crate::{MAX_CHILD_SLOTS, MAX_ID, MAX_ROWS, Result, memory};
 
 /// A term that may hold numbered variables. It is a DAG whose nodes come after their children,
-/// and the last node is the root.
+/// and the last node is the root. A node that the root doesn't reach is matched or added all the same.
 ///
 /// ```
 /// // f(?0, ?0), where f is operator 7.

@@ -27,7 +27,7 @@ impl Plans {
         self.chosen.clear();
         self.seen = seen;
         let atoms = &self.query.atoms;
-        let mut new = 0;
+        let (mut new, mut all) = (0, 0);
         for (place, atom) in atoms.iter().enumerate() {
             let relation = &index.relations[atom.relation];
             if relation.tuples.len == 0 {
@@ -35,10 +35,9 @@ impl Plans {
             }
             let count = relation.tuples.len - relation.first_after(seen);
             self.chosen.extend((count > 0).then_some(place));
-            new += count;
+            (new, all) = (new + count, all + relation.tuples.len);
         }
-        let top = index.relations[atoms[self.query.top].relation].tuples.len;
-        let is_mostly_new = new * TUPLES_PER_NEW_TUPLE > top * atoms.len();
+        let is_mostly_new = new * TUPLES_PER_NEW_TUPLE > all;
         if new > 0 && (seen == 0 || is_mostly_new || atoms.len() > MAX_ATOMS_TO_START_FROM_EACH) {
             self.chosen.clear();
             self.chosen.push(atoms.len());

@@ -171,11 +171,8 @@ impl<'a> Planner<'a> {
             Goal::Atom(atom) => atom,
             Goal::Child { variable, .. } if self.is_bound(variable) => return Narrowness::Filter,
             Goal::Child { variable, .. } => {
-                let uses = |goal: &&Goal| match **goal {
-                    Goal::Atom(atom) => self.query.variables(atom).contains(&variable),
-                    Goal::Child { variable: other, .. } => other == variable,
-                };
-                let joins = self.goals.iter().filter(uses).nth(1).is_some();
+                let is_output = variable + 1 < self.query.outputs.len();
+                let joins = self.variables[variable].uses > 1 + usize::from(is_output);
                 return if joins { Narrowness::JoiningChild } else { Narrowness::FreeChild };
             }
         };

@@ -42,7 +42,7 @@ impl Rule {
         guarded: bool,
     ) -> Result<Self> {
         let matched = || std::iter::once(&lhs).chain(premises.iter().map(|(_, pattern)| pattern));
-        let rows: usize = matched().map(Pattern::num_rows).sum();
+        let rows: usize = matched().map(|pattern| pattern.num_rows().max(1)).sum();
         if rows > MAX_PATTERN_ROWS {
             refuse!("the left side has {rows} operators, but the limit is {MAX_PATTERN_ROWS}");
         }

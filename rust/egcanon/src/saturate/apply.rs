@@ -170,6 +170,8 @@ impl<'a> Applier<'a> {
         graph.rebuild(stop).map(drop)
     }
 
+    /// Takes a few matches at a time: it adds all of their right sides, and only then joins classes.
+    /// A look-up across a pending union would hit or miss by which leader had won it.
     fn apply_each(
         &mut self,
         graph: &mut EGraph,
@@ -181,26 +183,36 @@ impl<'a> Applier<'a> {
             return Ok(());
         }
         graph.name_classes()?;
-        let (mut built, mut clock) = (built.iter(), Instant::now());
-        let mut matches = matches.iter(self.rules).zip(1usize..).peekable();
-        while let Some(((rule, found), count)) = matches.next() {
-            if count.is_multiple_of(MATCHES_PER_POLL) {
-                poll(stop)?;
-            }
-            let Some(rhs) = self.rules[rule].rhs().or_else(|| built.next()) else { break };
-            if !self.has_room(graph, rhs, &found[1..], stop)? {
-                self.is_full = true;
-                break;
-            }
-            self.apply(graph, rule, rhs, found, stop).map_err(|error| match error {
-                Error::Contradiction { constants, .. } => {
-                    Error::Contradiction { constants, rule: Some(rule) }
+        let (rules, mut built) = (self.rules, built.iter());
+        let mut matches = matches.iter(rules).peekable();
+        let mut added = Vec::with_capacity(MATCHES_PER_POLL);
+        while let Some(&(rule, _)) = matches.peek().filter(|_| !self.is_full) {
+            let mut clock = Instant::now();
+            while added.len() < MATCHES_PER_POLL
+                && let Some((_, found)) = matches.next_if(|&(next, _)| next == rule)
+                && let Some(rhs) = rules[rule].rhs().or_else(|| built.next())
+            {
+                self.is_full = !self.has_room(graph, rhs, &found[1..], stop)?;
+                if self.is_full {
+                    break;
                 }
-                other => other,
-            })?;
-            if matches.peek().is_none_or(|((next, _), _)| *next != rule) {
-                self.charge(rule, &mut clock);
+                let before = graph.version();
+                let class = graph.add_derived(rhs, &found[1..], &mut self.scratch, stop);
+                let class = class.map_err(|error| blame(error, rule))?;
+                added.push((found, rhs, class, graph.version() != before));
             }
+            for (found, rhs, class, has_added) in added.drain(..) {
+                let [root, class] = [found[0], class].map(|id| graph.leader_of_id(id));
+                if class != root {
+                    let built = rules[rule].rhs().is_none().then_some(rhs);
+                    let entry = self.entry(graph, rule, found, built)?;
+                    graph.unite(root, class, Cause { rule: Some(rule), entry })?;
+                }
+                self.stats[rule].changes += u64::from(has_added || class != root);
+            }
+            self.charge(rule, &mut clock);
+            graph.close(stop)?;
+            poll(stop)?;
         }
         Ok(())
     }
@@ -228,26 +240,6 @@ impl<'a> Applier<'a> {
         Ok(rows.sum::<usize>() <= self.room(graph))
     }
 
-    fn apply(
-        &mut self,
-        graph: &mut EGraph,
-        rule: usize,
-        rhs: &Pattern,
-        found: &[u32],
-        stop: Stop,
-    ) -> Result<()> {
-        let before = graph.version();
-        let class = graph.add_derived(rhs, &found[1..], &mut self.scratch, stop)?;
-        let root = graph.leader_of_id(found[0]);
-        if class != root {
-            let built = self.rules[rule].rhs().is_none().then_some(rhs);
-            let entry = self.entry(graph, rule, found, built)?;
-            graph.unite(root, class, Cause { rule: Some(rule), entry })?;
-        }
-        self.stats[rule].changes += u64::from(graph.version() != before);
-        Ok(())
-    }
-
     /// The proof log's entry for a match, if there is a log.
     #[inline]
     fn entry(
@@ -268,5 +260,15 @@ impl<'a> Applier<'a> {
     fn charge(&mut self, rule: usize, clock: &mut Instant) {
         let started = std::mem::replace(clock, Instant::now());
         self.stats[rule].seconds += (*clock - started).as_secs_f64();
+    }
+}
+
+/// Names the rule whose right side folded to a contradiction.
+fn blame(error: Error, rule: usize) -> Error {
+    match error {
+        Error::Contradiction { constants, .. } => {
+            Error::Contradiction { constants, rule: Some(rule) }
+        }
+        other => other,
     }
 }

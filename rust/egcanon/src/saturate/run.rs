@@ -1,6 +1,5 @@
 //! The iterations of one saturation, and why they stop.
 
-use std::cell::Cell;
 use std::time::Instant;
 
 use super::apply::{Accepted, Applier};
@@ -49,7 +48,6 @@ pub(super) fn saturate(
         let (plans, backoff) = (Plans::new(rule, index, graph)?, Backoff::new(graph.num_rows()));
         progress.push(Progress { plans, seen, backoff, is_resting: false });
     }
-    graph.rebuild(stop)?;
     let mut run = Run {
         progress,
         applier: Applier::new(graph, rules, limits.max_rows.unwrap_or(usize::MAX)),
@@ -74,17 +72,15 @@ impl Run<'_> {
         deadline: Option<Instant>,
         stop: Stop,
     ) -> Result<StopReason> {
-        let is_late = || deadline.is_some_and(|deadline| Instant::now() >= deadline);
-        let is_cut = Cell::new(false);
         // The version of the graph whose matches have all been applied, if there is one.
         let mut searched = None;
+        let mut is_cut = !in_time(graph, deadline, stop, |g, s| g.rebuild(s).map(drop))?;
         loop {
             if callbacks.is_done(graph)? {
                 return Ok(StopReason::Until);
-            } else if is_cut.get() {
+            } else if is_cut || !in_time(graph, deadline, stop, |g, s| g.rebuild(s).map(drop))? {
                 return Ok(StopReason::TimeLimit);
             }
-            graph.rebuild(stop)?;
             let (rows, count) = (graph.num_rows(), self.iterations.len());
             if self.applier.is_full || self.limits.max_rows.is_some_and(|most| rows > most) {
                 return Ok(StopReason::MaxRows);
@@ -92,19 +88,13 @@ impl Run<'_> {
                 return Ok(StopReason::Saturated);
             } else if self.limits.max_iterations.is_some_and(|most| count >= most) {
                 return Ok(StopReason::MaxIterations);
-            } else if is_late() {
+            } else if is_late(deadline) {
                 return Ok(StopReason::TimeLimit);
             }
 
             let (started, version, before) = (Instant::now(), graph.version(), self.totals());
-            let mut stop_or_late = || {
-                is_cut.set(is_late());
-                is_cut.get() || stop()
-            };
-            match self.iteration(graph, index, callbacks, &mut stop_or_late) {
-                Err(Error::Interrupted) if is_cut.get() => finish_late(graph, stop)?,
-                other => other?,
-            }
+            is_cut =
+                !in_time(graph, deadline, stop, |g, s| self.iteration(g, index, callbacks, s))?;
             let after = self.totals();
             let iteration = Iteration {
                 rows: graph.num_rows(),
@@ -220,9 +210,26 @@ fn run_callbacks(
     applier.apply_accepted(graph, accepted, stop)
 }
 
-/// Finishes the rebuild that the time limit interrupted. An analysis might go on for ever, so what
-/// it has left to do waits for the next rebuild.
-fn finish_late(graph: &mut EGraph, stop: Stop) -> Result<()> {
-    graph.close(stop)?;
-    graph.name_classes()
+fn is_late(deadline: Option<Instant>) -> bool {
+    deadline.is_some_and(|deadline| Instant::now() >= deadline)
+}
+
+/// Does `work` until the deadline, and says whether it finished. If not, the rounds still run to
+/// their end. An analysis might go on for ever, so what it has left waits for the next rebuild.
+fn in_time(
+    graph: &mut EGraph,
+    deadline: Option<Instant>,
+    stop: Stop,
+    work: impl FnOnce(&mut EGraph, Stop) -> Result<()>,
+) -> Result<bool> {
+    let mut is_cut = false;
+    let outcome = work(graph, &mut || {
+        is_cut = is_late(deadline);
+        is_cut || stop()
+    });
+    if is_cut && outcome == Err(Error::Interrupted) {
+        graph.close(stop)?;
+        return graph.name_classes().map(|()| false);
+    }
+    outcome.map(|()| true)
 }

@@ -44,8 +44,8 @@ pub(super) struct Scratch {
     wide: Vec<Leader>,
 }
 
-/// One node of a right side, for a group of matches.
-struct Node<'a> {
+/// Finds or stages one node of a right side, for a group of matches.
+struct Resolver<'a> {
     graph: &'a EGraph,
     op: u32,
     /// For the root, the matched classes, into which new rows go straight.
@@ -103,7 +103,7 @@ impl Stager {
                 PatternNode::Row { op, children } => (op, children),
             };
             self.staging.reserve(table, graph.closure(), len, children.len())?;
-            let node = Node {
+            let node = Resolver {
                 graph,
                 op,
                 roots: (index + 1 == rhs.len()).then_some(roots),
@@ -144,7 +144,7 @@ impl Stager {
     }
 }
 
-impl Node<'_> {
+impl Resolver<'_> {
     /// A pipeline: a row's table slot is fetched, later its candidate, and later still that one's
     /// leader. Then the rows that weren't found are staged.
     #[inline(never)]
@@ -209,8 +209,11 @@ impl Node<'_> {
             return;
         }
         let before = self.staging.len();
-        let may_add = before < self.max_rows && !self.graph.may_fold(new.op, new.children);
         let class = self.roots.map(|roots| roots[index]);
+        // Two lanes may stage one root, whose classes would then merge with no check of constants.
+        let may_add = before < self.max_rows
+            && !self.graph.may_fold(new.op, new.children)
+            && !class.is_some_and(|class| self.graph.has_constant(class));
         self.classes[index] =
             self.staging.find_or_stage(self.table, self.graph.closure(), new, class, may_add);
         self.adds[index] |= self.staging.len() > before;

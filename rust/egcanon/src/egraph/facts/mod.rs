@@ -33,7 +33,7 @@ pub(super) struct Facts {
     /// Rows that need a look in any case.
     queued: Vec<Row>,
     /// Representatives whose constant or value changed, while a rule with a callback wants to know.
-    touched: Option<Vec<u32>>,
+    pub touched: Option<Vec<u32>>,
     retries: Retries,
 }
 
@@ -124,14 +124,20 @@ impl EGraph {
         self.classes.facts.as_ref().is_some_and(|facts| facts.folder.is_some())
     }
 
+    /// Whether a class has a constant. A staged one has none.
+    #[inline]
+    pub(crate) fn has_constant(&self, class: Leader) -> bool {
+        self.classes.facts.as_ref().is_some_and(|facts| {
+            let id = self.classes.least.get(class.0 as usize);
+            id.is_some_and(|id| facts.constants.contains_key(id))
+        })
+    }
+
     /// Whether a new row would be a constant, or might fold to one.
     #[inline]
     pub(crate) fn may_fold(&self, op: u32, children: &[Leader]) -> bool {
         self.classes.facts.as_ref().is_some_and(|facts| {
-            let is_constant = |&child: &Leader| {
-                let id = self.classes.least.get(child.0 as usize);
-                id.is_some_and(|id| facts.constants.contains_key(id))
-            };
+            let is_constant = |&child: &Leader| self.has_constant(child);
             facts.is_constant_leaf(op, children.len())
                 || (!children.is_empty() && children.iter().all(is_constant))
         })
@@ -164,12 +170,16 @@ impl EGraph {
         Ok(row)
     }
 
-    /// Joins a class to the leaf that one of its rows folds to.
+    /// Joins a class to the leaf that one of its rows folds to, unless their types differ.
     fn join_fold(&mut self, class: ClassId, fold: &Fold) -> Result<()> {
         let Fold { op, value, ref constants } = *fold;
         let leaf =
             self.insert(value, std::iter::empty::<fn(&Self) -> Leader>(), Origin::Derived)?;
         let (class, leaf) = (self.leader_of_id(class.0), self.leader_of(leaf));
+        let sorts = self.classes.sorts.as_ref();
+        if sorts.and_then(|sorts| sorts.mismatch(self.id_of(class), self.id_of(leaf))).is_some() {
+            return Ok(());
+        }
         let log = self.log.as_mut().filter(|_| class != leaf);
         let at = log.map(|log| log.push_words(constants)).transpose()?;
         let entry = at.map(|at| Entry::Fold { op, arity: constants.len() as u32, value, at });

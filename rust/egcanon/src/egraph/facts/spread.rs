@@ -62,11 +62,15 @@ impl EGraph {
     pub(in crate::egraph) fn spread_facts(&mut self, stop: Stop) -> Result<()> {
         self.join_values()?;
         self.compare_constants()?;
+        let facts = self.facts();
+        if facts.changed.len() + facts.mixed.len() + facts.queued.len() > 0 {
+            // Whether any row is then queued depends on the leaders, and so ids mustn't wait for that.
+            self.name_classes()?;
+        }
         self.queue_parents()?;
         if self.facts().queued.is_empty() {
             return Ok(());
         }
-        self.name_classes()?;
         let visits = self.visits()?;
         let mut folds: Vec<(ClassId, Fold)> = Vec::new();
         let facts = self.facts();
