@@ -76,6 +76,10 @@ def test_a_written_graph_can_be_saturated_further(run, name):
     assert egcanon.read(name).num_rows == found["rows_after"]
 
 
+def test_a_string_stays_apart_from_the_number_that_it_spells(run):
+    assert run('term (f 1 "1" "2.5" "a b")', "--json")["terms"] == ['(f 1 "1" "2.5" "a b")']
+
+
 def test_shared_subterms_are_named_once(run):
     found = run("term (f (g x) (g x))\nterm (g x)", "--json")
     assert (found["shared"], found["terms"]) == (["$1 = (g x)"], ["(f $1 $1)", "$1"])

@@ -104,14 +104,15 @@ def execute(args: argparse.Namespace) -> int:
         found = None
         if roots:
             found = graph.extract(roots, method=args.method, time_limit=args.time_limit)
+    text = "" if found is None else found._text(quote_numerals=args.graph is None)
     if args.json:
         after = {"rows_after": graph.num_rows, "classes_after": graph.num_classes}
         files = {"file": args.file, "graph": args.graph, "output": args.output}
-        print_json(files | before | after | report.to_dict() | _as_json(found) | why)
+        print_json(files | before | after | report.to_dict() | _as_json(found, text) | why)
         return errors.OK
     sizes = f"{counted(before['rows'], 'row')} in {counted(before['classes'], 'class', 'classes')}"
     print(f"{printable(args.file)}: {counted(len(program.rules), 'rule')}, {sizes}\n\n{report}\n")
-    print(_as_text(found))
+    print(_as_text(found, text))
     if why:
         print(f"\n{why['explanation']['text']}")
     for path in filter(None, (args.output, args.plot)):
@@ -199,16 +200,16 @@ def _with_steps(
     return ContradictionError(f"{error}\n{error.explanation}", error.constants, error.rule)
 
 
-def _as_json(found: Extraction | None) -> dict[str, Any]:
+def _as_json(found: Extraction | None, text: str) -> dict[str, Any]:
     if found is None:
         return {"shared": [], "terms": [], "tree_cost": 0.0, "dag_cost": 0.0}
-    lines, roots = found.term().split("\n"), len(found.roots)
+    lines, roots = text.split("\n"), len(found.roots)
     costs = {"tree_cost": found.tree_cost, "dag_cost": found.dag_cost}
     return {"shared": lines[:-roots], "terms": lines[-roots:]} | costs
 
 
-def _as_text(found: Extraction | None) -> str:
+def _as_text(found: Extraction | None, text: str) -> str:
     if found is None:
         return "The graph names no roots, so there is no term to print."
     costs = f"DAG cost {found.dag_cost:.12g}, tree cost {found.tree_cost:.12g}"
-    return f"Cheapest {'term' if len(found.roots) == 1 else 'terms'} ({costs}):\n{found.term()}"
+    return f"Cheapest {'term' if len(found.roots) == 1 else 'terms'} ({costs}):\n{text}"

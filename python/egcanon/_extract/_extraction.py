@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -9,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from .._image.image import Image
-from .._labels.names import name_of, text_of
+from .._labels.names import name_of
 from .._native import parse
 from .._support.errors import InputError
 from .._support.types import Ids
@@ -41,11 +42,22 @@ class Extraction:
 
     def term(self) -> str:
         """S-expressions: a line `$k = ...` for each shared subterm, then a line for each root."""
-        chosen = self._chosen(lambda op: atom(text_of(self._image.op_names, op)))
-        nodes = {eclass: Node(label, children) for eclass, label, children in chosen}
-        return format_terms(nodes, self.roots.tolist())
+        return self._text(quote_numerals=False)
 
     __str__ = term
+
+    def _text(self, *, quote_numerals: bool) -> str:
+        """A file's operators are all strings, so there "1" stands for the number."""
+
+        def label(op: int) -> str:
+            name = name_of(self._image.op_names, op)
+            text = atom(str(name))
+            is_numeral = quote_numerals and text == name and _is_other_text(name)
+            return json.dumps(name, ensure_ascii=False) if is_numeral else text
+
+        chosen = self._chosen(label)
+        nodes = {eclass: Node(label, children) for eclass, label, children in chosen}
+        return format_terms(nodes, self.roots.tolist())
 
     @property
     def terms(self) -> list[Any]:
