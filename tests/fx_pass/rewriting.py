@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import replace
+from itertools import cycle
 
 import torch
 from torch.fx import GraphModule, symbolic_trace
@@ -18,6 +19,12 @@ TRACERS = ("symbolic_trace", "make_fx", "export", "decomposed", "dynamo")
 
 # On so slow a machine, even small tensors are worth a rewrite.
 SLOW = replace(DEFAULT_MACHINE, peak_flops_per_second=1e4, sustained_bytes_per_second=1e5)
+
+
+def with_two_tracers(names):
+    """Pair each name with a tracer that records Python calls, and one that records ATen calls."""
+    pairs = cycle([("symbolic_trace", "make_fx"), ("dynamo", "export"), ("dynamo", "make_fx")])
+    return [(tracer, name) for name, pair in zip(names, pairs, strict=False) for tracer in pair]
 
 
 def counting():

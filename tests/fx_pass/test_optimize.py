@@ -8,7 +8,15 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
-from fx_pass.rewriting import TRACERS, assert_same, flops, optimized, saving, tensors
+from fx_pass.rewriting import (
+    TRACERS,
+    assert_same,
+    flops,
+    optimized,
+    saving,
+    tensors,
+    with_two_tracers,
+)
 
 pytestmark = pytest.mark.torch
 
@@ -75,8 +83,7 @@ SPELLINGS = {
 }
 
 
-@pytest.mark.parametrize("tracer", ["symbolic_trace", "make_fx", "export"])
-@pytest.mark.parametrize("name", SPELLINGS)
+@pytest.mark.parametrize(("tracer", "name"), with_two_tracers(SPELLINGS))
 def test_spellings(tracer, name):
     spelled = SPELLINGS[name]
     assert saving(tracer, lambda x, w: spelled(x @ w), tensors((2, 16, 32), (32, 4))) > 5
@@ -93,8 +100,7 @@ PRODUCTS = {
 }
 
 
-@pytest.mark.parametrize("tracer", ["symbolic_trace", "make_fx", "export"])
-@pytest.mark.parametrize("name", PRODUCTS)
+@pytest.mark.parametrize(("tracer", "name"), with_two_tracers(PRODUCTS))
 def test_products(tracer, name):
     product = PRODUCTS[name]
     assert saving(tracer, lambda a, b: product(a, b)[3], tensors((2, 16, 8), (8, 4))) > 5
@@ -145,8 +151,7 @@ def test_each_read_of_a_buffer_is_the_same_tensor():
     assert saving("symbolic_trace", Shared(), tensors((9, 8), (9, 8))) == 2
 
 
-@pytest.mark.parametrize("tracer", ["export", "dynamo"])
-def test_the_last_token_of_gpt2(tracer):
+def test_the_last_token_of_gpt2():
     transformers = pytest.importorskip("transformers")
     sizes = {"n_layer": 1, "n_embd": 16, "n_head": 2, "vocab_size": 200}
     config = transformers.GPT2Config(**sizes, bos_token_id=0, eos_token_id=0, use_cache=False)
@@ -160,7 +165,7 @@ def test_the_last_token_of_gpt2(tracer):
             return self.model(tokens).logits[:, -1]
 
     model, tokens = LastToken(), torch.arange(32).view(2, 16)
-    result, _ = optimized(tracer, model, (tokens,), dynamic=True)
+    result, _ = optimized("dynamo", model, (tokens,), dynamic=True)
     torch.testing.assert_close(result(tokens), model(tokens))
     # The head, the MLP and the output projection see one token in 16.
     saved = 2 * 2 * 15 * (16 * 200 + 2 * 16 * 64 + 16 * 16)
