@@ -62,6 +62,9 @@ impl EGraph {
 
     /// Rebuilds, and gives each distinct match: its class, and then each variable's.
     pub fn matches(&mut self, pattern: &Pattern, stop: Stop) -> Result<Vec<u32>> {
+        if pattern.variables().next().is_none() && self.subsumed.is_empty() {
+            return Ok(Vec::from_iter(self.lookup(pattern, &[], stop)?));
+        }
         let rule = Rule::new(pattern.clone(), None, Vec::new(), false)?;
         if self.is_saturating {
             // The saturation has the index, and it must stay as it is.
