@@ -203,3 +203,13 @@ def test_rows_that_callbacks_add_or_build_stop_at_the_row_limit():
         assert graph.saturate([Rule("(f ?a)", rhs)], max_rows=3000).stop == "max_rows"
         assert 3000 < graph.num_rows <= 3150
     assert len(offered) < 50
+
+
+def test_a_cascade_of_folds_stops_at_the_row_limit_and_is_finished_later():
+    graph, term = EGraph(fold={"+": operator.add}), "x"
+    for _ in range(500):
+        term = ("+", term, 1)
+    root = graph.add_term(term)
+    assert graph.saturate([Rule("x", "1")], max_rows=600).stop == "max_rows"
+    assert graph.num_rows == 630
+    assert graph.constant(root) == 501

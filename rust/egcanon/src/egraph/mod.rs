@@ -125,7 +125,7 @@ impl EGraph {
     /// A copy that behaves as the original does from here on.
     pub fn try_clone(&self) -> Result<Self> {
         let mut classes = self.classes.try_clone()?;
-        classes.facts.iter_mut().for_each(|facts| facts.touched = None);
+        classes.facts.iter_mut().for_each(|facts| (facts.touched, facts.row_limit) = (None, None));
         classes.changes = classes.changes.filter(|_| self.index.is_some());
         Ok(Self {
             closure: self.closure.try_clone()?,

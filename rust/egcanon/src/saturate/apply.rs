@@ -32,6 +32,7 @@ pub(super) struct Applier<'a> {
     max_rows: usize,
     /// The most rows that matches may bring the graph to. Later merges often take it down again.
     ceiling: usize,
+    pub fold_ceiling: usize,
     /// Each rule's place in the proof log, if there is one.
     logged_rules: Vec<u32>,
     scratch: Vec<Row>,
@@ -40,8 +41,9 @@ pub(super) struct Applier<'a> {
 impl<'a> Applier<'a> {
     pub fn new(graph: &mut EGraph, rules: &'a [Rule], max_rows: usize) -> Self {
         // Half of the spare rows are kept for the leaves that a rebuild's folds add.
-        let spare = (max_rows / ROWS_PER_SPARE_ROW) >> usize::from(graph.has_folder());
-        let ceiling = max_rows.saturating_add(spare);
+        let spare = max_rows / ROWS_PER_SPARE_ROW;
+        let [ceiling, fold_ceiling] = [spare >> usize::from(graph.has_folder()), spare]
+            .map(|spare| max_rows.saturating_add(spare));
         let logged_rules = graph.proof_log_mut().map_or_else(Vec::new, |log| {
             let mut places: hashbrown::HashMap<_, _> = log.rules.iter().cloned().zip(0..).collect();
             let place = |rule: &Rule| {
@@ -53,7 +55,16 @@ impl<'a> Applier<'a> {
             rules.iter().map(place).collect()
         });
         let stats = vec![RuleStats::default(); rules.len()];
-        Self { rules, stats, is_full: false, max_rows, ceiling, logged_rules, scratch: Vec::new() }
+        Self {
+            rules,
+            stats,
+            is_full: false,
+            max_rows,
+            ceiling,
+            fold_ceiling,
+            logged_rules,
+            scratch: Vec::new(),
+        }
     }
 
     /// The rows that the graph may still gain.
@@ -130,17 +141,11 @@ impl<'a> Applier<'a> {
             poll(stop)?;
             let rule = &self.rules[place];
             let found = Match { rule: place, root: words[0], bindings: &words[1..] };
-            let mut is_accepted = !rule.is_guarded() || callbacks.accepts(graph, found)?;
-            if is_accepted && rule.rhs().is_none() {
-                let built = callbacks.build(graph, found)?;
-                is_accepted = built.is_some();
-                if let Some(built) = built {
-                    built.check("the right side", rule.num_variables())?;
-                    accepted.size += built.len();
-                    memory::push(&mut accepted.built, built)?;
-                }
-            }
-            if is_accepted {
+            // A callback's own calls must be able to finish their rebuilds.
+            let limit = graph.limit_folds(None);
+            let is_accepted = ask(graph, rule, found, callbacks, accepted);
+            graph.limit_folds(limit);
+            if is_accepted? {
                 accepted.size += 1;
                 accepted.matches.push(place, words.iter().copied())?;
             }
@@ -261,6 +266,25 @@ impl<'a> Applier<'a> {
         let started = std::mem::replace(clock, Instant::now());
         self.stats[rule].seconds += (*clock - started).as_secs_f64();
     }
+}
+
+/// Whether the callbacks accept a match. A right side that they build goes into `accepted`.
+fn ask(
+    graph: &mut EGraph,
+    rule: &Rule,
+    found: Match,
+    callbacks: &mut dyn Callbacks,
+    accepted: &mut Accepted,
+) -> Result<bool> {
+    if rule.is_guarded() && !callbacks.accepts(graph, found)? {
+        return Ok(false);
+    } else if rule.rhs().is_some() {
+        return Ok(true);
+    }
+    let Some(built) = callbacks.build(graph, found)? else { return Ok(false) };
+    built.check("the right side", rule.num_variables())?;
+    accepted.size += built.len();
+    memory::push(&mut accepted.built, built).map(|()| true)
 }
 
 /// Names the rule whose right side folded to a contradiction.

@@ -74,12 +74,17 @@ impl Run<'_> {
     ) -> Result<StopReason> {
         // The version of the graph whose matches have all been applied, if there is one.
         let mut searched = None;
-        let mut is_cut = !in_time(graph, deadline, stop, |g, s| g.rebuild(s).map(drop))?;
+        let bounds = Bounds { deadline, rows: self.applier.fold_ceiling };
+        let rebuild = |graph: &mut EGraph, stop: Stop| graph.rebuild(stop).map(drop);
+        let mut cut = bounds.run(graph, stop, rebuild)?;
         loop {
             if callbacks.is_done(graph)? {
                 return Ok(StopReason::Until);
-            } else if is_cut || !in_time(graph, deadline, stop, |g, s| g.rebuild(s).map(drop))? {
-                return Ok(StopReason::TimeLimit);
+            } else if cut.is_none() {
+                cut = bounds.run(graph, stop, rebuild)?;
+            }
+            if let Some(reason) = cut {
+                return Ok(reason);
             }
             let (rows, count) = (graph.num_rows(), self.iterations.len());
             if self.applier.is_full || self.limits.max_rows.is_some_and(|most| rows > most) {
@@ -88,13 +93,13 @@ impl Run<'_> {
                 return Ok(StopReason::Saturated);
             } else if self.limits.max_iterations.is_some_and(|most| count >= most) {
                 return Ok(StopReason::MaxIterations);
-            } else if is_late(deadline) {
+            } else if bounds.is_late() {
                 return Ok(StopReason::TimeLimit);
             }
 
             let (started, version, before) = (Instant::now(), graph.version(), self.totals());
-            is_cut =
-                !in_time(graph, deadline, stop, |g, s| self.iteration(g, index, callbacks, s))?;
+            cut = bounds
+                .run(graph, stop, |graph, stop| self.iteration(graph, index, callbacks, stop))?;
             let after = self.totals();
             let iteration = Iteration {
                 rows: graph.num_rows(),
@@ -210,26 +215,39 @@ fn run_callbacks(
     applier.apply_accepted(graph, accepted, stop)
 }
 
-fn is_late(deadline: Option<Instant>) -> bool {
-    deadline.is_some_and(|deadline| Instant::now() >= deadline)
+/// The limits that can cut a rebuild short.
+#[derive(Clone, Copy)]
+struct Bounds {
+    deadline: Option<Instant>,
+    rows: usize,
 }
 
-/// Does `work` until the deadline, and says whether it finished. If not, the rounds still run to
-/// their end. An analysis might go on for ever, so what it has left waits for the next rebuild.
-fn in_time(
-    graph: &mut EGraph,
-    deadline: Option<Instant>,
-    stop: Stop,
-    work: impl FnOnce(&mut EGraph, Stop) -> Result<()>,
-) -> Result<bool> {
-    let mut is_cut = false;
-    let outcome = work(graph, &mut || {
-        is_cut = is_late(deadline);
-        is_cut || stop()
-    });
-    if is_cut && outcome == Err(Error::Interrupted) {
-        graph.close(stop)?;
-        return graph.name_classes().map(|()| false);
+impl Bounds {
+    fn is_late(self) -> bool {
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
-    outcome.map(|()| true)
+
+    /// Does `work`, and says which limit cut it short, if one did. The rounds then still run to
+    /// their end, but what folding or an analysis has left waits for the next rebuild.
+    fn run(
+        self,
+        graph: &mut EGraph,
+        stop: Stop,
+        work: impl FnOnce(&mut EGraph, Stop) -> Result<()>,
+    ) -> Result<Option<StopReason>> {
+        let (mut is_late, mut is_stopped) = (false, false);
+        graph.limit_folds(Some(self.rows));
+        let outcome = work(graph, &mut || {
+            (is_late, is_stopped) = (self.is_late(), stop());
+            is_late || is_stopped
+        });
+        graph.limit_folds(None);
+        let is_cut = is_late || graph.num_rows() >= self.rows;
+        if outcome != Err(Error::Interrupted) || is_stopped || !is_cut {
+            return outcome.map(|()| None);
+        }
+        graph.close(stop)?;
+        graph.name_classes()?;
+        Ok(Some(if is_late { StopReason::TimeLimit } else { StopReason::MaxRows }))
+    }
 }

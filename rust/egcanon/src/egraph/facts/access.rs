@@ -65,6 +65,11 @@ impl EGraph {
         Some(&mut values.downcast_mut::<Values<A>>()?.analysis)
     }
 
+    /// Sets the rows at which a rebuild stops folding, and returns the limit that there was.
+    pub(crate) fn limit_folds(&mut self, rows: Option<usize>) -> Option<usize> {
+        std::mem::replace(&mut self.classes.facts.as_mut()?.row_limit, rows)
+    }
+
     /// Starts or stops noting the classes whose facts change, and returns those noted so far.
     pub(crate) fn watch_facts(&mut self, watches: bool) -> Vec<u32> {
         let touched = self.classes.facts.as_mut().map(|facts| &mut facts.touched);

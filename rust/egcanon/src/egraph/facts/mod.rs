@@ -30,6 +30,8 @@ pub(super) struct Facts {
     /// Merged classes in which only the losers' parents do. Those are among `rewritten`.
     mixed: Vec<ClassId>,
     rewritten: Vec<Row>,
+    /// With this many rows in the graph, a rebuild is interrupted rather than fold any more.
+    pub row_limit: Option<usize>,
     /// Rows that need a look in any case.
     queued: Vec<Row>,
     /// Representatives whose constant or value changed, while a rule with a callback wants to know.

@@ -108,6 +108,11 @@ impl EGraph {
         // A contradiction is reported once, and the wave's other folds still count.
         let mut outcome = Ok(());
         for (class, fold) in &folds {
+            if self.facts().row_limit.is_some_and(|rows| self.num_rows() >= rows)
+                && self.closure.lookup(self.new_row(fold.value, &[])).is_err()
+            {
+                return outcome.and(Err(Error::Interrupted));
+            }
             let refused = self.log.as_ref().filter(|_| outcome.is_err()).map(|l| l.refused.clone());
             match self.join_fold(*class, fold) {
                 Err(error @ Error::Contradiction { .. }) => outcome = outcome.and(Err(error)),
