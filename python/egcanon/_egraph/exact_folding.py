@@ -27,10 +27,10 @@ def _fold(op: str, *operands: Number) -> Number | None:
     if not all(map(math.isfinite, floats)):
         return None
     if op == "-" and len(operands) == 1:
-        return -operands[0] or abs(operands[0])  # Not -0.0, which is another leaf than 0.0.
+        return 0 - operands[0]  # Never -0.0, which is another leaf than 0.0.
     if len(operands) < 2 or (len(operands) > 2 and op in "-/"):
         return None
-    value = functools.reduce(_BINARY[op], map(Fraction, operands))
+    value = functools.reduce(_BINARY[op], [Fraction(operand) for operand in operands])
     if max(value.numerator.bit_length(), value.denominator.bit_length()) > _MAX_BITS:
         return None
     if floats:

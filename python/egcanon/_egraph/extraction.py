@@ -74,6 +74,7 @@ def _row_costs(image: Image, costs: Costs) -> NDArray[np.float64]:
 
 def _checked(cost: Any, op: Any) -> Any:
     # `numbers.Real` alone would be slow for the commonest types.
-    if not (isinstance(cost, (float, int, numbers.Real)) and cost >= 0):
+    is_number = isinstance(cost, (float, int, numbers.Real))
+    if not (is_number and cost >= 0):
         raise InputError(f"the cost of {op!r} is {cost!r}, but must be a number, 0 or more")
     return cost

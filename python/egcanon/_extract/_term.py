@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 # A shared leaf reads better repeated than named, as long as repeating it stays cheap.
 _LONGEST_REPEATED_LEAF = 32
-_BARE = re.compile(r'[^\s()"$?][^\s()]*|\?|"[^"\\]*"')
+_BARE = re.compile(r'[^\s()"$][^\s()]*|"[^"\\]*"')
 
 
 class Node(NamedTuple):

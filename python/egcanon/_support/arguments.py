@@ -49,7 +49,8 @@ def checked_seconds(name: str, value: Any) -> float | None:
     """An optional time limit. One that is too long to matter is None."""
     if value is None:
         return None
-    if not (isinstance(value, numbers.Real) and not isinstance(value, bool) and value >= 0):
+    is_number = isinstance(value, numbers.Real) and not isinstance(value, bool)
+    if not (is_number and value >= 0):
         raise InputError(f"{name} is {value!r}, but must be None or seconds, 0 or more")
     return float(value) if value <= _LONGEST_LIMIT else None
 

@@ -88,7 +88,8 @@ def with_size(shape: Shape, axis: int, size: Dim) -> Shape:
 
 
 def _shape(op: str, params: tuple[Any, ...], shapes: list[Shape]) -> Shape:
-    match (op, *params, *shapes):
+    operation: Sequence[Any] = (op, *params, *shapes)
+    match operation:
         case ("matmul", a, b) if min(len(a), len(b)) >= 2:
             _common(a[-1], b[-2], f"the inner sizes of {a} @ {b}")
             return (*broadcast_shapes(a[:-2], b[:-2]), a[-2], b[-1])
@@ -155,7 +156,7 @@ class Analysis:
         )
         if tensor is None:
             return op
-        return Tensor(*tensor[:3], can_reassociate=tensor.dtype in self._dtypes)
+        return Tensor(tensor.shape, tensor.dtype, tensor.constant, tensor.dtype in self._dtypes)
 
     def merge(self, x: Any, y: Any) -> Any:
         if x == y:

@@ -121,7 +121,8 @@ def regions_of(
 
     regions, seen = [], set()
     for first in removed:
-        region, members = Region(), [first]
+        region = Region()
+        members: list[Value | Step] = [first]
         for term in members:
             if term in seen:
                 continue
