@@ -76,6 +76,7 @@ SPELLINGS = {
     "reductions": lambda y: (y.sum(-1) + y.amax((0, 2)) * y.mean(dim=2, keepdim=True)[..., 0])[
         :, 0
     ],
+    "spreads": lambda y: (y.var(-1, False, True) + y.std(2, keepdim=True, correction=2) * y)[:, 0],
     "sum of rows": lambda y: y.sum(1),
     "joins": lambda y: torch.stack([torch.cat([y, y.cos()], -1), torch.cat((y, y), dim=2)])[
         :, :, 0
@@ -97,6 +98,7 @@ PRODUCTS = {
     "baddbmm": lambda a, b: torch.baddbmm(b[0], a, torch.stack([b, b]))[1],
     "vector": lambda a, b: torch.matmul(a, b[:, 0])[0],
     "einsum": lambda a, b: torch.einsum("...ti,ij->t...j", a, b),
+    "implicit einsum": lambda a, b: torch.einsum("ti,ij,kj", a[0], b, b).T,
 }
 
 

@@ -327,3 +327,32 @@ def test_random_programs(tracer, seeds):
     inputs = tensors((2, 8, 8), (8, 8), (8, 2))
     ratios = [saving(tracer, random_program(seed, inputs), inputs) for seed in seeds]
     assert sum(ratio > 1 for ratio in ratios) >= len(seeds) / 6
+
+
+# Each is finite in float16, but holds a number or a product that isn't.
+NEARLY_OVERFLOWING = {
+    "numerator": lambda a, b: 1e5 / (a @ (b / 1000)),
+    "alpha": lambda a, b: torch.add(b * -400, a @ (b / 3), alpha=2),
+    "scaled product": lambda a, b: torch.addmm(b[0], a, b, alpha=0.01),
+}
+
+
+@pytest.mark.parametrize("name", NEARLY_OVERFLOWING)
+def test_a_slice_does_not_make_half_precision_overflow(name):
+    def function(a, b):
+        return NEARLY_OVERFLOWING[name](a, b)[-1]
+
+    inputs = (torch.full((12, 12), 100, dtype=torch.float16),) * 2
+    result, _ = optimized("symbolic_trace", function, inputs)
+    assert result(*inputs).isfinite().all()
+    torch.testing.assert_close(result(*inputs), function(*inputs))
+
+
+def test_an_empty_slice_of_a_gather():
+    def function(a, b):
+        return (a @ b)[[1, 5, 2]][3:]
+
+    inputs = tensors(*CHAIN[:2])
+    result, report = optimized("symbolic_trace", function, inputs)
+    assert report.changed
+    assert_same(result, function, inputs)

@@ -91,6 +91,18 @@ CHEAPER = {
         {},
         2 * 2 * 50 * 4 * 4,
     ),
+    "an einsum chain with an ellipsis and an implicit result": (
+        "float[2,1,20,20] a, float[1,3,20,10] x",
+        """out = Einsum<equation="...ij,...jk,kb">(a, x, w)""",
+        {"w": (10, 2)},
+        3 * 20 * 10 * 2 + 6 * 20 * 20 * 2,
+    ),
+    "a weighted sum of biased layers": (
+        "float[20,30] x, float[20,30] y",
+        "p = Gemm(x, w, b) q = Gemm(y, w, b) u = Mul(s, p) v = Mul(q, t) out = Sub(u, v)",
+        {"w": (30, 30), "b": (30,), "s": (), "t": ()},
+        20 * 30 * 30,
+    ),
     "a weight that the graph computes": (
         "float[3,20] x",
         "d = MatMul(a, b) e = Tanh(d) t = Add(w, e) out = MatMul(x, t)",
@@ -215,6 +227,20 @@ def test_an_initializer_that_is_an_input_is_not_precomputed():
     model = build("float[20,80] x, float[80,2] a", LORA, **LORA_WEIGHTS)
     result, _ = rewritten(model)
     assert any("a" in node.input for node in result.graph.node)
+
+
+@pytest.mark.parametrize("opset", [12, 13])
+@pytest.mark.parametrize("softmax", ["Softmax", "LogSoftmax"])
+def test_a_precomputed_softmax_spans_the_axes_of_its_opset(softmax, opset):
+    body = f"p = {softmax}<axis=1>(w) out = Add(x, p)"
+    _, report = rewritten(build("float[2,3,4] x", body, opset=opset, w=(2, 3, 4)))
+    assert report.rewrites == ("precompute",)
+
+
+@pytest.mark.parametrize("node", ["Pow(w, n)", "ReduceLogSumExp(w, n)"])
+def test_integer_constants_that_onnx_cannot_evaluate_stay(node):
+    model = build("", f"out = {node}", "int64[] out", w=np.ones((600, 2), np.int64), n=[-1])
+    assert not optimize(model, machine=SLOW).changed
 
 
 def test_precomputing_does_not_grow_the_file():

@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from string import ascii_letters
 from typing import Any
 
 from .analysis import ShapeError as ShapeError
@@ -83,10 +84,36 @@ def matmul(a: Term, b: Term) -> Term:
     return Step("matmul", (), (a, b))
 
 
-def einsum(equation: str, a: Term, b: Term) -> Term:
-    """An explicit einsum of two operands that sums over one axis, and so is a matmul."""
-    found = re.fullmatch(r"([a-zA-Z]*),([a-zA-Z]*)->([a-zA-Z]*)", equation.replace(" ", ""))
-    left, right, out = found.groups() if found else ("", "", "")
+def einsum(equation: str, *operands: Term) -> Term:
+    """An einsum that is a chain of matmuls from left to right, each summing over one axis."""
+    text, arrow, out = equation.replace(" ", "").replace("...", "*").partition("->")
+    inputs = text.split(",")
+    is_valid = all(re.fullmatch(r"[a-zA-Z]*\*?[a-zA-Z]*", axes) for axes in (*inputs, out))
+    if not is_valid or len(inputs) != len(operands) or len(operands) < 2:
+        raise ShapeError(f"the einsum {equation!r} is not a product of its operands")
+    # The runtime chooses the order of a longer chain, and another order could overflow.
+    if len(operands) > 2 and operands[0].tensor.dtype not in ("float32", "float64"):
+        raise ShapeError(f"the einsum {equation!r} has no fixed order")
+    if not arrow:
+        out = "*" + "".join(sorted(n for n in text if n.isalpha() and text.count(n) == 1))
+    # Unused letters stand for the axes of an ellipsis, counted from its end.
+    spare = "".join(sorted(set(ascii_letters) - set(text + out)))
+    inputs = [
+        axes.replace("*", spare[: x.tensor.rank + 1 - len(axes)][::-1])
+        for axes, x in zip(inputs, operands, strict=True)
+    ]
+    out = out.replace("*", "".join(n for n in reversed(spare) if n in "".join(inputs)))
+    result, left = operands[0], inputs[0]
+    for index in range(1, len(operands)):
+        right, later = inputs[index], inputs[index + 1 :]
+        needed = (n for n in dict.fromkeys(left + right) if n in "".join([out, *later]))
+        kept = "".join(needed) if later else out
+        result, left = _contract(result, left, operands[index], right, kept), kept
+    return result
+
+
+def _contract(a: Term, left: str, b: Term, right: str, out: str) -> Term:
+    """The einsum `left,right->out`."""
     summed = "".join(set(left + right) - set(out))
     if (
         (len(left), len(right)) != (a.tensor.rank, b.tensor.rank)
@@ -95,7 +122,7 @@ def einsum(equation: str, a: Term, b: Term) -> Term:
         or not set(out) <= set(left + right)
         or a.tensor.shape[left.index(summed)] != b.tensor.shape[right.index(summed)]
     ):
-        raise ShapeError(f"the einsum {equation!r} is not a matmul")
+        raise ShapeError(f"the einsum {left},{right}->{out} is not a matmul")
     # A digit stands for an axis of size 1, where an operand has no axis of its own.
     row = next((axis for axis in reversed(out) if axis not in right), "0")
     column = next((axis for axis in reversed(out) if axis not in left), "1")

@@ -10,7 +10,7 @@ from onnx import AttributeProto, NodeProto, helper
 
 from .._tensor.analysis import ARITHMETIC, Typed
 from .._tensor.language import Span, Step, Tensor, Term, Value
-from .._tensor.sizes import Broadcast, Dim, Shape, Sliced
+from .._tensor.sizes import Broadcast, Dim, Shape, Sliced, product
 from . import _schemas
 from ._lowered import Lowered
 from ._vocabulary import OP_TYPES
@@ -97,7 +97,7 @@ class Emitter:
             if missing := [x for x in reads if x not in names]:
                 pending += [top, *missing]
             elif isinstance(top, Step):
-                names[top] = inner._step(top, *map(names.__getitem__, reads))
+                names[top] = inner._constant_step(top, *map(names.__getitem__, reads))
             else:
                 names[top] = names[reads[0]] if reads else inner._array(self._read(top))
         output = helper.make_empty_tensor_value_info(names[root])
@@ -105,6 +105,17 @@ class Emitter:
         with np.errstate(all="ignore"):
             (result,) = ReferenceEvaluator(graph, opsets={"": self._opset}).run(None, inner.arrays)
         return np.asarray(result, root.tensor.dtype)
+
+    def _constant_step(self, step: Step, x: str, *others: str) -> str:
+        """Before opset 13 a softmax spans all later axes, but onnx's evaluator takes just one."""
+        if step.op != "normalize" or self._opset >= 13:
+            return self._step(step, x, *others)
+        shape, axis = step.tensor.shape, step.params[1][0]
+        if 0 in shape:
+            return x
+        rows = self.node("Reshape", x, self.sizes([-1, product(shape[axis:])]))
+        result = self.node(OP_TYPES[step.op, step.function], rows, axis=1)
+        return self.node("Reshape", result, self.sizes(shape))
 
     def _step(self, step: Step, x: str, *others: str) -> str:
         rank, old = step.tensor.rank, step.operands[0].tensor.shape

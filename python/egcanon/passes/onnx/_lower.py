@@ -72,6 +72,8 @@ def lower(node: Node, opset: int, program: Program) -> list[Term]:
         return [tl.Step(op_type.lower(), (), tuple(node.operands))]
     if op_type == "Cast" and _result_dtype(node) == x.tensor.dtype:
         return [x]
+    if op_type in ("Pow", "ReduceLogSumExp") and "float" not in x.tensor.dtype:
+        raise ShapeError("onnx's evaluator could not precompute it on integers")
     if op_type in words.ELEMENTWISE:
         return [tl.elementwise(node.function(), *node.operands, dtype=_result_dtype(node))]
     if op_type in words.SOFTMAXES | words.NORMS:
@@ -87,8 +89,8 @@ def lower(node: Node, opset: int, program: Program) -> list[Term]:
             return [reduce(tl.add, addends)]
         case "MatMul", [_, Value() as b]:
             return [tl.matmul(x, b)]
-        case "Einsum", [_, Value() as b]:
-            return [tl.einsum(attributes.get("equation", b"").decode("latin-1"), x, b)]
+        case "Einsum", _:
+            return [tl.einsum(attributes.get("equation", b"").decode("latin-1"), *node.operands)]
         case "Gemm", [_, _, *_]:
             return [_gemm(node, program)]
         case "Transpose", _:

@@ -59,6 +59,15 @@ def _factor(op: str, side: int, x: Term, y: Term, w: Term, **others: Term) -> Te
     return tl.add(product, b if c is None else Step(op, (), (b, c)))
 
 
+def _scale_biases(op: str, x: Term, y: Term, w: Term, b: Term, c: Term, s: Term, t: Term) -> Term:
+    """A weighted sum of two biased products is put in the form that factors."""
+    weighted = (
+        tl.add(tl.mul(tl.matmul(rows, w), scale), tl.mul(bias, scale))
+        for rows, bias, scale in ((x, b, s), (y, c, t))
+    )
+    return Step(op, (), tuple(weighted))
+
+
 def _distribute(op: str, side: int, x: Term, y: Term, w: Term) -> Term | None:
     """`(x ± y) @ w` is `x @ w ± y @ w`."""
     axis = _inner_axis(side)
@@ -164,6 +173,10 @@ def _sum_text(side: int, x: str, addends: Sequence[str]) -> str:
 # Sums are not reordered freely: a residual stream of n terms would make 2**n classes. Instead, two
 # products are factored if at most three other addends lie between them.
 _BETWEEN = ("?b1", "?b2", "?b3")
+
+for _op in ("add", "sub"):
+    _lhs = f"({_op} (mul (add (matmul ?x ?w) ?b) ?s) (mul (add (matmul ?y ?w) ?c) ?t))"
+    RULES.add("factor", _lhs, partial(_scale_biases, _op))
 
 for _side in (0, 1):
     for _op, _count, _c in itertools.product(("add", "sub"), range(4), ((), ("?c",))):

@@ -53,9 +53,12 @@ def _write(b: Builder, step: Step, operands: list[Any]) -> Node:
         case ("concat", axis):
             return b.call(aten.cat.default, operands, axis + rank)
         case ("take", axis, picks):
-            return _take(b, x, axis + rank, picks)
+            return _take(b, x, axis + rank, picks or Span(0, 0))
         case ("map", _):
             return _map(b, step, operands)
+        case ("reduce", ("std" | "var" as name, correction), axes):
+            spread = getattr(aten, name).correction
+            return b.call(spread, x, list(axes), correction=correction, keepdim=True)
         case ("reduce", name, axes) if name in REDUCTIONS:
             overload = _OVERLOADS.get(name) or getattr(aten, name).default
             return b.call(overload, x, list(axes), True)

@@ -5,16 +5,16 @@ One function serves an operator's every spelling: `torch.sum(x, 1)`, `x.sum(dim=
 raises `ShapeError` for a call that the language doesn't cover.
 """
 
-import re
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
-from string import ascii_letters
 from typing import Any, Protocol
 
 from egcanon.passes._tensor import language as tl
 from egcanon.passes._tensor.language import ShapeError, Span, Term, Value
 from egcanon.passes._tensor.sizes import Dim, product
 from egcanon.passes.fx._names import name_set
+
+_FULL_PRECISION = name_set("float32 float64")
 
 
 class Call(Protocol):
@@ -45,22 +45,15 @@ def _linear(c: Call, input: Value, weight: Value, bias: Value | None = None) -> 
 def _addmm(c: Call, input: Value, a: Value, b: Value, *, beta: Any = 1, alpha: Any = 1) -> Term:
     # A factor of 0 makes torch ignore a NaN.
     _require(all(isinstance(factor, int | float) and factor != 0 for factor in (alpha, beta)))
+    # Torch scales before it rounds, so in half precision the product alone could overflow.
+    _require(alpha == beta == 1 or c.dtype in _FULL_PRECISION)
     return tl.add(_scaled(c, tl.matmul(a, b), alpha), _scaled(c, input, beta))
 
 
 def _einsum(c: Call, equation: str, *operands: Any, path: Any = None) -> Term:
     _require(isinstance(equation, str))
     operands = tuple(operands[0]) if isinstance(operands[0], tuple | list) else operands
-    parts = re.split(",|->", equation.replace(" ", "").replace("...", "."))
-    _require(len(operands) == 2 and len(parts) == 3)
-    # Unused letters stand for the axes of an ellipsis, counted from its end.
-    spare = "".join(sorted(set(ascii_letters) - set(equation)))
-    ranks = [*(x.tensor.rank for x in operands), len(c.shape)]
-    left, right, out = (
-        axes.replace(".", spare[: rank + 1 - len(axes)][::-1])
-        for axes, rank in zip(parts, ranks, strict=True)
-    )
-    return tl.einsum(f"{left},{right}->{out}", *operands)
+    return tl.einsum(equation, *operands)
 
 
 def _arithmetic(
@@ -74,6 +67,10 @@ def _arithmetic(
 ) -> Term:
     tensors = [x for x in (input, other) if isinstance(x, Value)]
     if rounding_mode or "float" not in c.dtype or any(x.tensor.dtype != c.dtype for x in tensors):
+        return c.pointwise()
+    # A scaled operand, or a number that must come first, would be rounded alone and could overflow.
+    leads_with_number = build in (tl.sub, tl.div) and not isinstance(input, Value)
+    if c.dtype not in _FULL_PRECISION and (alpha != 1 or leads_with_number):
         return c.pointwise()
     return build(c.scalar(input), _scaled(c, c.scalar(other), alpha))
 
@@ -194,6 +191,20 @@ def _reduce(
     return tl.reduce(name, _axes(dim, input), input, keepdim)
 
 
+def _spread(
+    name: str,
+    c: Call,
+    input: Value,
+    dim: Any = None,
+    unbiased: bool = True,
+    keepdim: bool = False,
+    *,
+    correction: float | None = None,
+) -> Term:
+    function = name, int(unbiased) if correction is None else correction
+    return tl.reduce(function, _axes(dim, input), input, keepdim)
+
+
 def _softmax(name: str, c: Call, input: Value, dim: int | None, *_: Any, **__: Any) -> Term:
     _require(isinstance(dim, int))
     return tl.normalize(name, _axes(dim), input)
@@ -274,6 +285,7 @@ _NAMES: dict[str, Callable[..., Term]] = {
     "alias clone contiguous dropout": _convert,
     "to _to_copy type_as float double half bfloat16": _convert,
     **{name: partial(_reduce, name) for name in REDUCTIONS},
+    **{name: partial(_spread, name) for name in ("std", "var")},
 }
 SPELLINGS = {name: function for names, function in _NAMES.items() for name in names.split()}
 """The function for each operator's name."""
