@@ -60,7 +60,9 @@ def test_random_unions_keep_to_one_type(tmp_path, capsys):
 
 
 @pytest.mark.parametrize(("flag", "name"), [("-o", "old.json"), ("--plot", "old.SVG")])
-def test_a_full_disk_leaves_the_old_output_whole(flag, name, tmp_path, capsys):
+def test_a_full_disk_leaves_the_old_output_whole(flag, name, tmp_path, capsys, monkeypatch):
+    # Python would keep the cut-off bytecode of whatever is imported under the limit.
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
     resource = pytest.importorskip("resource")
     pytest.importorskip("matplotlib.figure")
     path = tmp_path / name
