@@ -226,15 +226,11 @@ impl Relation {
 }
 
 fn sorted(mut words: Vec<u32>, width: usize) -> Result<Vec<u32>> {
-    fn sort<const WIDTH: usize>(words: &mut [u32]) {
-        let number = |tuple: &[u32; WIDTH]| tuple.iter().fold(0, |n, &id| n << 32 | u128::from(id));
-        words.as_chunks_mut::<WIDTH>().0.sort_unstable_by_key(number);
-    }
     match width {
         1 => words.sort_unstable(),
-        2 => sort::<2>(&mut words),
-        3 => sort::<3>(&mut words),
-        4 => sort::<4>(&mut words),
+        2 => sort_narrow::<2>(words.as_chunks_mut().0)?,
+        3 => sort_narrow::<3>(words.as_chunks_mut().0)?,
+        4 => sort_narrow::<4>(words.as_chunks_mut().0)?,
         _ => {
             let mut tuples = memory::collected(words.chunks_exact(width))?;
             tuples.sort_unstable();
@@ -244,4 +240,34 @@ fn sorted(mut words: Vec<u32>, width: usize) -> Result<Vec<u32>> {
         }
     }
     Ok(words)
+}
+
+/// Where a tuple's ids fit in one machine word, it sorts those words, which takes no branches.
+fn sort_narrow<const WIDTH: usize>(tuples: &mut [[u32; WIDTH]]) -> Result<()> {
+    let bits = u64::BITS as usize / WIDTH;
+    if u64::from(tuples.as_flattened().iter().fold(0, |all, id| all | id)) >> bits != 0 {
+        tuples.sort_unstable();
+        return Ok(());
+    }
+    let pack = |tuple: &[u32; WIDTH]| tuple.iter().fold(0, |n, &id| n << bits | u64::from(id));
+    let mut numbers = memory::collected(tuples.iter().map(pack))?;
+    numbers.sort_unstable();
+    let mask = (1 << bits) - 1;
+    for (tuple, number) in tuples.iter_mut().zip(numbers) {
+        *tuple =
+            std::array::from_fn(|column| (number >> ((WIDTH - 1 - column) * bits) & mask) as u32);
+    }
+    Ok(())
+}
+
+#[test]
+fn tuples_sort_alike_whether_or_not_their_ids_fit_a_word() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    for (width, bits) in (1..6).flat_map(|width| [2, 16, 17, 21, 22, 32].map(|bits| (width, bits)))
+    {
+        let words = Vec::from_iter((0..100 * width).map(|_| rng.u32(..) >> (32 - bits)));
+        let mut expected = Vec::from_iter(words.chunks(width));
+        expected.sort();
+        assert_eq!(sorted(words.clone(), width), Ok(expected.concat()));
+    }
 }
