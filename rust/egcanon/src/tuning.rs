@@ -55,11 +55,14 @@ pub const DIRECT_IDS_PER_ROW: usize = 4;
 /// One row in this many is sampled to guess whether an image is in dependency order.
 pub const ROWS_PER_ORDER_SAMPLE: usize = 1 << 10;
 
-/// The fewest rows that are sampled for that, unless they would be over a sixteenth of all.
-pub const MIN_ORDER_SAMPLES: usize = 256;
+/// The fewest rows that are sampled for that.
+pub const MIN_ORDER_SAMPLES: usize = 8;
 
 /// An image up to this size is swept row by row, whatever its order.
 pub const ALWAYS_IN_ORDER_ROWS: usize = 1 << 10;
+
+/// Rows of a small unordered image that are swept as one level. Its overflow table is sized by this.
+pub const UNORDERED_LEVEL_ROWS: usize = 1 << 14;
 
 /// The most children that are read in one sample.
 pub const SAMPLED_CHILDREN: usize = 64;
@@ -70,8 +73,8 @@ pub const ROWS_PER_UNLIKE_UNION: usize = 64;
 /// How many such unions a sample must show.
 pub const UNLIKE_UNION_SAMPLES: usize = 8;
 
-/// Up to this size the rounds use one thread, so a sweep repairs even a wide cascade itself.
-pub const LARGE_SWEEP_ROWS: usize = 1 << 17;
+/// An image up to this size is in cache, and is swept in any order: it is probably almost closed.
+pub const UNORDERED_SWEEP_ROWS: usize = 1 << 17;
 
 /// With more than one given union for this many classes, the sweep starts by shortening all paths.
 pub const CLASSES_PER_UNION_TO_FLATTEN: usize = 8;

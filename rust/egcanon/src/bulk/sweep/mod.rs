@@ -27,8 +27,8 @@ use crate::support::hash::Hasher;
 use crate::support::union_find::Sets;
 use crate::support::workers::pieces;
 use crate::tuning::{
-    ALWAYS_IN_ORDER_ROWS, CLASSES_PER_UNION_TO_FLATTEN, IN_ORDER_ROWS, LARGE_SWEEP_ROWS,
-    LEVEL_GRAIN, LEVEL_ROWS, PREFETCH_MIN_ROWS, ROWS_PER_POLL,
+    ALWAYS_IN_ORDER_ROWS, CLASSES_PER_UNION_TO_FLATTEN, IN_ORDER_ROWS, LEVEL_GRAIN, LEVEL_ROWS,
+    PREFETCH_MIN_ROWS, ROWS_PER_POLL, UNORDERED_LEVEL_ROWS, UNORDERED_SWEEP_ROWS,
 };
 use crate::{Image, Result, Workers, memory};
 
@@ -58,7 +58,7 @@ impl Swept {
     }
 }
 
-/// Sweeps the image, or gives None if samples show that the rounds suit it.
+/// Sweeps the image, or gives None if it is large and samples show that the rounds suit it.
 pub(crate) fn sweep(
     image: &Image,
     unions: &[[DenseId; 2]],
@@ -67,12 +67,12 @@ pub(crate) fn sweep(
     stop: Stop,
 ) -> Result<Option<Swept>> {
     let (dense, rows) = (image.dense()?, image.num_rows());
-    let is_large = rows > workers.scaled(LARGE_SWEEP_ROWS);
     let is_ordered = rows <= workers.scaled(ALWAYS_IN_ORDER_ROWS) || looks_ordered(image, &dense);
-    if !is_ordered || is_large && has_many_unlike_unions(image, &dense, unions) {
+    let is_large = rows > workers.scaled(UNORDERED_SWEEP_ROWS);
+    if is_large && (!is_ordered || has_many_unlike_unions(image, &dense, unions)) {
         return Ok(None);
     }
-    let by_child = rows >= workers.scaled(PREFETCH_MIN_ROWS);
+    let by_child = is_ordered && rows >= workers.scaled(PREFETCH_MIN_ROWS);
     let (mut classes, mut equal_rows) = (identity(dense.bound, workers)?, identity(rows, workers)?);
     let mut sweep = Sweep {
         image,
@@ -93,7 +93,7 @@ pub(crate) fn sweep(
         sweep.classes.flatten(workers);
     }
     let mut progress = Progress::default();
-    let swept_rows = sweep.pass(&mut progress, workers, stop)?;
+    let swept_rows = sweep.pass(is_ordered, &mut progress, workers, stop)?;
     let ending = match (swept_rows == rows, progress.late.is_empty()) {
         (false, _) => Ending::GaveUp,
         (true, true) => Ending::Finished,
@@ -107,7 +107,13 @@ pub(crate) fn sweep(
 
 impl Sweep<'_> {
     /// Returns how many rows it swept, which is all unless too many merges came late.
-    fn pass(&mut self, progress: &mut Progress, workers: &Workers, stop: Stop) -> Result<usize> {
+    fn pass(
+        &mut self,
+        is_ordered: bool,
+        progress: &mut Progress,
+        workers: &Workers,
+        stop: Stop,
+    ) -> Result<usize> {
         let (image, rows) = (self.image, self.ops.len());
         let (dense, level_rows) = (image.dense()?, LEVEL_ROWS.map(|rows| workers.scaled(rows)));
         let (mut start, mut next_poll) = (0, ROWS_PER_POLL);
@@ -116,7 +122,14 @@ impl Sweep<'_> {
                 poll(stop)?;
                 next_poll = start + ROWS_PER_POLL;
             }
-            let level = self.by_child.then(|| level_at(image, &dense, start, level_rows)).flatten();
+            let level = match is_ordered {
+                true => self.by_child.then(|| level_at(image, &dense, start, level_rows)).flatten(),
+                // In no order, waiting for the children gains nothing.
+                false => Some(Level {
+                    end: rows.min(start + workers.scaled(UNORDERED_LEVEL_ROWS)),
+                    first_class: u32::MAX,
+                }),
+            };
             let in_order_end = rows.min(start + workers.scaled(IN_ORDER_ROWS));
             let end = level.as_ref().map_or(in_order_end, |level| level.end);
             self.reserve(end - start, progress, workers)?;
@@ -140,7 +153,8 @@ impl Sweep<'_> {
         progress.ready_bound = level.first_class;
         progress.used_bound = progress.used_bound.max(level.first_class);
         let len = level.end - start;
-        let is_shared = workers.shares(len, LEVEL_GRAIN);
+        let is_shared = workers.shares(len, LEVEL_GRAIN)
+            && workers.shares(self.ops.len(), PREFETCH_MIN_ROWS / 2);
         let grain = if is_shared { workers.scaled(LEVEL_GRAIN) } else { len };
         let shares = workers.try_map(pieces(len, grain), |piece| {
             let (mut share, rows) =

@@ -20,8 +20,7 @@ pub(super) fn looks_ordered(image: &Image, dense: &Dense) -> bool {
             && children.iter().take(SAMPLED_CHILDREN).all(|&child| child < class)
     };
     // Hashed positions can't line up with a period in the rows.
-    let fractions = (0
-        ..(rows / ROWS_PER_ORDER_SAMPLE).max(MIN_ORDER_SAMPLES).min(rows.div_ceil(16)) as u32)
+    let fractions = (0..(rows / ROWS_PER_ORDER_SAMPLE).max(MIN_ORDER_SAMPLES) as u32)
         .map(|i| u64::from(signature(i, [])));
     fractions.map(|fraction| 1 + ((fraction * (rows as u64 - 1)) >> 32) as usize).all(is_in_order)
 }
