@@ -68,7 +68,7 @@ pub const UNORDERED_LEVEL_ROWS: usize = 1 << 14;
 pub const SAMPLED_CHILDREN: usize = 64;
 
 /// With more than one union of unlike rows for this many rows, a large image isn't swept.
-pub const ROWS_PER_UNLIKE_UNION: usize = 64;
+pub const ROWS_PER_UNLIKE_UNION: usize = 1 << 12;
 
 /// How many such unions a sample must show.
 pub const UNLIKE_UNION_SAMPLES: usize = 8;
