@@ -94,7 +94,7 @@ def test_sections_against_egg(tmp_path, capsys):
     egg_total = row["egg load"]["median"] + row["egg rebuild"]["median"]
     assert row["× load + rebuild"] == pytest.approx(egg_total / row["egcanon"]["median"])
     assert "as fast" in picture.read_text()
-    assert "≥ 30× |" in capsys.readouterr().out
+    assert "≥ 40× |" in capsys.readouterr().out
 
 
 @needs_cargo
