@@ -41,12 +41,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--readback", nargs="+", choices=MODES, default=MODES, help="default: all")
     add("--warmups", type=int, default=1, metavar="N", help="untimed runs (default: 1)")
     add("--repeats", type=int, default=5, metavar="N", help="timed runs (default: 5)")
-    add(
-        "--collisions",
-        choices=["warn", "merge", "separate"],
-        default="warn",
-        help="as for `egcanon run`",
-    )
+    options.add_collisions(parser)
     add(
         "--max-rows",
         type=options.or_none(options.count),

@@ -22,12 +22,7 @@ from .run import class_id
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE", help="JSON, gzipped JSON or .npz; - is standard input")
-    add(
-        "--method",
-        choices=["tree", "greedy", "exact"],
-        default="greedy",
-        help="least tree cost, low DAG cost, or least DAG cost by HiGHS (default: greedy)",
-    )
+    options.add_method(parser)
     add(
         "--root",
         action="append",

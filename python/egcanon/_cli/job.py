@@ -10,7 +10,6 @@ from typing import Any
 from .._backends.rounds import Round
 from .._bulk.canonicalize import canonicalize
 from .._bulk.result import Result
-from .._files.writing import check_suffix
 from .._image.image import Image
 from .._support.text import abridged, counted, duration, table
 from . import options
@@ -37,7 +36,7 @@ def add_options(parser: argparse.ArgumentParser) -> None:
         default="synchronous",
         help="synchronous rounds are the same on every backend (default: synchronous)",
     )
-    add("--threads", type=options.positive, metavar="N", help="CPU threads (default: all)")
+    options.add_threads(parser)
     add("--json", action="store_true", help="print one line of JSON for each e-graph")
 
 
@@ -46,10 +45,7 @@ def check_output(args: argparse.Namespace, path: str | None = None) -> None:
     if args.readback != "full":
         raise UsageError(f"-o needs --readback full, not {args.readback}")
     if path is not None:
-        try:
-            check_suffix(path)
-        except ValueError as error:
-            raise UsageError(str(error)) from None
+        options.check_graph_output(path)
 
 
 def canonicalized(

@@ -1,4 +1,4 @@
-"""Parsing and checking the values of options that several subcommands have."""
+"""Options that several subcommands have, and how their values are parsed and checked."""
 
 from __future__ import annotations
 
@@ -9,7 +9,31 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from .._files.writing import check_suffix
+from .._support.errors import InputError
 from .errors import UsageError
+
+
+def add_threads(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--threads", type=positive, metavar="N", help="CPU threads (default: all)")
+
+
+def add_method(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--method",
+        choices=["tree", "greedy", "exact"],
+        default="greedy",
+        help="least tree cost, low DAG cost, or least DAG cost by HiGHS (default: greedy)",
+    )
+
+
+def add_collisions(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--collisions",
+        choices=["warn", "merge", "separate"],
+        default="warn",
+        help="what to do about equal rows that an e-graph keeps apart (default: warn, and merge)",
+    )
 
 
 def count(text: str) -> int:
@@ -37,6 +61,13 @@ def seconds(text: str) -> float:
 def or_none(parse: Callable[[str], float]) -> Callable[[str], float | None]:
     """The type of a limit that the word `none` lifts."""
     return lambda text: None if text.lower() == "none" else parse(text)
+
+
+def check_graph_output(path: str) -> None:
+    try:
+        check_suffix(path)
+    except InputError as error:
+        raise UsageError(str(error)) from None
 
 
 def check_outputs(outputs: Iterable[str | None], inputs: Iterable[str]) -> None:

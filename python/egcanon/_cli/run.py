@@ -22,7 +22,7 @@ from .._labels.labels import has_class
 from .._labels.names import has_name
 from .._support.errors import BackendError, InputError
 from .._support.text import counted, printable, table
-from . import errors, explained, job
+from . import errors, explained, job, options
 from .output import Progress, print_json
 
 _STANDARD_STREAM = "-"
@@ -52,12 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar=("A", "B"),
         help="show why the classes A and B end up equal, and which unions it takes",
     )
-    add(
-        "--collisions",
-        choices=["warn", "merge", "separate"],
-        default="warn",
-        help="what to do about equal rows that the file keeps apart (default: warn, and merge)",
-    )
+    options.add_collisions(parser)
     job.add_options(parser)
 
 
