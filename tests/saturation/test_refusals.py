@@ -59,7 +59,7 @@ def failing_ops():
         (lambda g: g.extract("x"), "no class is named 'x'"),
         (lambda g: g.extract(0, method="best"), "method is 'best'"),
         (lambda g: g.extract(0, costs={"f": -1}), "the cost of 'f' is -1"),
-        (lambda g: g.saturate([*NEW, Rule(WIDE, "x")]), "the limit is 8"),
+        (lambda g: g.saturate([*NEW, Rule(WIDE, "x", name="w")]), "rule 'w': .* limit is 8"),
         (lambda g: g.saturate(NEW, until=(0, 99)), "until names class 99"),
         (lambda g: g.saturate(NEW, until=3), "until is 3"),
         (lambda g: g.saturate(NEW, max_rows=-1), "max_rows is -1"),
@@ -80,7 +80,7 @@ def test_bad_input(call, message):
     ("call", "message"),
     [
         (lambda g: g.add_many(["new", []], [0, 0, 0], []), "unhashable"),
-        (lambda g: g.add_term(("f", "new", ["g"])), "unhashable"),
+        (lambda g: g.add_term(("f", "new", ["g"])), "a term is a tuple"),
         (lambda g: g.extract(0, costs=[1, 2]), "a mapping by operator or a function"),
         (lambda g: g.saturate(NEW[0]), "not one Rule"),
         (lambda g: g.saturate([*NEW, ("x", "y")]), r"rules\[1\] must be a Rule"),

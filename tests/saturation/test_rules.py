@@ -50,7 +50,7 @@ def test_a_rule_shows_and_pickles_its_parts():
         (lambda: Rule("?a", "x", where=("ab", "(g ?a)")), InputError, r"where\[0\] must be a"),
         (lambda: Rule("?a", "x", where=[(1, "y")]), TypeError, "a name or a Var"),
         (lambda: Rule("?a", "x", when=True), TypeError, "when must be callable"),
-        (lambda: Rule(["f", A], A), TypeError, "unhashable"),
+        (lambda: Rule(["f", A], A), TypeError, "a term is a tuple"),
     ],
 )
 def test_a_bad_rule_is_refused_when_it_is_made(make, kind, message):

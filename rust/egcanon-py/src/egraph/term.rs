@@ -3,8 +3,9 @@
 use egcanon::syntax::{self, Atom, Token};
 use egcanon::{Pattern, memory};
 use hashbrown::HashMap;
+use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
-use pyo3::types::{PyInt, PyString, PyTuple};
+use pyo3::types::{PyInt, PyList, PyString, PyTuple};
 
 use super::numbers;
 use super::operators::Operators;
@@ -139,6 +140,10 @@ impl<'a, F: FnMut(&str) -> PyResult<u32>> Reader<'a, F> {
                     return Err(InputError::new_err("a term can't be `()`, which has no operator"));
                 }
                 memory::push(&mut open, (tuple.clone(), 1)).or_raise()?;
+            } else if next.is_exact_instance_of::<PyList>() {
+                return Err(PyTypeError::new_err(
+                    "a term is a tuple `(op, *children)`, not a list",
+                ));
             } else {
                 seen.try_reserve(1).or_raise()?;
                 seen.insert(next.as_ptr().addr(), self.push_node(&next, 0)?);

@@ -3,8 +3,8 @@
 use super::planner::{Plan, Planner};
 use super::query::Query;
 use super::{Epoch, Index, Rule, Search, Source};
-use crate::Result;
 use crate::tuning::{MAX_ATOMS_TO_START_FROM_EACH, TUPLES_PER_NEW_TUPLE};
+use crate::{Error, Result};
 
 /// A rule's plans, each made when it is first needed.
 pub(crate) struct Plans {
@@ -17,7 +17,12 @@ pub(crate) struct Plans {
 
 impl Plans {
     pub fn new(rule: &Rule, index: &mut Index, source: &impl Source) -> Result<Self> {
-        let query = Query::new(rule, index, source)?;
+        let query = Query::new(rule, index, source).map_err(|error| match error {
+            Error::Input(cause) if !rule.name().is_empty() => {
+                Error::Input(format!("rule '{}': {cause}", rule.name()))
+            }
+            other => other,
+        })?;
         Ok(Self { query, plans: Vec::new(), chosen: Vec::new(), seen: 0 })
     }
 
