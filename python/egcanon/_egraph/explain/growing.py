@@ -14,6 +14,15 @@ from .printing import listed
 from .proof import NONE, UNION, Givens, Proof
 
 
+class _TermClass(int):
+    """A class id that remembers which term it was given for, so that a union can name that term."""
+
+    _spelling: int
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return int, (int(self),)
+
+
 class Explainer:
     """Numbers the reasons for unions, and puts names to the engine's proofs.
 
@@ -31,6 +40,13 @@ class Explainer:
             number = next(self._unused)
             self._reasons[number], self._numbers[reason] = reason, number
         return self._numbers[reason]
+
+    @staticmethod
+    def spelled(eclass: int, index: int) -> int:
+        """`index` is the term's place in the log."""
+        found = _TermClass(eclass)
+        found._spelling = index
+        return found
 
     def explanation(self, fields: dict[str, Any], known: tuple[Any, ...]) -> Explanation:
         proof = Proof(**fields)

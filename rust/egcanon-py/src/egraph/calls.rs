@@ -2,7 +2,7 @@
 
 use egcanon::{Batch, Pattern, memory};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyInt, PyTuple};
 
 use super::state::State;
 use super::term::{self, Variables};
@@ -12,12 +12,12 @@ use crate::errors::{InputError, OrRaise};
 
 impl State {
     #[inline]
-    pub fn add(
+    pub fn add<'py>(
         &mut self,
-        op: &Bound<'_, PyAny>,
-        children: &Bound<'_, PyTuple>,
+        op: &Bound<'py, PyAny>,
+        children: &Bound<'py, PyTuple>,
         cost: f64,
-    ) -> PyResult<u32> {
+    ) -> PyResult<Bound<'py, PyAny>> {
         let mut ids = std::mem::take(&mut self.children);
         ids.clear();
         for (index, child) in children.iter_borrowed().enumerate() {
@@ -33,11 +33,44 @@ impl State {
                 state.rebuild(py)?;
             }
             let added = state.graph.add(op, &ids, cost);
-            state.or_raise(py, added)
+            let class = state.or_raise(py, added)?;
+            match state.graph.proof_log() {
+                None => Ok(PyInt::new(py, class).into_any()),
+                Some(_) => state.class_of_row(op, children, class),
+            }
         });
         self.children = ids;
         self.priced_calls += 1;
         class
+    }
+
+    pub fn add_term<'py>(
+        &mut self,
+        term: &Bound<'py, PyAny>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let py = term.py();
+        self.adding(py, |state| {
+            let (term, classes) = state.bound_term(term, keywords)?;
+            let class =
+                state.run(py, term.len(), |graph, stop| graph.add_term(&term, &classes, stop))?;
+            state.class_of_term(py, &term, keywords.into_iter().flatten().map(|(_, c)| c), class)
+        })
+    }
+
+    pub fn lookup<'py>(
+        &mut self,
+        term: &Bound<'py, PyAny>,
+        keywords: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let py = term.py();
+        self.asking(py, |state| {
+            let (term, classes) = state.bound_term(term, keywords)?;
+            let class =
+                state.run(py, term.len(), |graph, stop| graph.lookup(&term, &classes, stop))?;
+            let bound = keywords.into_iter().flatten().map(|(_, class)| class);
+            class.map(|class| state.class_of_term(py, &term, bound, class)).transpose()
+        })
     }
 
     pub fn add_many<'py>(

@@ -63,12 +63,12 @@ impl EGraph {
     ///
     /// Pending unions are rebuilt first, so that no equal row is missed.
     #[pyo3(signature = (op, *children, cost=1.0))]
-    fn add(
+    fn add<'py>(
         &self,
-        op: &Bound<'_, PyAny>,
-        children: &Bound<'_, PyTuple>,
+        op: &Bound<'py, PyAny>,
+        children: &Bound<'py, PyTuple>,
         cost: f64,
-    ) -> PyResult<u32> {
+    ) -> PyResult<Bound<'py, PyAny>> {
         self.with(|state| state.add(op, children, cost))
     }
 
@@ -76,37 +76,22 @@ impl EGraph {
     ///
     /// A term is text, a tuple `(op, *children)`, or a leaf. Keywords give its variables' classes.
     #[pyo3(signature = (term, /, **classes))]
-    fn add_term(
+    fn add_term<'py>(
         &self,
-        term: &Bound<'_, PyAny>,
-        classes: Option<&Bound<'_, PyDict>>,
-    ) -> PyResult<u32> {
-        self.with(|state| {
-            state.adding(term.py(), |state| {
-                let (pattern, classes) = state.bound_term(term, classes)?;
-                let add = |graph: &mut egcanon::EGraph, stop: egcanon::Stop| {
-                    graph.add_term(&pattern, &classes, stop)
-                };
-                state.run(term.py(), pattern.len(), add)
-            })
-        })
+        term: &Bound<'py, PyAny>,
+        classes: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        self.with(|state| state.add_term(term, classes))
     }
 
     /// The class of a term as `add_term` takes it, or None if the graph lacks it. It adds nothing.
     #[pyo3(signature = (term, /, **classes))]
-    fn lookup(
+    fn lookup<'py>(
         &self,
-        term: &Bound<'_, PyAny>,
-        classes: Option<&Bound<'_, PyDict>>,
-    ) -> PyResult<Option<u32>> {
-        self.with(|state| {
-            state.asking(term.py(), |state| {
-                let (pattern, classes) = state.bound_term(term, classes)?;
-                state.run(term.py(), pattern.len(), |graph, stop| {
-                    graph.lookup(&pattern, &classes, stop)
-                })
-            })
-        })
+        term: &Bound<'py, PyAny>,
+        classes: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Option<Bound<'py, PyAny>>> {
+        self.with(|state| state.lookup(term, classes))
     }
 
     /// Makes two classes one, and says whether they were two. What follows needs `rebuild`.
@@ -120,10 +105,11 @@ impl EGraph {
         reason: Option<&Bound<'_, PyString>>,
     ) -> PyResult<bool> {
         let py = a.py();
-        let [a, b] = [a, b].map(|id| Spec::new("unions").integer(0, id));
+        let [first, second] = [a, b].map(|id| Spec::new("unions").integer(0, id));
         self.with(|state| {
+            let (a, b) = (state.term_of(a, first? as u32)?, state.term_of(b, second? as u32)?);
             let reason = reason.map_or(Ok(None), |reason| state.reason_number(reason))?;
-            let merged = state.graph.union_because(a? as u32, b? as u32, reason);
+            let merged = state.graph.union_terms(a, b, reason);
             state.or_raise(py, merged)
         })
     }

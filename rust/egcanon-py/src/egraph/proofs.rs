@@ -1,11 +1,11 @@
 //! A graph's proof log and its explanations. Python's `Explainer` puts names to them.
 
-use egcanon::Error;
-use egcanon::explain::{Explanation, Inference, Log, Prover, Reason, TermId};
+use egcanon::explain::{Explanation, Inference, Log, Prover, Reason, Term, TermId};
+use egcanon::{Error, Pattern};
 use numpy::PyArray1;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString};
+use pyo3::types::{PyDict, PyInt, PyString, PyTuple};
 
 use super::state::State;
 use super::term;
@@ -14,6 +14,8 @@ use crate::errors::{InputError, OrRaise, StateError};
 use crate::explain::to_arrays;
 use crate::image::Image;
 use crate::signals::{interruptible, interruptible_if_large};
+
+const ID_HINT: &str = "; for class ids, write explain(\"?a\", \"?b\", a=first, b=second)";
 
 /// The operators that commute, the rules' names, and the rest as `Log::to_words` gives it.
 pub type StoredLog<'py> = (Vec<u32>, Vec<String>, Bound<'py, PyArray1<u32>>);
@@ -30,6 +32,58 @@ impl State {
         let number =
             || explainer.call_method1(intern!(reason.py(), "number"), (reason,))?.extract();
         (!explainer.is_none()).then(number).transpose()
+    }
+
+    /// A term's class as Python gets it. If the log knows the id by another term, the int
+    /// remembers this one.
+    #[inline]
+    pub fn class_of_term<'py>(
+        &mut self,
+        py: Python<'py>,
+        term: &Pattern,
+        bound: impl Iterator<Item = Bound<'py, PyAny>>,
+        class: u32,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        if self.graph.proof_log().is_some() {
+            let bound = self.terms_of(bound)?;
+            if let Term::Spelled(index) = self.graph.spell(term, &bound, class).or_raise()? {
+                let explainer = self.context.explainer.bind(py);
+                return explainer.call_method1(intern!(py, "spelled"), (class, index));
+            }
+        }
+        Ok(PyInt::new(py, class).into_any())
+    }
+
+    pub fn class_of_row<'py>(
+        &mut self,
+        op: u32,
+        children: &Bound<'py, PyTuple>,
+        class: u32,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let mut row = Pattern::default();
+        let variables = (0..children.len() as u32).map(|child| row.push_variable(child));
+        let variables = variables.collect::<egcanon::Result<Vec<u32>>>().or_raise()?;
+        row.push_row(op, &variables).or_raise()?;
+        self.class_of_term(children.py(), &row, children.iter(), class)
+    }
+
+    /// The term that `class`, whose value is `id`, stands for.
+    #[inline]
+    pub fn term_of(&self, class: &Bound<'_, PyAny>, id: u32) -> PyResult<Term> {
+        if self.graph.proof_log().is_none() || class.is_exact_instance_of::<PyInt>() {
+            return Ok(Term::Id(id));
+        }
+        let index = class.getattr_opt(intern!(class.py(), "_spelling"))?;
+        let term = index.map(|index| index.extract().map(Term::Spelled)).transpose()?;
+        // An int from another graph may remember a term that isn't in this class.
+        let is_in_class = |&term: &Term| {
+            self.graph.find_term(term).is_some_and(|class| Some(class) == self.graph.find(id))
+        };
+        Ok(term.filter(is_in_class).unwrap_or(Term::Id(id)))
+    }
+
+    fn terms_of<'py>(&self, ids: impl Iterator<Item = Bound<'py, PyAny>>) -> PyResult<Vec<Term>> {
+        ids.map(|id| self.term_of(&id, columns::id("a class", &id)?)).collect()
     }
 
     pub fn explain<'py>(
@@ -51,7 +105,10 @@ impl State {
                 {
                     Some(class) => Ok((term, class)),
                     None => {
-                        Err(InputError::new_err(format!("{} isn't in the graph", shown(side)?)))
+                        let is_id = columns::id("a class", terms[side]).is_ok();
+                        let hint = if is_id { ID_HINT } else { "" };
+                        let term = shown(side)?;
+                        Err(InputError::new_err(format!("{term} isn't in the graph{hint}")))
                     }
                 }
             };
@@ -60,14 +117,12 @@ impl State {
                 let (left, right) = (shown(0)?, shown(1)?);
                 return Err(InputError::new_err(format!("{left} and {right} aren't equal")));
             }
-            // Each id stands for the term that it was issued for, not for its representative's.
-            let ids = keywords.iter().map(|(_, id)| columns::id("a class", &id));
-            let ids = ids.collect::<PyResult<Vec<u32>>>()?;
+            let bound = state.terms_of(keywords.iter().map(|(_, id)| id))?;
             let mut prover = std::mem::take(&mut state.prover);
             let log = state.log()?;
             let size = log.start.num_rows() + log.ids.len() + log.entries.len();
             let why = interruptible_if_large(py, size, |stop| {
-                prover.explain(log, [&left, &right], &ids, stop)
+                prover.explain(log, [&left, &right], &bound, stop)
             });
             state.prover = prover;
             state.explanation(why?, terms)

@@ -6,6 +6,7 @@ use super::EGraph;
 use super::proof_log::Entry;
 use super::sorts::Sorts;
 use crate::error::{poll, refuse};
+use crate::explain::Term;
 use crate::ids::{ClassId, Leader};
 use crate::tuning::ROWS_PER_POLL;
 use crate::{Error, Result, Stop};
@@ -27,8 +28,14 @@ impl EGraph {
 
     /// As [`union`](Self::union), with a number of the caller's that explanations give as the reason.
     pub fn union_because(&mut self, a: u32, b: u32, reason: Option<u32>) -> Result<bool> {
-        self.check_unions(&[[a, b]])?;
+        self.union_terms(Term::Id(a), Term::Id(b), reason)
+    }
+
+    /// As [`union_because`](Self::union_because), for terms that [`spell`](Self::spell) gave.
+    pub fn union_terms(&mut self, a: Term, b: Term, reason: Option<u32>) -> Result<bool> {
         let cause = Cause { rule: None, entry: Some(Entry::Union { a, b, reason }) };
+        let (a, b) = (self.known_class(a)?, self.known_class(b)?);
+        self.check_unions(&[[a, b]])?;
         self.unite(self.leader_of_id(a), self.leader_of_id(b), cause)
     }
 
@@ -38,7 +45,7 @@ impl EGraph {
         self.check_constants_of(unions)?;
         let before = self.counts.merges;
         for &[a, b] in unions {
-            let cause = Cause { rule: None, entry: Some(Entry::Union { a, b, reason: None }) };
+            let cause = Cause { rule: None, entry: Some(Entry::union_of_ids(&[a, b])) };
             self.unite(self.leader_of_id(a), self.leader_of_id(b), cause)?;
         }
         Ok(self.counts.merges - before)

@@ -1,6 +1,7 @@
 //! What a graph writes down so that its equalities can be explained later.
 
 use super::EGraph;
+use crate::explain::{Spellings, Term};
 use crate::matching::{Pattern, Rule};
 use crate::{Image, Result, memory};
 
@@ -29,17 +30,18 @@ pub struct Log {
     pub built: Vec<Pattern>,
     /// The entries that the last contradiction refused. There are none if congruence caused it.
     pub refused: Vec<Entry>,
+    pub(crate) spellings: Spellings,
 }
 
 /// One reason for an equality.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry {
-    /// A caller joined two ids.
+    /// A caller joined two terms.
     Union {
-        /// The first id, as it was given.
-        a: u32,
-        /// The second id, as it was given.
-        b: u32,
+        /// The first, as it was given.
+        a: Term,
+        /// The second, as it was given.
+        b: Term,
         /// The caller's number for the reason.
         reason: Option<u32>,
     },
@@ -65,6 +67,12 @@ pub enum Entry {
     },
 }
 
+impl Entry {
+    pub(crate) fn union_of_ids(&[a, b]: &[u32; 2]) -> Self {
+        Self::Union { a: Term::Id(a), b: Term::Id(b), reason: None }
+    }
+}
+
 impl Log {
     /// The log of a graph that has just been made from `start`.
     pub fn new(start: &Image) -> Self {
@@ -79,6 +87,7 @@ impl Log {
             rules: Vec::new(),
             built: Vec::new(),
             refused: Vec::new(),
+            spellings: Spellings::default(),
         }
     }
 

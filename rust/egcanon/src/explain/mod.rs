@@ -12,6 +12,7 @@ mod paths;
 mod prover;
 mod rows;
 mod search;
+mod spelling;
 mod stored;
 mod terms;
 #[cfg(test)]
@@ -21,4 +22,6 @@ mod unions;
 pub use crate::egraph::proof_log::{Entry, Log};
 pub use explanation::{Explanation, Inference, Lemma, Member, Part, Reason, Step, TermId};
 pub use prover::Prover;
+pub(crate) use spelling::Spellings;
+pub use spelling::Term;
 pub use unions::explain;

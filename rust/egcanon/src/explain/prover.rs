@@ -4,6 +4,7 @@ use super::closure::Node;
 use super::explanation::{Explanation, Reason};
 use super::facts::Facts;
 use super::search::prove;
+use super::spelling::Term;
 use crate::egraph::proof_log::{Entry, Log};
 use crate::error::{poll, refuse};
 use crate::matching::{Pattern, PatternNode};
@@ -15,7 +16,7 @@ use crate::{Result, Stop, memory};
 /// needs, and goes on from there at the next, so it must always be given the same graph's log.
 ///
 /// ```
-/// use egcanon::explain::{Prover, Reason};
+/// use egcanon::explain::{Prover, Reason, Term};
 /// use egcanon::{Columns, EGraph, Image, Pattern, Workers};
 ///
 /// let empty = Columns { child_offsets: vec![0], ..Columns::default() };
@@ -31,7 +32,8 @@ use crate::{Result, Stop, memory};
 /// left.push_variable(0)?;
 /// right.push_variable(1)?;
 /// let log = graph.proof_log().unwrap();
-/// let why = Prover::default().explain(log, [&left, &right], &[fa, fb], &mut || false)?.unwrap();
+/// let bound = [Term::Id(fa), Term::Id(fb)];
+/// let why = Prover::default().explain(log, [&left, &right], &bound, &mut || false)?.unwrap();
 /// assert_eq!(why.reasons(), [Reason::Given(Some(7))].into());
 /// # Ok::<(), egcanon::Error>(())
 /// ```
@@ -44,17 +46,17 @@ pub struct Prover {
 impl Prover {
     /// Proves that two terms are equal, or gives None if the log doesn't show it.
     ///
-    /// Variable `i` stands for the term that the id `classes[i]` was issued for.
+    /// Variable `i` stands for `bound[i]`.
     pub fn explain(
         &mut self,
         log: &Log,
         terms: [&Pattern; 2],
-        classes: &[u32],
+        bound: &[Term],
         stop: Stop,
     ) -> Result<Option<Explanation>> {
-        terms.iter().try_for_each(|term| term.check("a term", classes.len()))?;
+        terms.iter().try_for_each(|term| term.check("a term", bound.len()))?;
         let mut replay = self.replay.take().map_or_else(|| Replay::new(log, stop), Ok)?;
-        let bindings = classes.iter().map(|&class| replay.id_node(log, class, stop));
+        let bindings = bound.iter().map(|&term| replay.named_node(log, term, stop));
         let bindings = bindings.collect::<Result<Vec<Node>>>()?;
         let left = replay.term_node(log, terms[0], &bindings, stop)?;
         let sides = [left, replay.term_node(log, terms[1], &bindings, stop)?];
@@ -88,6 +90,8 @@ struct Replay {
     entries_done: usize,
     /// For each of the log's definitions, its node once it was needed.
     defined: Vec<Option<Node>>,
+    /// The nodes of the log's first spelled terms.
+    spelled: Vec<Node>,
     /// Buffers for one rule application.
     witnesses: Vec<Node>,
     placed: Vec<Node>,
@@ -100,6 +104,7 @@ impl Replay {
             facts: Facts::of_image(&log.start, Hasher::random(), stop)?,
             entries_done: 0,
             defined: Vec::new(),
+            spelled: Vec::new(),
             witnesses: Vec::new(),
             placed: Vec::new(),
             children: Vec::new(),
@@ -121,7 +126,7 @@ impl Replay {
     fn apply(&mut self, log: &Log, entry: Entry, stop: Stop) -> Result<()> {
         match entry {
             Entry::Union { a, b, reason } => {
-                let (a, b) = (self.id_node(log, a, stop)?, self.id_node(log, b, stop)?);
+                let (a, b) = (self.named_node(log, a, stop)?, self.named_node(log, b, stop)?);
                 self.facts.equate(a, b, Reason::Given(reason))?;
             }
             Entry::Fold { op, arity, value, at } => {
@@ -205,6 +210,25 @@ impl Replay {
             });
         }
         Ok(nodes[term.len() - 1])
+    }
+
+    fn named_node(&mut self, log: &Log, term: Term, stop: Stop) -> Result<Node> {
+        let index = match term {
+            Term::Id(id) => return self.id_node(log, id, stop),
+            Term::Spelled(index) => index as usize,
+        };
+        let rows = &log.spellings.terms.rows;
+        if index >= rows.len() {
+            refuse!("the proof log has spelled no term {index}");
+        }
+        // Children come first, so this recurses only once.
+        for next in self.spelled.len() as u32..=index as u32 {
+            let children = rows.children(next).iter().map(|&c| self.named_node(log, c, stop));
+            let children = children.collect::<Result<Vec<Node>>>()?;
+            let node = self.exact_node(log, rows.op(next), &children, stop)?;
+            memory::push(&mut self.spelled, node)?;
+        }
+        Ok(self.spelled[index])
     }
 
     /// A class id's node, or else the index of the definition that it must be made from.

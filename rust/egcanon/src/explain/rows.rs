@@ -64,6 +64,7 @@ impl<Child: Copy> Rows<Child> {
 }
 
 /// Hash-consed rows.
+#[derive(Clone, Debug)]
 pub(super) struct UniqueRows<Child> {
     pub rows: Rows<Child>,
     /// Each row's hash and index.

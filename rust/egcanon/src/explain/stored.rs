@@ -1,8 +1,10 @@
 //! A proof log as one column of words, for storing. Users keep these, so the layout is fixed.
 //!
-//! The column has a version, and then four lists: definitions, rules, built right sides and
-//! entries. A list starts with its length, and `u32::MAX` stands for a missing number.
+//! The column has a version, and then five lists: definitions, spelled terms, rules, built right
+//! sides and entries. A list starts with its length, and `u32::MAX` stands for a missing number.
+//! A term is a class id, or else `u32::MAX` and the index of a spelled term.
 
+use super::spelling::Term;
 use crate::egraph::proof_log::{Entry, Log};
 use crate::error::refuse;
 use crate::matching::{Pattern, PatternNode, Rule};
@@ -22,6 +24,13 @@ impl Log {
         for (index, (&id, &op)) in self.ids.iter().zip(&self.ops).enumerate() {
             out.row(&[id, op], self.children_of(index))?;
         }
+        let spelled = &self.spellings.terms.rows;
+        out.length(spelled.len())?;
+        for (index, class) in (0..).zip(&self.spellings.classes) {
+            out.words(&[spelled.op(index), class.unwrap_or(MISSING)])?;
+            out.length(spelled.children(index).len())?;
+            spelled.children(index).iter().try_for_each(|&child| out.term(child))?;
+        }
         out.length(self.rules.len())?;
         for rule in &self.rules {
             out.words(&[rule.is_guarded().into()])?;
@@ -39,7 +48,9 @@ impl Log {
         for &entry in &self.entries {
             match entry {
                 Entry::Union { a, b, reason } => {
-                    out.row(&[UNION, a, b], reason.as_slice())?;
+                    out.row(&[UNION], reason.as_slice())?;
+                    out.term(a)?;
+                    out.term(b)?;
                 }
                 Entry::Rewrite { rule, built, at } => {
                     let classes = &self.words[at..][..=self.rules[rule as usize].num_variables()];
@@ -71,6 +82,13 @@ impl Log {
             log.reserve_definitions(1, children.len())?;
             log.define(id, op, children.iter().copied());
         }
+        for index in 0..input.word()? {
+            let (op, class) = (input.word()?, input.word()?);
+            let children = (0..input.word()?).map(|_| input.term(index as usize));
+            let children = children.collect::<Result<Vec<Term>>>()?;
+            require(log.spellings.intern(op, &children)? == index)?;
+            log.spellings.classes[index as usize] = Some(class).filter(|&class| class != MISSING);
+        }
         require(input.word()? as usize == rule_names.len())?;
         for name in rule_names {
             let (is_guarded, lhs, rhs) = (input.word()? != 0, input.pattern()?, input.pattern()?);
@@ -90,10 +108,13 @@ impl Log {
     }
 
     fn read_entry(&mut self, input: &mut Reader) -> Result<Entry> {
-        let (kind, first, second) = (input.word()?, input.word()?, input.word()?);
-        let rest = input.list()?;
+        let kind = input.word()?;
+        if kind == UNION {
+            let (reason, spelled) = (input.list()?.first().copied(), self.spellings.classes.len());
+            return Ok(Entry::Union { a: input.term(spelled)?, b: input.term(spelled)?, reason });
+        }
+        let (first, second, rest) = (input.word()?, input.word()?, input.list()?);
         Ok(match kind {
-            UNION => Entry::Union { a: first, b: second, reason: rest.first().copied() },
             REWRITE => {
                 let rule = self.rules.get(first as usize).ok_or_else(damaged)?;
                 let built = Some(second).filter(|&index| index != MISSING);
@@ -138,6 +159,13 @@ impl Writer {
         self.words(list)
     }
 
+    fn term(&mut self, term: Term) -> Result<()> {
+        match term {
+            Term::Id(id) => self.words(&[id]),
+            Term::Spelled(index) => self.words(&[MISSING, index]),
+        }
+    }
+
     fn pattern(&mut self, pattern: &Pattern) -> Result<()> {
         self.length(pattern.len())?;
         pattern.nodes().try_for_each(|node| match node {
@@ -157,6 +185,17 @@ impl<'a> Reader<'a> {
     fn list(&mut self) -> Result<&'a [u32]> {
         let length = self.word()? as usize;
         self.0.split_off(..length).ok_or_else(damaged)
+    }
+
+    /// An id, or one of the first `spelled` terms.
+    fn term(&mut self, spelled: usize) -> Result<Term> {
+        match self.word()? {
+            MISSING => {
+                let index = self.word()?;
+                require((index as usize) < spelled).map(|()| Term::Spelled(index))
+            }
+            id => Ok(Term::Id(id)),
+        }
     }
 
     fn pattern(&mut self) -> Result<Pattern> {

@@ -1,7 +1,7 @@
 //! What Python's tests can't reach: colliding hashes, Rust's own steps, and the stored log.
 
 use super::unions::with_hasher;
-use super::{Explanation, Log, Prover, Reason, TermId};
+use super::{Explanation, Log, Prover, Reason, Term, TermId};
 use crate::saturate::{Limits, Symbols};
 use crate::support::hash::Hasher;
 use crate::tests::{Case, random_case};
@@ -52,6 +52,9 @@ fn saturated() -> (Log, [Pattern; 2]) {
     graph.union_because(ids[2], ids[3], Some(5)).unwrap();
     let rules = [symbols.rule("(+ ?x ?y)", "(+ ?y ?x)").unwrap().named("swap")];
     graph.saturate(&rules, &Limits::default(), &mut (), &mut || false).unwrap();
+    let spelled = graph.spell(&terms[1], &[], ids[0]).unwrap();
+    assert!(matches!(spelled, Term::Spelled(_)));
+    graph.union_terms(spelled, Term::Id(ids[2]), None).unwrap();
     let [left, right, ..] = terms;
     (graph.proof_log().unwrap().clone(), [left, right])
 }

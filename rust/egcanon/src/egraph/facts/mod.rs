@@ -199,7 +199,7 @@ impl EGraph {
         else {
             return Ok(());
         };
-        let refused = unions[..=place].iter().map(|&[a, b]| Entry::Union { a, b, reason: None });
+        let refused = unions[..=place].iter().map(Entry::union_of_ids);
         self.log.iter_mut().for_each(|log| log.refused = refused.clone().collect());
         Err(Error::Contradiction { constants, rule: None })
     }
