@@ -237,6 +237,7 @@ def test_what_cannot_be_explained_says_why(simplified):
         ("x", 0, "x and 0 aren't equal"),
         ("(f x)", "x", r"\(f x\) isn't in the graph"),
         ("x", "?a", r"\?a"),
+        (5, 6, r'5 isn.t in the graph; for class ids, write explain\("\?a"'),
     ]:
         with pytest.raises(egcanon.InputError, match=message):
             graph.explain(left, right)
@@ -244,6 +245,17 @@ def test_what_cannot_be_explained_says_why(simplified):
         graph.union(0, 1, reason=3)
     with pytest.raises(egcanon.StateError, match="explain=True"):
         EGraph().explain("x", "x")
+
+
+def test_strings_are_told_from_numbers_and_variables():
+    graph = EGraph(explain=True)
+    terms = [("1",), 1, ("?a",), ("a b",)]
+    for a, b in itertools.pairwise([*map(graph.add_term, terms)]):
+        graph.union(a, b)
+    why = graph.explain(terms[0], terms[-1])
+    assert [step.term for step in why.steps()] == terms
+    lines = [line.removesuffix("union").strip() for line in str(why).splitlines()[1:]]
+    assert lines == ['"1"', "= [1]", '= ["?a"]', '= ["a b"]']
 
 
 def test_a_graph_is_drawn_around_any_id_that_it_issued():

@@ -146,6 +146,7 @@ def test_the_saturate_command_explains(tmp_path, capsys):
     assert saturate(tmp_path, RULES + "term y", *terms) == 1
     assert "(* y (/ x x)) isn't in the graph after 1 iteration" in capsys.readouterr().err
     assert saturate(tmp_path, RULES, "--explain", "(f", "y") == 2
+    assert saturate(tmp_path, RULES, "--explain", "(f ?a)", "y") == 2
 
 
 def test_the_saturate_command_shows_the_way_to_a_contradiction(tmp_path, capsys):

@@ -35,7 +35,7 @@ def test_terms_and_text_read_back():
     found = graph.extract([*roots, graph.add("1"), graph.add("\ud800")])
     assert [graph.lookup(term) for term in found.terms] == found.roots.tolist()
     assert found.terms[:2] == ["x", ("a b",)]
-    # `term` prints a name with a leading question mark bare, as egg's files have them.
-    parsed = egcanon.parse(graph.extract(graph.add("f", *roots[:2], *roots[4:])).term())
-    assert parsed == ("f", *leaves[:2], *leaves[4:])
-    assert graph.extract(roots[2]).term() == "?a"
+    whole = graph.add("7", *roots, graph.add("1"), graph.add(1), graph.add('"q"'))
+    assert graph.lookup(graph.extract(whole).term()) == whole
+    # An image's names print bare, as egg's files have them.
+    assert egcanon.extract(graph.to_image([roots[2], graph.add("1")])).term() == "?a\n1"

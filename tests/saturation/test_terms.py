@@ -114,6 +114,9 @@ def test_extraction_takes_any_id_and_either_kind_of_costs():
     assert graph.to_image().eclasses[best.rows[-1]] == shift
     with pytest.raises(InputError, match="the cost of 'x' is None"):
         graph.extract(shift, costs=lambda op, children: None)
+    for costs in ({"x": 10**400}, lambda op, children: 10**400):
+        with pytest.raises(InputError, match="the cost of 'x' is too large"):
+            graph.extract(shift, costs=costs)
 
 
 def test_extracting_a_merged_id_from_an_image_points_to_find():

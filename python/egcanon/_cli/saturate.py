@@ -16,10 +16,8 @@ from .._egraph.report import Iteration, Saturation
 from .._egraph.rules_file import RulesFile, read_rules
 from .._extract import Extraction
 from .._files import pictures
-from .._files.writing import check_suffix
 from .._image.image import Image
 from .._image.reading import read
-from .._native import parse
 from .._support.errors import ContradictionError, InputError
 from .._support.text import counted, printable
 from . import errors, explained, options
@@ -59,19 +57,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         default="backoff",
         help="rest the rules that match too much, or apply every match (default: backoff)",
     )
-    add("--threads", type=options.positive, metavar="N", help="CPU threads (default: all)")
-    add(
-        "--method",
-        choices=["tree", "greedy", "exact"],
-        default="greedy",
-        help="as for `egcanon extract` (default: greedy)",
-    )
-    add(
-        "--collisions",
-        choices=["warn", "merge", "separate"],
-        default="warn",
-        help="for --graph, as for `egcanon run`",
-    )
+    options.add_threads(parser)
+    options.add_method(parser)
+    options.add_collisions(parser)
     add(
         "--explain",
         nargs=2,
@@ -104,7 +92,7 @@ def execute(args: argparse.Namespace) -> int:
         found = None
         if roots:
             found = graph.extract(roots, method=args.method, time_limit=args.time_limit)
-    text = "" if found is None else found._text(quote_numerals=args.graph is None)
+    text = "" if found is None else found.term()
     if args.json:
         after = {"rows_after": graph.num_rows, "classes_after": graph.num_classes}
         files = {"file": args.file, "graph": args.graph, "output": args.output}
@@ -115,8 +103,8 @@ def execute(args: argparse.Namespace) -> int:
     print(_as_text(found, text))
     if why:
         print(f"\n{why['explanation']['text']}")
-    for path in filter(None, (args.output, args.plot)):
-        print(f"\nWrote {printable(path)}")
+    if written := [printable(path) for path in (args.output, args.plot) if path]:
+        print(f"\nWrote {' and '.join(written)}")
     return errors.OK
 
 
@@ -124,13 +112,10 @@ def _check(args: argparse.Namespace) -> None:
     if args.file == args.graph == "-":
         raise errors.UsageError("standard input can be read only once")
     if args.output is not None:
-        try:
-            check_suffix(args.output)
-        except InputError as error:
-            raise errors.UsageError(str(error)) from None
+        options.check_graph_output(args.output)
     for term in args.explain or ():
         try:
-            parse(term)
+            EGraph().lookup(term)  # It refuses bad text, and variables.
         except InputError as error:
             raise errors.UsageError(f"--explain: {error}") from None
     if args.plot is not None:

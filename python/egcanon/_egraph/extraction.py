@@ -27,9 +27,9 @@ Costs = Mapping[Any, float] | Callable[[Any, tuple[int, ...]], float]
 class Snapshot:
     """A graph's image, kept until the graph changes, so that a root costs only what it reaches."""
 
-    def __init__(self, image: Image, version: object) -> None:
+    def __init__(self, image: Image, version: object, is_file: bool) -> None:
         self.version = version
-        self._image = image
+        self._image, self._is_file = image, is_file
         self._reach = _native.Reach(image._core)
 
     def extract(self, roots: Ids, costs: Costs | None, **options: Any) -> Extraction:
@@ -41,7 +41,8 @@ class Snapshot:
         if len(negative := np.flatnonzero(by_row < 0)):  # `extract` would name a row of the part.
             _checked(by_row.item(negative[0]), name_of(part.op_names, part.ops.item(negative[0])))
         best = extract(part, roots, costs=by_row, **options)
-        return dataclasses.replace(best, rows=rows[best.rows], _image=image)
+        rows = rows[best.rows]
+        return dataclasses.replace(best, rows=rows, _image=image, _reads_back=not self._is_file)
 
 
 def check_costs(costs: object) -> None:
@@ -72,9 +73,12 @@ def _row_costs(image: Image, costs: Costs) -> NDArray[np.float64]:
     return np.where(np.isnan(of_row), 1.0 if own is None else own, of_row)
 
 
-def _checked(cost: Any, op: Any) -> Any:
+def _checked(cost: Any, op: Any) -> float:
     # `numbers.Real` alone would be slow for the commonest types.
     is_number = isinstance(cost, (float, int, numbers.Real))
     if not (is_number and cost >= 0):
         raise InputError(f"the cost of {op!r} is {cost!r}, but must be a number, 0 or more")
-    return cost
+    try:
+        return float(cost)
+    except OverflowError:
+        raise InputError(f"the cost of {op!r} is too large for a float") from None

@@ -183,13 +183,13 @@ class EGraph(_native.EGraph):
         """
         check_method(method, time_limit)
         check_costs(costs)
-        start = (self._start or _NO_START).image
-        if roots is None and not len(start._core.roots):
+        start = self._start or _NO_START
+        if roots is None and not len(start.image._core.roots):
             raise InputError("the graph has no roots, so `roots` must say what to extract")
-        known = self._find_many(root_ids(start, roots), "roots")
+        known = self._find_many(root_ids(start.image, roots), "roots")
         self.rebuild()
         if self._snapshot is None or self._snapshot.version != self._version():
-            self._snapshot = Snapshot(self.to_image(), self._version())
+            self._snapshot = Snapshot(self.to_image(), self._version(), start.is_file)
         ids = self._find_many(known)
         return self._snapshot.extract(ids, costs, method=method, time_limit=time_limit)
 
@@ -211,7 +211,7 @@ class EGraph(_native.EGraph):
     def explain(self, left: Any, right: Any, /, **classes: int) -> Explanation:
         """Why two terms that the graph holds are equal. It needs `EGraph(explain=True)`.
 
-        Keywords bind variables to class ids, each of which stands for the term it was issued for.
+        Keywords bind variables to class ids, each of which stands for the term it was given for.
         """
         why: Explanation = self._explain(left, right, classes)
         return why

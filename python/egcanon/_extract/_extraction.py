@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
@@ -11,10 +10,8 @@ import numpy as np
 
 from .._image.image import Image
 from .._labels.names import name_of
-from .._native import parse
-from .._support.errors import InputError
 from .._support.types import Ids
-from ._term import Node, atom, format_terms
+from ._term import Node, atom, exact_atom, format_terms, whole_term
 
 T = TypeVar("T")
 
@@ -36,33 +33,29 @@ class Extraction:
     optimal: bool
     """Whether the method's own cost is proved least: `tree_cost` for "tree", else `dag_cost`."""
     _image: Image = field(repr=False)
+    _reads_back: bool = field(default=False, repr=False)
+    """Whether the string "1" is told from the number. In a file, it stands for the number."""
 
     def __post_init__(self) -> None:
         self.rows.flags.writeable = self.roots.flags.writeable = False
 
     def term(self) -> str:
         """S-expressions: a line `$k = ...` for each shared subterm, then a line for each root."""
-        return self._text(quote_numerals=False)
-
-    __str__ = term
-
-    def _text(self, *, quote_numerals: bool) -> str:
-        """A file's operators are all strings, so there "1" stands for the number."""
 
         def label(op: int) -> str:
             name = name_of(self._image.op_names, op)
-            text = atom(str(name))
-            is_numeral = quote_numerals and text == name and _is_other_text(name)
-            return json.dumps(name, ensure_ascii=False) if is_numeral else text
+            return exact_atom(name, str(name)) if self._reads_back else atom(str(name))
 
         chosen = self._chosen(label)
         nodes = {eclass: Node(label, children) for eclass, label, children in chosen}
         return format_terms(nodes, self.roots.tolist())
 
+    __str__ = term
+
     @property
     def terms(self) -> list[Any]:
         """A term for each root, as nested tuples. A shared subterm is one object."""
-        return [(term,) if _is_other_text(term) else term for term in self.build(_term)]
+        return [whole_term(term) for term in self.build(_term)]
 
     def build(self, function: Callable[..., T]) -> list[T]:
         """Calls `function(op, *built_children)` once for each row, and gives the roots' values.
@@ -98,11 +91,3 @@ class Extraction:
 
 def _term(op: Any, *children: Any) -> Any:
     return (op, *children) if children or isinstance(op, tuple) else op
-
-
-def _is_other_text(term: Any) -> bool:
-    """Whether a root is a string such as "1" or "a b", which as a whole term would be misread."""
-    try:
-        return isinstance(term, str) and parse(term) != term
-    except (InputError, UnicodeEncodeError):
-        return True

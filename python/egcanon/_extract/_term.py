@@ -6,7 +6,10 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from .._native import parse
+from .._support.errors import InputError
 
 # A shared leaf reads better repeated than named, as long as repeating it stays cheap.
 _LONGEST_REPEATED_LEAF = 32
@@ -41,6 +44,26 @@ def atom(label: str) -> str:
     if not label.isprintable():
         return json.dumps(label)
     return label if _BARE.fullmatch(label) else json.dumps(label, ensure_ascii=False)
+
+
+def exact_atom(op: object, label: str) -> str:
+    """As `atom`, but a string is also quoted where it would be read as a number or a variable."""
+    text = atom(label)
+    is_misread = _is_other_text(op) and text == op
+    return json.dumps(label, ensure_ascii=False) if is_misread else text
+
+
+def whole_term(term: Any) -> Any:
+    """A term as it must be written where a string is text."""
+    return (term,) if _is_other_text(term) else term
+
+
+def _is_other_text(term: Any) -> bool:
+    """Whether this is a string such as "1" or "a b", which as text means something else."""
+    try:
+        return isinstance(term, str) and parse(term) != term
+    except (InputError, UnicodeEncodeError):
+        return True
 
 
 def _format_term(eclass: int, nodes: dict[int, Node], names: dict[int, str]) -> str:

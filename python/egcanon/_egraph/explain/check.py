@@ -54,8 +54,6 @@ class Checker:
         self.members: set[tuple[int, int]] = set()
         self.rules: dict[str, list[Rule]] = defaultdict(list)
         for rule in rules:
-            if not isinstance(rule, Rule):
-                raise TypeError(f"rules must hold egcanon.Rule objects, not {type(rule).__name__}")
             self.rules[rule.name].append(rule)
         self.trusted: set[str] = set()
         self.guarded: set[str] = set()

@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
+from ..._extract._term import whole_term
 from ..._native import Rule
+from ..saturation import checked_rules
 from . import drawing, printing
 from .check import Checked, Checker
 from .proof import UNION, Givens, Proof, top_operators
@@ -47,13 +49,13 @@ class Explanation:
         for op, (start, end) in zip(operators, pairwise(proof.child_offsets.data), strict=True):
             is_bare = start == end and not isinstance(op, tuple)
             terms.append(op if is_bare else (op, *map(terms.__getitem__, children[start:end])))
-        yield Step(terms[proof.sides[0]], None, True)
+        yield Step(whole_term(terms[proof.sides[0]]), None, True)
         for context, _, new, lemma, forward in proof.rewrites():
             whole = terms[new]
             for done, position, rest in reversed(context):
                 whole = (*terms[done][: position + 1], whole, *terms[rest][position + 2 :])
             kind, source = proof.kinds.item(lemma), proof.sources.item(lemma)
-            yield Step(whole, self._givens.reason(kind, source), forward)
+            yield Step(whole_term(whole), self._givens.reason(kind, source), forward)
 
     @property
     def num_steps(self) -> float:
@@ -84,7 +86,7 @@ class Explanation:
 
         It raises `InputError` at a step that doesn't follow from `rules`.
         """
-        return Checker(self._proof, self._givens, rules).run()
+        return Checker(self._proof, self._givens, checked_rules(rules)).run()
 
     def to_dot(self) -> str:
         """A Graphviz drawing of the classes in which the proof does something."""

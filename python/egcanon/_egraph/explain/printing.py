@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..._extract._term import atom
+from ..._extract._term import atom, exact_atom
 from ..._support.html import summary
 from ..._support.text import counted, printable
 from .proof import IMAGE, UNION, ClassLeaf, Givens, Hole, Proof, Rewrite, top_operators
@@ -41,7 +41,8 @@ class Printer:
         op = self._operators[term]
         if isinstance(op, ClassLeaf):
             return printable(repr(op), _MAX_LABEL)
-        text = atom(printable(op, _MAX_LABEL))
+        label = printable(op, _MAX_LABEL)
+        text = atom(label) if self.givens.is_file else exact_atom(op, label)
         # Brackets mark the rewritten subterm.
         return f'"{text}"' if text[0] != '"' and ("[" in text or "]" in text) else text
 

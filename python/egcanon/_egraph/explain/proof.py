@@ -115,6 +115,8 @@ class Givens:
     image: Image
     """The rows that were in their classes from the start."""
     operators: Mapping[int, Any]
+    is_file: bool = False
+    """Whether the image's operators are a file's texts."""
     # A bulk run has these:
     classes: tuple[int, int] | None = None
     unions: Ids | None = None
@@ -122,8 +124,6 @@ class Givens:
     terms: tuple[Any, Any] | None = None
     constants: Mapping[int, Any] = field(default_factory=dict)
     """The number that an operator is or spells."""
-    is_file: bool = False
-    """Whether the image's operators are a file's texts."""
     rule_names: Mapping[int, str] = field(default_factory=dict)
     union_reasons: Mapping[int, str] = field(default_factory=dict)
     folds: Mapping[int, Callable[..., Any]] = field(default_factory=dict)
