@@ -139,6 +139,18 @@ def test_a_premise_is_proved_and_checked_but_is_no_step():
         why.check(rules[1:])
 
 
+def test_an_unsound_rule_that_only_proves_a_premise_is_named():
+    graph = EGraph(fold={}, explain=True)
+    graph.union(graph.add_term("(/ 0 0)"), graph.add_term(0), reason="given")
+    rules = [
+        Rule("(/ ?a ?b)", "(nonzero ?b)", name="unsound"),
+        Rule("(/ ?a ?a)", "1", name="cancel", where=[("a", "(nonzero ?b)")]),
+    ]
+    with pytest.raises(egcanon.ContradictionError, match=r"with premises by unsound$") as caught:
+        graph.saturate(rules)
+    assert str(caught.value.explanation).splitlines()[0].endswith("with premises by unsound")
+
+
 def test_a_rule_applies_to_the_term_as_it_stands():
     graph = EGraph(explain=True)
     graph.union(graph.add_term("z"), graph.add_term("(* z 1)"))

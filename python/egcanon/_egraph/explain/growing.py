@@ -10,7 +10,7 @@ from ..._image.image import Image
 from ..._support.errors import ContradictionError
 from ..start import Start
 from .explanation import Explanation
-from .printing import listed
+from .printing import grounds
 from .proof import NONE, UNION, Givens, Proof
 
 
@@ -67,7 +67,7 @@ class Explainer:
     @staticmethod
     def attach(error: ContradictionError, why: Explanation) -> None:
         error.explanation = why
-        error.args = (f"{error}, by way of {listed(why._reasons())}",)
+        error.args = (f"{error}, by way of {grounds(why._proof, why._givens, why._reasons())}",)
 
     def stored(self, graph: _native.EGraph) -> tuple[Any, ...]:
         """The graph's proof log, for a pickle."""

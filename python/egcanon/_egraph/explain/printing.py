@@ -11,7 +11,7 @@ from typing import NamedTuple
 from ..._extract._term import atom, exact_atom
 from ..._support.html import summary
 from ..._support.text import counted, printable
-from .proof import IMAGE, UNION, ClassLeaf, Givens, Hole, Proof, Rewrite, top_operators
+from .proof import COMMUTE, IMAGE, UNION, ClassLeaf, Givens, Hole, Proof, Rewrite, top_operators
 
 _FIRST_STEPS_SHOWN = 16
 _LAST_STEPS_SHOWN = 4
@@ -135,8 +135,18 @@ def listed(reasons: Sequence[object]) -> str:
     return ", ".join(names) + (f" and {rest:,} more" if rest else "")
 
 
+def grounds(proof: Proof, givens: Givens, reasons: Sequence[object]) -> str:
+    """The steps' `reasons`, and then the others that `where` premises rest on."""
+    if not givens.rule_names:
+        return listed(reasons)
+    is_step = proof.kinds >= COMMUTE
+    pairs = set(zip(proof.kinds[is_step].tolist(), proof.sources[is_step].tolist(), strict=True))
+    others = sorted({givens.reason(*pair) for pair in pairs}.difference(reasons))
+    return listed(reasons) + (f", with premises by {listed(others)}" if others else "")
+
+
 def _facts(printer: Printer, reasons: Sequence[object]) -> list[str]:
-    by = f" by {listed(reasons)}" if reasons else ""
+    by = f" by {grounds(printer.proof, printer.givens, reasons)}" if reasons else ""
     return [printer.claim(), f"in {steps(printer.proof.num_steps)}{by}"]
 
 
