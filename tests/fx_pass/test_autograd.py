@@ -43,40 +43,77 @@ def test_leaves_keep_their_own_gradients(name):
     assert (torch.autograd.grad(loss, a)[0] == 2).all()
 
 
+def loss_and_activation(x):
+    a, b = x + 1, x + 1
+    return (a * 2 + b * 2 + b.sin()).sum(), a
+
+
 class Features(nn.Module):
-    def __init__(self):
+    def __init__(self, layer):
         super().__init__()
-        self.layer = nn.Linear(3, 3)
+        self.layer = layer
 
     def forward(self, x):
-        a, b = self.layer(x), self.layer(x)
-        return (a * 2 + b * 2 + b.sin()).sum(), a
+        return loss_and_activation(self.layer(x))
 
 
-def shape_propagated():
-    module = symbolic_trace(lambda x: ((a := x + 1), (a * 2 + (x + 1).sin()).sum())[::-1])
-    ShapeProp(module).propagate(sample()[0].requires_grad_())
+class Opaque(nn.Linear):
+    pass
+
+
+class KeepsGraphs(Tracer):
+    def is_leaf_module(self, module, name):
+        return isinstance(module, GraphModule | Opaque)
+
+
+def keeping_graphs(module):
+    return GraphModule(module, KeepsGraphs().trace(module))
+
+
+def trained():
+    return sample()[0].requires_grad_()
+
+
+def propagated(module, value):
+    ShapeProp(module).propagate(value)
     return module
 
 
-@pytest.mark.parametrize(
-    "make",
-    [lambda: symbolic_trace(Features()), lambda: export(Features(), sample()), shape_propagated],
-    ids=["parameters", "export", "recorded input"],
-)
-def test_a_returned_activation_keeps_its_gradient_and_may_be_overwritten(make):
-    program = make()
+def from_a_leaf(x):
+    return loss_and_activation(torch.ops.aten.requires_grad_.default(x.detach().clone()))
+
+
+KNOWN_TO_NEED_GRADIENTS = {
+    "parameters": lambda: symbolic_trace(Features(nn.Linear(3, 3))),
+    "exported parameters": lambda: export(Features(nn.Linear(3, 3)), sample()),
+    "a body's parameters": lambda: keeping_graphs(Features(symbolic_trace(nn.Linear(3, 3)))),
+    "an unknown layer's parameters": lambda: keeping_graphs(Features(Opaque(3, 3))),
+    "ShapeProp": lambda: propagated(symbolic_trace(loss_and_activation), trained()),
+    "make_fx": lambda: make_fx(loss_and_activation)(trained()),
+    "make_fx, then ShapeProp": lambda: propagated(
+        make_fx(loss_and_activation)(*sample()), trained()
+    ),
+    "an input in a list": lambda: propagated(
+        symbolic_trace(lambda xs: loss_and_activation(xs[0])), [trained()]
+    ),
+    "a leaf that ATen makes": lambda: symbolic_trace(from_a_leaf),
+}
+
+
+@pytest.mark.parametrize("evidence", KNOWN_TO_NEED_GRADIENTS)
+def test_a_returned_activation_keeps_its_gradient_and_may_be_overwritten(evidence):
+    program = KNOWN_TO_NEED_GRADIENTS[evidence]()
     assert "gradient of an output" in reasons(cse(program))
     module = program if isinstance(program, GraphModule) else program.module()
-    loss, a = module(sample()[0].requires_grad_())
+    loss, a = module(trained())
     assert (torch.autograd.grad(loss, a, retain_graph=True)[0] == 2).all()
     a.relu_()
     loss.backward()
 
 
-class KeepsGraphs(Tracer):
-    def is_leaf_module(self, module, name):
-        return isinstance(module, GraphModule)
+def test_repeats_that_are_not_returned_merge_under_autograd():
+    module = make_fx(lambda x: loss_and_activation(x)[0])(trained())
+    assert len(checked_cse(module, (trained(),)).merged) == 2
 
 
 class Overwrites(nn.Module):
@@ -107,9 +144,8 @@ def test_an_outer_graph_may_overwrite_what_a_body_returns(inner):
     if inner is in_a_region:
         module = export(Overwrites(inner), sample()).module()
     else:
-        outer = Overwrites(symbolic_trace(inner))
-        module = GraphModule(outer, KeepsGraphs().trace(outer))
-    x = sample()[0].requires_grad_()
+        module = keeping_graphs(Overwrites(symbolic_trace(inner)))
+    x = trained()
     (before,) = torch.autograd.grad(module(x), x)
     cse(module)
     assert torch.equal(torch.autograd.grad(module(x), x)[0], before)
@@ -142,7 +178,7 @@ def test_checkpointing_without_marks():
             value = checkpoint(lambda v: v.sin().sin().sin().sin(), value, use_reentrant=False)
         return torch.autograd.grad(value.sum(), x)[0]
 
-    module = make_fx(step)(sample()[0].requires_grad_())
+    module = make_fx(step)(trained())
     module.graph.eliminate_dead_code()
     before = peak(module, sample())
     assert "alive for longer" in reasons(cse(module, keep_peak_memory=True))
@@ -204,5 +240,5 @@ def test_the_marks_that_torch_compile_makes():
 
     marks, sin = [], torch.ops.aten.sin.default
     backend = aot_autograd(fw_compiler=lambda module, _: module, partition_fn=partition)
-    torch.compile(function, backend=backend, fullgraph=True)(sample()[0].requires_grad_())
+    torch.compile(function, backend=backend, fullgraph=True)(trained())
     assert marks[:2] == [CheckpointPolicy.PREFER_RECOMPUTE, None]

@@ -271,6 +271,38 @@ def test_records_that_disagree_with_each_other_or_with_the_module():
     assert "layouts" in reasons(checked_cse(module, inputs, commutative=True))
 
 
+class Residual(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.layer = nn.Conv2d(2, 2, 1)
+
+    def forward(self, x):
+        y = self.layer(x)
+        return (x + y).cos(), (y + x).sin()
+
+
+class InARegion(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.shift = nn.Parameter(torch.ones(2, 2, 2, 2))
+
+    def forward(self, x):
+        y = self.shift * 2
+        with torch.no_grad():
+            return (x + y).cos(), (y + x).sin()
+
+
+@pytest.mark.parametrize("converted", [False, True])
+@pytest.mark.parametrize("model", [Residual, InARegion])
+def test_a_conversion_outdates_the_records_of_layers_and_bodies(model, converted):
+    inputs = sample(shape=(2, 2, 2, 2))
+    module = symbolic_trace(model()) if model is Residual else export(model(), inputs).module()
+    ShapeProp(module).propagate(*inputs)
+    if converted:
+        module.to(memory_format=torch.channels_last)
+    assert checked_cse(module, inputs, commutative=True).changed != converted
+
+
 @pytest.mark.parametrize(
     "inputs",
     [

@@ -123,3 +123,32 @@ def test_a_constant_that_is_both_returned_and_read():
     cse(module)
     module(torch.ones(3))[0].zero_()
     assert module(torch.ones(3))[1].tolist() == [1, 1, 1]
+
+
+def sharing_state(use):
+    """Two graphs of code that is gone, so that only they hold its tensors."""
+    first, second = torch.ones(3), torch.ones(3)
+    reader = symbolic_trace(lambda x: x * first + x * second)
+    return reader, symbolic_trace(lambda x: use(x, second))
+
+
+@pytest.mark.parametrize(
+    "use",
+    [
+        lambda x, state: torch.mul(x, 0, out=state),
+        lambda x, state: torch.narrow(state, 0, 0, x.size(0)).zero_().sum(),
+        lambda x, state: state,
+    ],
+    ids=["written", "written through a view", "returned"],
+)
+def test_state_that_another_graph_changes(use):
+    reader, other = sharing_state(use)
+    assert "reached from outside" in reasons(cse(reader))
+    other(torch.ones(3)).zero_()
+    assert reader(torch.ones(3)).tolist() == [1, 1, 1]
+
+
+def test_literals_that_another_graph_only_reads_still_merge():
+    reader, other = sharing_state(lambda x, state: x * state)
+    assert len(checked_cse(reader, sample()).merged) == 2
+    assert other(torch.ones(3)).tolist() == [1, 1, 1]

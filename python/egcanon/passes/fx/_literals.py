@@ -10,12 +10,14 @@ import sys
 import weakref
 from collections import Counter
 from collections.abc import Hashable
+from contextlib import suppress
+from operator import attrgetter
 from typing import Any
 
 import torch
 from torch._ops import OpOverload
 from torch._subclasses import FakeTensor
-from torch.fx import Node
+from torch.fx import GraphModule, Node
 from torch.utils._mode_utils import no_dispatch
 from torch.utils.weak import WeakIdRef
 
@@ -64,6 +66,22 @@ def reachable(tensors: dict[int, Any]) -> set[int]:
         for key, tensor in tensors.items()
     }
     return {key for key, counts in others.items() if counts != others[control]}
+
+
+def graph_modules() -> list[GraphModule]:
+    """Return every graph in the process. Any of them may hold a tensor under a tracer's name."""
+    found = [each for each in gc.get_objects() if issubclass(type(each), GraphModule)]
+    return [module for module in found if "_graph" in vars(module)]
+
+
+def reads_of(tensors: set[int], module: GraphModule) -> dict[Node, int]:
+    """Return the nodes that read a captured tensor whose id is among `tensors`, with that id."""
+    reads = {}
+    for node in module.graph.find_nodes(op="get_attr", sort=False):
+        if _is_tracer_name(node.target.rpartition(".")[2]):
+            with suppress(AttributeError):
+                reads[node] = id(attrgetter(node.target)(module))
+    return {node: tensor for node, tensor in reads.items() if tensor in tensors}
 
 
 def value_key(tensor: Any) -> Hashable:

@@ -68,6 +68,11 @@ def tensors_of(module: nn.Module) -> list[str]:
     return [path for path, _ in named]
 
 
+def weight_of(layer: Any) -> Any:
+    """Return the weight of one of torch's own layers, or `None`."""
+    return getattr(layer, "weight", None) if type(layer) in _KNOWN else None
+
+
 def layer_effect(layer: Any, slots: tuple[int, ...]) -> Effect:
     """Return what a layer may do in either mode, since `train()` may be called after the pass."""
     aliases = () if type(layer) in _ALLOCATES else slots

@@ -15,6 +15,7 @@ from egcanon.passes.fx._lifetimes import Lifetimes
 from egcanon.passes.fx._memory import Memory, with_bases
 from egcanon.passes.fx._patterns import Patterns
 from egcanon.passes.fx._program import Program
+from egcanon.passes.fx._records import is_outdated
 from egcanon.passes.fx._scan import Context, scan
 from egcanon.passes.fx._table import OUTSIDE_ROW, Table
 
@@ -62,7 +63,7 @@ class Plan:
         self._observers = _observers(table)
         # Whoever gets an output may ask for its gradient, or overwrite it. Either goes wrong if it
         # has taken over the uses of a repeat. A body's caller is assumed to do both.
-        is_exposed = is_body or table.needs_gradients or patterns.needs_gradients
+        is_exposed = is_body or patterns.needs_gradients
         outputs = with_bases(table, table.returned) if is_exposed else ()
         self.exposed = {row for row in outputs if _is_call(table.nodes[row])}
         """The outputs, and their bases, whose uses autograd may be able to see."""
@@ -200,10 +201,12 @@ class Plan:
         return ~key if key is not None and self.table.nodes[row] is None else self.first[row]
 
     def _why_apart(self, reasons: dict[int, str], row: int, twin: int) -> str | None:
-        if twin in self.memory.written and reasons.get(row) in (None, _STALE):
-            return "repeats a value that may be written"
-        is_unique = twin in self.exposed or self.table.effects[twin].must_run
-        return reasons.get(row, reasons[twin] if is_unique else None)
+        if reasons.get(row) in (None, _STALE):
+            if twin in self.memory.written:
+                return "repeats a value that may be written"
+            if twin in self.exposed:
+                return reasons[twin]
+        return reasons.get(row, self.table.effects[twin].must_run)
 
     def _name(self, row: int) -> str:
         node = self.table.nodes[row]
@@ -252,6 +255,7 @@ def plan_program(
     """Plan each graph of `locations`, in which a body comes before the graphs that run it."""
     *bodies, root = locations
     context, plans = Context(patterns, locations), {}
+    context.has_outdated_records = patterns.check_records and _has_outdated_records(locations)
     plan = partial(Plan, patterns=patterns, keep_peak_memory=keep_peak_memory)
     for body in bodies:
         plans[body] = plan(scan(body, context), is_body=True)
@@ -260,6 +264,16 @@ def plan_program(
     table = scan(root, replace(context, constants=program.constants, constant_paths=paths))
     declared = declared_rows(table, equal, program.inputs)
     return {**plans, root: plan(table, declared=declared, named=program.named)}
+
+
+def _has_outdated_records(locations: Mapping[GraphModule, Location]) -> bool:
+    """A converted tensor changes the values of every graph that it flows into."""
+    return any(
+        is_outdated(node, location.attributes[node.target])
+        for module, location in locations.items()
+        for op in ("get_attr", "call_module")
+        for node in module.graph.find_nodes(op=op, sort=False)
+    )
 
 
 def _is_call(node: Node | None) -> bool:

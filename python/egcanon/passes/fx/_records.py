@@ -6,6 +6,8 @@ import torch
 from torch.fx import Node
 from torch.fx.passes.shape_prop import TensorMetadata
 
+from egcanon.passes.fx._modules import weight_of
+
 KINDS = ("val", "example_value", "tensor_meta")
 """The entries of `Node.meta` that `make_fx` and `export`, Dynamo, and `ShapeProp` write."""
 
@@ -16,6 +18,19 @@ Layout = list[tuple[Any, Any]]
 def record_of(node: Node) -> Any:
     """Return an example of the node's value or its `TensorMetadata`, or `None` if it has none."""
     return next((node.meta[kind] for kind in KINDS if kind in node.meta), None)
+
+
+def requires_gradient(node: Node) -> bool:
+    """Whether any record has the value, or a tensor in it, require a gradient."""
+    # `make_fx` detaches its example, and notes the flag in the metadata alone.
+    records = [node.meta.get(kind) for kind in KINDS]
+    for record in records:
+        if isinstance(record, torch.Tensor | TensorMetadata):
+            if record.requires_grad:
+                return True
+        elif isinstance(record, tuple | list | dict):
+            records += record.values() if isinstance(record, dict) else record
+    return False
 
 
 def layout_of(node: Node, record: Any) -> Layout | None:
@@ -37,11 +52,17 @@ def layout_of(node: Node, record: Any) -> Layout | None:
 
 
 def is_outdated(node: Node, value: Any) -> bool:
-    """Whether the attribute that `node` reads was converted after it was recorded."""
+    """Whether the attribute or layer that `node` uses was converted after it was recorded."""
     record = record_of(node)
+    if node.op == "call_module":
+        value = weight_of(value)
     if not isinstance(value, torch.Tensor) or not hasattr(record, "dtype"):
         return False
     recorded = layout_of(node, record)
+    if node.op == "call_module":
+        # A layer's result has its weight's dtype, and is channels-last if that is.
+        is_reordered = value.ndim > 3 and not is_row_major(layout_of(node, value) or [])
+        return record.dtype != value.dtype or (is_reordered and is_row_major(recorded or []))
     is_static = all(type(number) is int for pair in recorded or () for number in pair)
     return record.dtype != value.dtype or (is_static and recorded != layout_of(node, value))
 

@@ -1,7 +1,7 @@
 """Read a graph into a table: each node's key, operands and effects."""
 
 from collections import Counter
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,13 +12,14 @@ from torch.fx.graph import CodeGen
 from egcanon._support.errors import InputError
 from egcanon.passes.fx import _bodies, _literals, _modules
 from egcanon.passes.fx._arguments import flatten
+from egcanon.passes.fx._attributes import Attributes
 from egcanon.passes.fx._bodies import Body, Location
 from egcanon.passes.fx._builtins import acts_on_sequences, sequence_effect
 from egcanon.passes.fx._commutative import swap_obstacle
 from egcanon.passes.fx._effect import OUTSIDE, PURE, WRITES, Effect, main_reason, opaque
-from egcanon.passes.fx._memory import with_bases
+from egcanon.passes.fx._memory import Memory, with_bases
 from egcanon.passes.fx._patterns import Pattern, Patterns
-from egcanon.passes.fx._records import is_outdated, record_of
+from egcanon.passes.fx._records import requires_gradient
 from egcanon.passes.fx._schemas import is_idempotent
 from egcanon.passes.fx._table import OUTSIDE_ROW, Table
 
@@ -45,10 +46,12 @@ class Context:
     constant_paths: Mapping[str, str] = field(default_factory=dict)
     """The path of each placeholder that takes one of those."""
 
+    has_outdated_records: bool = False
+
 
 def scan(module: GraphModule, context: Context) -> Table:
     """Return the table of a graph whose bodies are all in `context`."""
-    table = Table(module)
+    table = Table(module, has_outdated_records=context.has_outdated_records)
     reader = _Scan(table, module, context, table.rows)
     reader.run()
     reader.find_literals()
@@ -82,6 +85,11 @@ class _Scan:
                 rows[node] = self._add_call(node)
             elif self.module is self.table.module:
                 self.table.returned = self._rows_of(node, node.all_input_nodes)
+                self._note_gradients(map(requires_gradient, node.all_input_nodes))
+
+    def _note_gradients(self, flags: Iterable[bool]) -> None:
+        patterns = self.context.patterns
+        patterns.needs_gradients = patterns.needs_gradients or any(flags)
 
     def _add_call(self, node: Node) -> int:
         """This runs for nearly every node, so the rare cases are left to `_refine`."""
@@ -183,6 +191,7 @@ class _Scan:
         slots = tuple(range(len(operands)))
         if not isinstance(layer, torch.nn.Module):
             return None
+        self._note_gradients(parameter.requires_grad for parameter in layer.parameters())
         if _modules.is_input_check(layer):
             return number(key, id(layer)), operands, PURE
         if body := self._body(layer):
@@ -237,7 +246,7 @@ class _Scan:
         table.branches[len(table.nodes)] = range(first, len(table.nodes))
 
     def _add_input(self, node: Node) -> int:
-        self.table.needs_gradients |= getattr(record_of(node), "requires_grad", False) is True
+        self._note_gradients([requires_gradient(node)])
         path = self.context.constant_paths.get(node.name)
         value = self.context.constants[path] if path else None
         if path is None or not _literals.may_be_literal(node, path, value):
@@ -251,8 +260,6 @@ class _Scan:
         if isinstance(value, GraphModule) and (body := self._body(value)):
             table.bodies.add(row := table.add(node, body.key, (), PURE))
             return row
-        if self.context.patterns.check_records:
-            table.has_outdated_records |= is_outdated(node, value)
         if not _literals.may_be_literal(node, node.target, value):
             return self._add_path(node, node.target)
         if _literals.is_only_copied(node):
@@ -270,7 +277,11 @@ class _Scan:
         keys = {name: self._value_key(tensor) for name, tensor in tensors.items()}
         counts = Counter(keys.values())
         keys = {name: key for name, key in keys.items() if counts[key] > 1}
-        reachable = _literals.reachable(tensors) if keys else ()
+        reachable = _literals.reachable(tensors) if keys else set()
+        if candidates := keys.keys() - reachable:
+            for other in _literals.graph_modules():
+                if other is not self.module:
+                    reachable |= _changed_through(other, candidates)
         # The caller may write to a tensor that it is given, and the next run would see that.
         returned = with_bases(table, table.returned) if keys else set()
         for name, key in keys.items():
@@ -288,7 +299,7 @@ class _Scan:
     def _add_path(self, node: Node | None, path: str) -> int:
         key = self.context.patterns.number("attribute", id(self.module), path)
         row = self.table.add(node, key, (), _EXTERNAL)
-        self.table.needs_gradients |= getattr(self.attributes[path], "requires_grad", False) is True
+        self._note_gradients([getattr(self.attributes[path], "requires_grad", False) is True])
         if self.module is self.table.module:
             self.table.paths.setdefault(path, []).append(row)
         return row
@@ -298,6 +309,20 @@ class _Scan:
 
     def _body(self, module: torch.nn.Module) -> Body | None:
         return self.context.bodies.get(module) if _modules.runs_as_written(module) else None
+
+
+def _changed_through(module: GraphModule, tensors: set[int]) -> set[int]:
+    """Return the ids among `tensors` that a graph may write to, or hand to its caller."""
+    table, reads = Table(module), _literals.reads_of(tensors, module)
+    if not reads:
+        return set()
+    try:
+        context = Context(Patterns(), {module: Location("", Attributes(module))})
+        _Scan(table, module, context, table.rows).run()
+    except InputError:
+        return set(reads.values())
+    changed = Memory(table).written | with_bases(table, table.returned)
+    return {tensor for node, tensor in reads.items() if table.rows[node] in changed}
 
 
 def _detaches_a_new_literal(node: Node) -> bool:

@@ -55,11 +55,8 @@ class Table:
     """For `optimize`, each new tensor whose only user overwrites it, and that user. Nothing else
     can see such a write, so it counts as pure."""
 
-    needs_gradients: bool = False
-    """Whether an input or an attribute is known to require a gradient."""
-
     has_outdated_records: bool = False
-    """Whether an attribute has another dtype or layout than its node records."""
+    """Whether an attribute or a layer of the program was converted after it was recorded."""
 
     idempotent_pairs: list[tuple[int, int]] = field(default_factory=list)
     """Pairs of rows of which the second repeats an idempotent call on the first."""
