@@ -242,3 +242,19 @@ def test_the_marks_that_torch_compile_makes():
     backend = aot_autograd(fw_compiler=lambda module, _: module, partition_fn=partition)
     torch.compile(function, backend=backend, fullgraph=True)(trained())
     assert marks[:2] == [CheckpointPolicy.PREFER_RECOMPUTE, None]
+
+
+def test_an_output_may_stand_in_for_its_repeat_where_torch_compile_hides_the_graph():
+    from torch._dynamo.backends.common import aot_autograd
+
+    def compiler(module, _):
+        cse(module)
+        counts.append(calls(module, "add"))
+        return module
+
+    counts = []
+    backend = aot_autograd(fw_compiler=compiler, bw_compiler=lambda module, _: module)
+    function = lambda x: (x + 1, (x + 1).mean())  # noqa: E731
+    activation, loss = torch.compile(function, backend=backend, fullgraph=True)(trained())
+    assert counts == [1]
+    assert torch.autograd.grad(loss, activation, allow_unused=True) == (None,)

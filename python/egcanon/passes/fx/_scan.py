@@ -85,7 +85,7 @@ class _Scan:
                 rows[node] = self._add_call(node)
             elif self.module is self.table.module:
                 self.table.returned = self._rows_of(node, node.all_input_nodes)
-                self._note_gradients(map(requires_gradient, node.all_input_nodes))
+                self._note_gradients([requires_gradient(self.module.graph)])
 
     def _note_gradients(self, flags: Iterable[bool]) -> None:
         patterns = self.context.patterns
@@ -246,7 +246,6 @@ class _Scan:
         table.branches[len(table.nodes)] = range(first, len(table.nodes))
 
     def _add_input(self, node: Node) -> int:
-        self._note_gradients([requires_gradient(node)])
         path = self.context.constant_paths.get(node.name)
         value = self.context.constants[path] if path else None
         if path is None or not _literals.may_be_literal(node, path, value):
