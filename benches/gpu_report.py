@@ -28,7 +28,8 @@ from harness.findings import Mismatch, markdown
 ROOT = Path(__file__).resolve().parent.parent
 # No kernel uses shared memory or a barrier, which is all that racecheck and synccheck look at.
 SANITIZER_TOOLS = ("memcheck", "initcheck")
-# The shares of the time limit that the checks may take. The timings get whatever is left.
+# The shares of the time limit that the checks may take. Each step also gets what those before it
+# left over, and the timings get the rest.
 PARITY_SHARE = 0.4
 SANITIZER_SHARE = 0.1
 
@@ -98,6 +99,7 @@ def find_sanitizer() -> str | None:
 
 
 def run_checks(seconds: float) -> list[Verdict]:
+    deadline = time.monotonic() + PARITY_SHARE * seconds
     parity = [sys.executable, "-m", "pytest", "-q", "-m", "gpu", "--tb=short", "tests/device"]
     verdicts = [run_step("Parity suite", parity, PARITY_SHARE * seconds)]
     if (sanitizer := find_sanitizer()) is None:
@@ -109,7 +111,8 @@ def run_checks(seconds: float) -> list[Verdict]:
         # CuPy probes the driver with calls that are allowed to fail.
         options = ["--tool", tool, "--error-exitcode", "1", "--report-api-errors", "no"]
         command = [sanitizer, *options, sys.executable, str(Path(__file__).resolve()), "--exercise"]
-        verdicts.append(run_step(f"compute-sanitizer {tool}", command, SANITIZER_SHARE * seconds))
+        deadline += SANITIZER_SHARE * seconds
+        verdicts.append(run_step(f"compute-sanitizer {tool}", command, deadline - time.monotonic()))
     return verdicts
 
 
@@ -127,7 +130,8 @@ def run_timings(
         try:
             work = family(name, args.rows)
             measured.append(gpu_timings.measure(work, threads, warmups=1, repeats=args.repeats))
-        except (Mismatch, egcanon.Error, MemoryError) as error:
+        # After a kernel's fault, CuPy's own calls raise too.
+        except (Mismatch, egcanon.Error, MemoryError, RuntimeError) as error:
             verdicts.append(Verdict(step, False, str(error)))
         longest = max(longest, time.monotonic() - start)
     return measured, verdicts
@@ -154,12 +158,12 @@ def tables(measured: Sequence[gpu_timings.Measured], args: argparse.Namespace) -
     ]
 
 
-def report(args: argparse.Namespace) -> bool:
-    deadline = time.monotonic() + args.seconds
-    device = _device.describe(_device.current_device())
-    verdicts = run_checks(args.seconds)
-    measured, failures = run_timings(args, deadline)
-    verdicts += failures
+def text_of(
+    device: str,
+    verdicts: Sequence[Verdict],
+    measured: Sequence[gpu_timings.Measured],
+    args: argparse.Namespace,
+) -> str:
     parts = [
         "## On a GPU",
         f"`make gpu-report` on {device}; {_machine.summary(_machine.describe())}.",
@@ -172,7 +176,19 @@ def report(args: argparse.Namespace) -> bool:
     for step, passed, _, output in verdicts:
         if output and not passed:
             parts += [f"### The end of the output: {step}", f"```text\n{output[-6000:]}\n```"]
-    text = "\n\n".join(parts) + "\n"
+    return "\n\n".join(parts) + "\n"
+
+
+def report(args: argparse.Namespace) -> bool:
+    deadline = time.monotonic() + args.seconds
+    device = _device.describe(_device.current_device())
+    verdicts = run_checks(args.seconds)
+    # The timings run in this process, so a kernel that hangs would take the checks' results too.
+    unfinished = Verdict("Timings", False, "unfinished")
+    args.output.write_text(text_of(device, [*verdicts, unfinished], [], args), encoding="utf-8")
+    measured, failures = run_timings(args, deadline)
+    verdicts += failures
+    text = text_of(device, verdicts, measured, args)
     print(f"\n{text}")
     args.output.write_text(text, encoding="utf-8")
     print(f"Written to {args.output}.")

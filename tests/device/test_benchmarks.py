@@ -59,6 +59,23 @@ def test_the_report_says_what_did_not_run(machine, commands, report, monkeypatch
     assert code == 1 and "pip install nvidia-cuda-sanitizer-api" in text and "no time left" in text
 
 
+def test_the_checks_are_reported_whatever_ends_the_timings(
+    machine, commands, report, monkeypatch, tmp_path
+):
+    def fail(*_, **__):
+        raise error
+
+    monkeypatch.setattr(gpu_timings, "measure", fail)
+    error = RuntimeError("cudaErrorIllegalAddress")
+    code, text = report()
+    assert code == 1 and "memcheck: passed" in text and "chain: **failed** (cudaError" in text
+    error = KeyboardInterrupt()
+    with pytest.raises(KeyboardInterrupt):
+        report()
+    text = (tmp_path / "report.md").read_text()
+    assert "memcheck: passed" in text and "Timings: **failed** (unfinished)" in text
+
+
 def test_without_a_device_there_is_no_report(monkeypatch, tmp_path, capsys):
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert gpu_report.main(["--output", str(tmp_path / "report.md")]) == 1
