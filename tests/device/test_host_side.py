@@ -44,6 +44,29 @@ def test_copies_that_threads_share(is_costs):
         assert np.array_equal(column.take(), values)
 
 
+@pytest.mark.parametrize("size", [0, 2 << 20, (2 << 20) + 1, (4 << 20) - 1, (4 << 20) + 77])
+def test_a_copy_writes_its_target_alone_at_any_alignment(size):
+    source = np.random.default_rng(0).integers(1, 256, size + 64, np.uint8)
+    memory = np.empty(size + (2 << 20) + 256, np.uint8)
+    boundary = 128 + -(memory.ctypes.data + 128) % (2 << 20)
+    for start, skipped in [(boundary, 0), (boundary - 1, 3), (boundary - 70, 0), (boundary + 5, 9)]:
+        memory[:] = 0
+        _native.copy_bytes(memory[start : start + size], source[skipped : skipped + size])
+        assert np.array_equal(memory[start : start + size], source[skipped : skipped + size])
+        assert np.count_nonzero(memory) == size
+
+
+@pytest.mark.parametrize("commutative", [[], [0]])
+def test_wide_rows_are_found_wherever_they_lie(commutative):
+    for row, arity, least in [(0, 300, 299), (255, 40, 900), (256, 901, 900), (69_999, 33, 64)]:
+        arities = np.zeros(70_000, int)
+        arities[row] = arity
+        offsets = np.concatenate([[0], np.cumsum(arities)])
+        image = _native.Image(0 * arities, offsets, [0] * arity, None, commutative)
+        widest, rows = _native.wide_rows(image, 32, least)
+        assert (widest, rows.tolist()) == (max(arity, least), [row] * len(commutative))
+
+
 def downloaded(columns, num_classes, costs=None):
     parts = [_native.Download(len(column), False) for column in columns]
     for part, column in zip(parts, columns, strict=True):

@@ -18,7 +18,7 @@ from .._support.types import Ids
 from ._device import import_cupy
 from ._launcher import Launcher
 from ._layout import NARROW, scan_levels
-from ._source import NO_IDS, Source
+from ._source import NO_IDS, Source, fewest_pairs
 
 _NONE = 2**32 - 1
 _MAX_ROWS = 2**30
@@ -82,7 +82,8 @@ def from_arrays(launch: Launcher, arrays: Mapping[str, Any], commutative: Iterab
     if widest > NARROW and len(operators):
         wide = check.wide_rows(ops, offsets, len(children), operators)
     columns = ops, offsets, children, eclasses, unions
-    return Source(*columns, operators, num_classes, bound, widest, *wide)
+    thin_below = max(widest, fewest_pairs(rows, len(children)))
+    return Source(*columns, operators, num_classes, bound, thin_below, *wide)
 
 
 class _Checks:

@@ -22,12 +22,6 @@ from ._settings import settings
 from ._source import Source, from_image
 from ._workspace import Workspace
 
-# A round on the device scans every row and slot. It is *thin* if it drops at most one row for every
-# so many of them. Fewer than this many rounds are not thin, which bounds the device's work.
-_SCANNED_PER_PAIR = 512
-# In a small image, the launches cost more than the CPU engine needs to drop this many rows.
-_FEWEST_PAIRS = 64
-
 NO_UNIONS = np.empty((0, 2), np.uint32)
 
 
@@ -181,9 +175,7 @@ class CudaSession:
         self.num_input_classes = source.num_classes
         self._commutative = source.commutative
         self._has_costs = source.costs is not None
-        # One thread hashes a whole row, so a round may take as long as the widest row does.
-        scanned = len(source.ops) + len(source.children)
-        self._thin_below = max(scanned // _SCANNED_PER_PAIR + 1, source.widest, _FEWEST_PAIRS)
+        self._thin_below = source.thin_below
 
     def _begin(self, control: Any) -> None:
         self._drop_tail()

@@ -10,6 +10,12 @@ from .. import _native
 from .._support.types import Ids
 from ._layout import NARROW, Layout
 
+# A round on the device scans every row and slot. It is *thin* if it drops at most one row for every
+# so many of them. Fewer than this many rounds are not thin, which bounds the device's work.
+_SCANNED_PER_PAIR = 512
+# In a small image, the launches cost more than the CPU engine needs to drop this many rows.
+_FEWEST_PAIRS = 64
+
 NO_IDS = np.empty(0, np.uint32)
 
 
@@ -26,8 +32,9 @@ class Source(NamedTuple):
     num_classes: int
     class_bound: int
     """Every dense id is below this."""
-    widest: int
-    """The largest arity."""
+    thin_below: int
+    """A round that drops fewer rows is thin: `fewest_pairs`, or the largest arity if that is more,
+    because one thread hashes a whole row."""
     wide_rows: Any
     """The commutative rows that are too long for one thread to sort."""
     wide_offsets: Any
@@ -52,13 +59,19 @@ class Source(NamedTuple):
         )
 
 
+def fewest_pairs(rows: int, slots: int) -> int:
+    """The rows that a round must drop to be worth its scan."""
+    return max((rows + slots) // _SCANNED_PER_PAIR + 1, _FEWEST_PAIRS)
+
+
 def from_image(image: _native.Image, unions: Ids) -> Source:
     """Views of an image's columns. `unions` must already have been checked against it."""
     public_ids, roots, offsets = image.dense_ids, image.roots, image.child_offsets
     if public_ids is not None:
         unions = image.dense_unions(unions)
         roots = np.searchsorted(public_ids, roots).astype(np.uint32)
-    widest, wide_rows = _native.wide_rows(image, NARROW)
+    least = fewest_pairs(image.num_rows, int(offsets[-1]))
+    thin_below, wide_rows = _native.wide_rows(image, NARROW, least)
     arities = offsets[wide_rows + 1] - offsets[wide_rows]
     wide_offsets = np.zeros(len(wide_rows) + 1, np.uint32)
     np.cumsum(arities, out=wide_offsets[1:])
@@ -71,7 +84,7 @@ def from_image(image: _native.Image, unions: Ids) -> Source:
         commutative=np.array(image.commutative),  # A view would keep the image alive.
         num_classes=image.num_classes,
         class_bound=image.dense_bound,
-        widest=widest,
+        thin_below=thin_below,
         wide_rows=wide_rows,
         wide_offsets=wide_offsets,
         widest_commutative=int(arities.max(initial=0)),

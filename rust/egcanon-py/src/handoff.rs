@@ -16,20 +16,24 @@ use crate::views;
 /// Ids index a table while it has at most this many entries for each row of the image.
 const TABLE_ENTRIES_PER_ROW: usize = 4;
 
-/// The largest arity, and the commutative rows that have more than `narrow` children.
+/// The rows whose slots are counted together, to rule out a wide row among them.
+const ROWS_PER_BLOCK: usize = 256;
+
+/// The largest arity or else `least`, and the commutative rows of more than `narrow` children.
 #[pyfunction]
 pub fn wide_rows<'py>(
     py: Python<'py>,
     image: &Image,
     narrow: u32,
+    least: u32,
 ) -> PyResult<(u32, Bound<'py, PyArray1<u32>>)> {
     let (image, workers) = (&image.0, Workers::default());
     let scan = || {
         let (offsets, widest) = (image.child_offsets(), AtomicU32::new(0));
+        let ignored = if image.commutative().is_empty() { least } else { least.min(narrow) };
         let ends = offsets[1..].chunks(workers.grain());
         workers.each(offsets.chunks(workers.grain()).zip(ends), |(starts, ends)| {
-            let arities = starts.iter().zip(ends).map(|(start, end)| end - start);
-            widest.fetch_max(arities.fold(0, u32::max), Relaxed);
+            widest.fetch_max(largest_arity(starts, ends, ignored), Relaxed);
         });
         let (widest, mut rows) = (widest.into_inner(), Vec::new());
         if widest > narrow && !image.commutative().is_empty() {
@@ -39,10 +43,19 @@ pub fn wide_rows<'py>(
                 }
             }
         }
-        Ok((widest, rows))
+        Ok((widest.max(least), rows))
     };
     let (widest, rows) = py.detach(scan).or_raise()?;
     Ok((widest, PyArray1::from_vec(py, rows)))
+}
+
+/// The largest arity, if that is above `ignored`. A block with no more slots than that isn't read.
+fn largest_arity(starts: &[u32], ends: &[u32], ignored: u32) -> u32 {
+    let blocks = starts.chunks(ROWS_PER_BLOCK).zip(ends.chunks(ROWS_PER_BLOCK));
+    blocks
+        .filter(|(starts, ends)| ends[ends.len() - 1] - starts[0] > ignored)
+        .flat_map(|(starts, ends)| starts.iter().zip(ends).map(|(start, end)| end - start))
+        .fold(0, u32::max)
 }
 
 /// `values[indices]`, on several threads, and without NumPy's 64-bit copy of the indices.

@@ -9,6 +9,7 @@ mod handoff;
 mod image;
 mod json;
 mod kernels;
+mod large_copy;
 mod outcome;
 mod reach;
 mod session;

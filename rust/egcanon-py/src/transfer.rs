@@ -1,5 +1,6 @@
 //! The host's side of copies to and from a device.
 
+use std::mem::MaybeUninit;
 use std::num::NonZero;
 
 use bytemuck::Pod;
@@ -12,9 +13,7 @@ use pyo3::types::PyDict;
 
 use crate::errors::OrRaise;
 use crate::image::Image;
-
-/// Bytes that a thread copies at a time: a huge page, so that two rarely fault on the same one.
-const COPY_GRAIN: usize = 2 << 20;
+use crate::large_copy;
 
 /// The kinds of DLPack device whose memory the host can read: CPU, CUDA pinned and ROCm pinned.
 const HOST_DEVICES: [i32; 3] = [1, 3, 11];
@@ -55,24 +54,23 @@ pub fn copy_bytes(
     if target.len() != source.len() {
         return Err(PyValueError::new_err("the two arrays differ in length"));
     }
-    let chunks = target.chunks_mut(COPY_GRAIN).zip(source.chunks(COPY_GRAIN));
-    py.detach(|| Workers::default().each(chunks, |(to, from)| to.copy_from_slice(from)));
+    // SAFETY: the copy writes only initialized bytes.
+    let target = unsafe { &mut *(target as *mut [u8] as *mut [MaybeUninit<u8>]) };
+    py.detach(|| large_copy::copy(target, source));
     Ok(())
 }
 
-/// Appends the values in `bytes` within the capacity of `column`. The threads share the cost of
-/// touching its pages for the first time, which is most of the cost.
-fn append<T: Pod + Send + Sync>(column: &mut Vec<T>, bytes: &[u8]) -> PyResult<()> {
+/// Appends the values in `bytes` within the capacity of `column`.
+fn append<T: Pod>(column: &mut Vec<T>, bytes: &[u8]) -> PyResult<()> {
     let refuse = || PyValueError::new_err("the piece doesn't fit the column");
-    let values: &[T] = bytemuck::try_cast_slice(bytes).map_err(|_| refuse())?;
-    let spare = column.spare_capacity_mut().get_mut(..values.len()).ok_or_else(refuse)?;
-    let grain = COPY_GRAIN / size_of::<T>();
-    Workers::default().each(spare.chunks_mut(grain).zip(values.chunks(grain)), |(to, from)| {
-        // SAFETY: the chunks have one length, and `to` is borrowed exclusively.
-        unsafe { to.as_mut_ptr().cast::<T>().copy_from_nonoverlapping(from.as_ptr(), from.len()) };
-    });
-    // SAFETY: the chunks cover that much of the spare capacity, and each has been written.
-    unsafe { column.set_len(column.len() + values.len()) };
+    let count = bytemuck::try_cast_slice::<u8, T>(bytes).map_err(|_| refuse())?.len();
+    let spare = column.spare_capacity_mut().get_mut(..count).ok_or_else(refuse)?;
+    // SAFETY: `spare` is that many bytes, the copy writes them all, and any are a valid `T`.
+    unsafe {
+        let target = std::slice::from_raw_parts_mut(spare.as_mut_ptr().cast(), bytes.len());
+        large_copy::copy(target, bytes);
+        column.set_len(column.len() + count);
+    }
     Ok(())
 }
 
