@@ -172,6 +172,16 @@ def test_an_array_that_its_library_will_not_share(cupy, monkeypatch, method):
         cuda.canonicalize(**{**SOUND, "children": Foreign(cupy, np.arange(2))})
 
 
+@pytest.mark.parametrize("kind", [TypeError, NotImplementedError])
+def test_an_array_of_a_type_that_cupy_lacks(cupy, monkeypatch, kind):
+    def refuse(_):
+        raise kind("no bfloat16")
+
+    monkeypatch.setattr(cupy, "from_dlpack", refuse)
+    with pytest.raises(InputError, match=r"^children can't be shared .*: no bfloat16"):
+        cuda.canonicalize(**{**SOUND, "children": cupy.asarray(np.arange(2))})
+
+
 def test_an_image_copies_device_arrays(cupy):
     image, unions = parity.random_graph(1)
     columns = {name: cupy.asarray(np.array(getattr(image, name))) for name in parity.COLUMNS}

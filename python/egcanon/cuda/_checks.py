@@ -98,7 +98,8 @@ class _Checks:
         else:
             try:
                 values = self._cupy.from_dlpack(values)
-            except BufferError as error:
+            # CuPy raises the last two for a type that it lacks, such as float8 or bfloat16.
+            except (BufferError, TypeError, NotImplementedError) as error:
                 raise _unshared(name, error) from error
         _check_shape(name, values)
         count, width = len(values), values.shape[1] if values.ndim == 2 else 1
@@ -206,7 +207,7 @@ def _dangling(place: str, eclass: int) -> InputError:
     return InputError(f"{place} names class {eclass}, which has no row")
 
 
-def _unshared(name: str, error: BufferError) -> InputError:
+def _unshared(name: str, error: Exception) -> InputError:
     return InputError(f"{name} can't be shared through DLPack: {error}")
 
 
