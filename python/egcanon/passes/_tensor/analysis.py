@@ -1,7 +1,5 @@
 """The shape and dtype of each operator's result, and the e-graph analysis that tracks them."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache

@@ -1,7 +1,5 @@
 """Plans a program's rewrites: saturate, extract, and keep the regions that clearly save."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +8,7 @@ from .._report import Report
 from .language import Step, Term, Value, steps_of
 from .options import Options as Options
 from .prices import Prices
-from .program import Program, own_steps
+from .program import Program
 from .regions import Candidate, Region, reachable, regions_of
 from .savings import Saving, grows_too_much, is_constant_layout
 from .search import CanEmit, Search
@@ -68,7 +66,7 @@ def plan_rewrites(
     def seconds(steps: Iterable[Step]) -> float:
         return sum(prices.of(step) for step in steps if not (step.precompute or is_free(step)))
 
-    plan = Plan(cost_before=seconds(step for value in live for step in own_steps(value)))
+    plan = Plan(cost_before=seconds(step for value in live for step in value.steps))
     kept: dict[Value, Term] = {}
     for region in regions:
         saving = Saving(region, is_free)
@@ -84,7 +82,7 @@ def plan_rewrites(
     after = reachable(roots, kept)
     plan.replacements = [(value, kept[value]) for value in live if value in kept and value in after]
     plan.dead = [value for value in live if value in kept or value not in after]
-    steps = ([x] if isinstance(x, Step) else [] if x in kept else own_steps(x) for x in after)
+    steps = ([x] if isinstance(x, Step) else [] if x in kept else x.steps for x in after)
     plan.cost_after = seconds(step for each in steps for step in each) if kept else plan.cost_before
     plan.rules = search.rules_behind(plan.replacements)
     if any(isinstance(term, Step) and term.precompute for term in after):

@@ -7,10 +7,11 @@ function returns its operand itself where the operator would do nothing.
 from __future__ import annotations
 
 import re
-from collections.abc import Container, Hashable, Iterable, Sequence
+from collections.abc import Callable, Container, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from string import ascii_letters
-from typing import Any
+from typing import Any, TypeVar
 
 from .analysis import ShapeError as ShapeError
 from .analysis import Tensor as Tensor
@@ -19,6 +20,7 @@ from .sizes import Dim, product, quotient
 from .sizes import Span as Span
 
 Picks = Span | tuple[int, ...]
+_T = TypeVar("_T")
 
 
 @dataclass(eq=False)
@@ -30,6 +32,10 @@ class Value:
     position: int = -1
     definition: Term | None = field(default=None, repr=False)
     """What computes it, or None if it comes from outside the language."""
+    steps: Sequence[Step] = field(default=(), repr=False)
+    """The steps of its definition."""
+    reads: Sequence[Value] = field(default=(), repr=False)
+    """The values that its node reads, if only for a shape or a dtype."""
 
 
 @dataclass(eq=False)
@@ -60,19 +66,24 @@ class Step:
 Term = Value | Step
 
 
+def postorder(root: _T, children: Callable[[_T], Sequence[_T]], done: Container[Any]) -> list[_T]:
+    """What `root` needs that is not in `done`, each after its children."""
+    order: dict[_T, None] = {}
+    pending = [(root, False)]
+    while pending:
+        top, is_ready = pending.pop()
+        if is_ready:
+            order[top] = None
+        elif top not in order and top not in done:
+            pending += [(top, True), *((child, False) for child in reversed(children(top)))]
+    return list(order)
+
+
 def steps_of(term: Term, done: Container[Step] = ()) -> list[Step]:
     """The steps of a term that are not in `done`, each after its operands."""
-    order: dict[Step, None] = {}
-    pending = [(term, False)]
-    while pending:
-        step, is_ready = pending.pop()
-        if not isinstance(step, Step) or step in order or step in done:
-            continue
-        if is_ready:
-            order[step] = None
-        else:
-            pending += [(step, True), *((x, False) for x in reversed(step.operands))]
-    return list(order)
+    if not isinstance(term, Step):
+        return []
+    return postorder(term, lambda step: [x for x in step.operands if isinstance(x, Step)], done)
 
 
 def matmul(a: Term, b: Term) -> Term:
@@ -140,20 +151,11 @@ def _contract(a: Term, left: str, b: Term, right: str, out: str) -> Term:
     return transpose(result, [order.index(axis) for axis in out])
 
 
-def add(a: Term, b: Term) -> Term:
-    return Step("add", (), (a, b))
+def arithmetic(op: str, a: Term, b: Term) -> Term:
+    return Step(op, (), (a, b))
 
 
-def sub(a: Term, b: Term) -> Term:
-    return Step("sub", (), (a, b))
-
-
-def mul(a: Term, b: Term) -> Term:
-    return Step("mul", (), (a, b))
-
-
-def div(a: Term, b: Term) -> Term:
-    return Step("div", (), (a, b))
+add, mul, div = (partial(arithmetic, op) for op in ("add", "mul", "div"))
 
 
 def elementwise(function: Hashable, *operands: Term, dtype: str | None = None) -> Term:

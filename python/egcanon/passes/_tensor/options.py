@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import math
-import numbers
 import time
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 
 from ..._native import Rule
+from ..._support.arguments import checked_seconds
 from ..._support.errors import InputError
 from ...cost import HardwareEnvelope
 from ...cost import _checks as check
@@ -43,11 +42,12 @@ class Options:
             raise InputError(f"sizes must map the names of dimensions to integers, not {sizes!r}")
         given = TENSOR_RULES if rules is None else rules
         machine = DEFAULT_MACHINE if machine is None else machine
+        seconds = checked_seconds("time_limit", time_limit)
         return cls(
             tuple(check.instance("each of rules", rule, Rule) for rule in given),
             {name: check.count(f"sizes[{name!r}]", size) for name, size in (sizes or {}).items()},
             check.instance("machine", machine, HardwareEnvelope),
-            _deadline(time_limit),
+            None if seconds is None else time.monotonic() + seconds,
             tuple(dtype for dtype in FLOAT_DTYPES if reassociate_half or dtype not in HALF_DTYPES),
         )
 
@@ -56,12 +56,3 @@ class Options:
         if self.deadline is None:
             return None
         return max(0.0, self.deadline - time.monotonic()) * share
-
-
-def _deadline(time_limit: float | None) -> float | None:
-    if time_limit is None or time_limit == math.inf:
-        return None
-    is_number = isinstance(time_limit, numbers.Real) and not isinstance(time_limit, bool)
-    if not (is_number and time_limit >= 0):
-        raise InputError(f"time_limit must be None or seconds from 0 up, not {time_limit!r}")
-    return time.monotonic() + float(time_limit)

@@ -1,11 +1,9 @@
 """A program in the tensor language, as an adapter hands it over."""
 
-from __future__ import annotations
-
 from collections.abc import Hashable, Sequence
 from typing import Any
 
-from .language import Step, Tensor, Term, Value, steps_of
+from .language import Tensor, Term, Value, steps_of
 from .sizes import Dim, symbols_in
 
 
@@ -19,26 +17,17 @@ class Program:
 
     def input(self, handle: Any, shape: Sequence[Dim], dtype: str, constant: bool = False) -> Value:
         """A value that comes from outside the language."""
-        return self._append(handle, Tensor(tuple(shape), dtype, constant), None)
+        return self._append(Value(handle, Tensor(tuple(shape), dtype, constant), len(self.values)))
 
     def define(self, handle: Any, term: Term) -> Value:
         """A value that one of the program's nodes computes from earlier values."""
-        return self._append(handle, term.tensor, term)
+        steps = steps_of(term)
+        terms = (term, *(x for step in steps for x in step.operands))
+        reads = [x for x in terms if isinstance(x, Value)]
+        return self._append(Value(handle, term.tensor, len(self.values), term, steps, reads))
 
-    def _append(self, handle: Any, tensor: Tensor, definition: Term | None) -> Value:
-        value = Value(handle, tensor, len(self.values), definition)
+    def _append(self, value: Value) -> Value:
         self.values.append(value)
-        for name in symbols_in(tensor.shape):
+        for name in symbols_in(value.tensor.shape):
             self.symbols.setdefault(name, value.position)
         return value
-
-
-def own_steps(value: Value) -> list[Step]:
-    """The steps that a value's node takes."""
-    return [] if value.definition is None else steps_of(value.definition)
-
-
-def values_read(value: Value) -> list[Value]:
-    """The values that a value's node reads."""
-    terms = [value.definition, *(x for step in own_steps(value) for x in step.operands)]
-    return [term for term in terms if isinstance(term, Value)]

@@ -1,13 +1,11 @@
 """Turns the chosen rows into replacements, and groups those that stand or fall together."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from .analysis import LAYOUT
-from .language import Step, Term, Value
-from .program import Program, own_steps, values_read
+from .language import Step, Term, Value, postorder
+from .program import Program
 from .search import Row, Search
 from .sizes import product
 
@@ -44,43 +42,34 @@ class Candidate:
 
     def _visit(self, value: Value) -> None:
         own, rows = self._search.classes, self._search.rows
-        steps = own_steps(value)
-        is_intact = all(self._chosen.get(own[step]) == rows[step] for step in steps)
-        if value.definition is None or (is_intact and not self._is_worth_storing(value, steps)):
+        is_intact = all(self._chosen.get(own[step]) == rows[step] for step in value.steps)
+        if value.definition is None or (is_intact and not self._is_worth_storing(value)):
             earlier = self._terms.setdefault(own[value], value)
-            if isinstance(earlier, Step) and steps:
+            if isinstance(earlier, Step) and value.steps:
                 self.replacements[value] = earlier
         else:
             self.replacements[value] = self._build(own[value])
 
-    def _is_worth_storing(self, value: Value, steps: list[Step]) -> bool:
+    def _is_worth_storing(self, value: Value) -> bool:
         """Every runtime folds scalars and the layout of weights, so those alone are left."""
         if not value.tensor.constant or self._search.classes[value] in self._unstored:
             return False
-        has_arithmetic = any(step.op not in LAYOUT for step in steps)
-        if has_arithmetic or not self._computed_constants.isdisjoint(values_read(value)):
+        has_arithmetic = any(step.op not in LAYOUT for step in value.steps)
+        if has_arithmetic or not self._computed_constants.isdisjoint(value.reads):
             self._computed_constants.add(value)
         return value in self._computed_constants and product(value.tensor.shape) != 1
 
     def _build(self, root: int) -> Term:
-        terms, pending = self._terms, [root]
-        while pending:
-            current = pending[-1]
-            if current not in terms:
-                op, children = row = self._chosen[current]
-                params, operands = self._search.split(row) if children else ((), ())
-                if missing := [each for each in operands if each not in terms]:
-                    pending += missing
-                    continue
-                terms[current] = self._step(current, op, params, operands) if children else op
-            pending.pop()
+        terms, chosen, split = self._terms, self._chosen, self._search.split
+        for own in postorder(root, lambda own: split(chosen[own])[1], terms):
+            op, (params, operands) = chosen[own][0], split(chosen[own])
+            terms[own] = term = (
+                Step(op, params, (*map(terms.__getitem__, operands),)) if operands else op
+            )
+            if isinstance(term, Step):
+                term.precompute = term.tensor.constant and own not in self._unstored
+                self.classes[term] = own
         return terms[root]
-
-    def _step(self, own: int, op: str, params: tuple[object, ...], operands: Sequence[int]) -> Step:
-        step = Step(op, params, tuple(self._terms[each] for each in operands))
-        step.precompute = step.tensor.constant and own not in self._unstored
-        self.classes[step] = own
-        return step
 
 
 def reachable(roots: Iterable[Value], replacements: Mapping[Value, Term]) -> dict[Term, None]:
@@ -98,7 +87,7 @@ def reachable(roots: Iterable[Value], replacements: Mapping[Value, Term]) -> dic
 def _reads(term: Term, replacements: Mapping[Value, Term]) -> Sequence[Term]:
     if isinstance(term, Step):
         return () if term.precompute else term.operands
-    return [replacements[term]] if term in replacements else values_read(term)
+    return [replacements[term]] if term in replacements else term.reads
 
 
 def regions_of(
@@ -112,7 +101,7 @@ def regions_of(
     for term in neighbours:
         links: list[Term] = []
         if isinstance(term, Value):
-            links += [x for x in values_read(term) if x not in after]
+            links += [x for x in term.reads if x not in after]
         if term in after:
             links += [x for x in _reads(term, replacements) if isinstance(x, Step)]
         for other in links:

@@ -1,14 +1,11 @@
 """Decides whether a region's saving is clear. Prices are rough, so a small one is not."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
 from .analysis import LAYOUT
 from .language import Step
 from .prices import Prices
-from .program import own_steps
 from .regions import Region
 from .sizes import symbols_in
 
@@ -36,7 +33,7 @@ class Saving:
     """The steps that a region takes away and adds, leaving out those that cost nothing."""
 
     def __init__(self, region: Region, is_free: Callable[[Step], bool]) -> None:
-        old = (step for value in region.removed for step in own_steps(value))
+        old = (step for value in region.removed for step in value.steps)
         self._removed = [step for step in old if not is_free(step)]
         self._added = [step for step in region.added if not (step.precompute or is_free(step))]
 

@@ -1,7 +1,5 @@
 """Saturates a program's e-graph, and chooses the cheapest row of each class."""
 
-from __future__ import annotations
-
 import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
@@ -12,7 +10,7 @@ from .analysis import COMMUTATIVE, GROUP, PARAMETER_COUNTS, Analysis
 from .language import Step, Tensor, Term, Value
 from .options import Options
 from .prices import VIEW_SECONDS, Prices
-from .program import Program, own_steps
+from .program import Program
 from .rules.writing import as_tuples
 
 # An operator and the classes of its children. A leaf's operator is a Value or a parameter.
@@ -43,7 +41,7 @@ class Search:
         classes: dict[Term, int] = {}
         rows: dict[Step, Row] = {}
         for value in program.values:
-            for step in own_steps(value):
+            for step in value.steps:
                 children = (*map(graph.add, step.params), *map(classes.__getitem__, step.operands))
                 rows[step], classes[step] = (step.op, children), graph.add(step.op, *children)
             is_input = value.definition is None
@@ -84,7 +82,7 @@ class Search:
     def split(self, row: Row) -> tuple[tuple[Any, ...], tuple[int, ...]]:
         """A row's parameters, and the classes of its operands."""
         op, children = row
-        count = PARAMETER_COUNTS[op]
+        count = PARAMETER_COUNTS[op] if children else 0
         return tuple(map(self.graph.data, children[:count])), children[count:]
 
     def rules_behind(self, replacements: Sequence[tuple[Value, Term]]) -> set[str]:
@@ -131,7 +129,7 @@ def _fused_steps(program: Program) -> list[Step]:
     readers: defaultdict[Term, list[Step]] = defaultdict(list)
     steps: list[Step] = []
     for value in program.values:
-        for step in own_steps(value):
+        for step in value.steps:
             steps.append(step)
             for x in step.operands:
                 readers[sources.get(x, x)].append(step)

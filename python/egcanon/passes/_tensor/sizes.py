@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 _Term = tuple[int, tuple[Hashable, ...]]
 
@@ -25,6 +27,13 @@ class Size:
         """Whether any of its symbols is a `Sliced` or a `Broadcast`."""
         names = (name for _, names in self.terms for name in names)
         return any(isinstance(name, Sliced | Broadcast) for name in names)
+
+    def computed(
+        self, factor: Callable[[Any], Any], mul: Callable[..., Any], add: Callable[..., Any]
+    ) -> Any:
+        """Spells it in an adapter's operators. `factor` gets each coefficient and symbol."""
+        terms = ([a] * (a != 1 or not names) + list(names) for a, names in self.terms)
+        return reduce(add, [reduce(mul, map(factor, factors)) for factors in terms])
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Size) and self.terms == other.terms
@@ -49,8 +58,7 @@ class Size:
         return self * -1 + other
 
     def __repr__(self) -> str:
-        factors = ([a] * (a != 1 or not names) + list(names) for a, names in self.terms)
-        return " + ".join("*".join(map(str, each)) for each in factors)
+        return str(self.computed(str, "{}*{}".format, "{} + {}".format))
 
 
 Dim = int | Size

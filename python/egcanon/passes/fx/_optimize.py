@@ -19,7 +19,6 @@ from egcanon.passes.fx._patterns import Patterns
 from egcanon.passes.fx._plan import plan_program
 from egcanon.passes.fx._program import Program, Traced
 from egcanon.passes.fx._rewrite.builder import UnknownSizeError
-from egcanon.passes.fx._rewrite.operators import can_write
 from egcanon.passes.fx._rewrite.stretches import Reader
 from egcanon.passes.fx._rewrite.writer import Writer
 
@@ -102,7 +101,7 @@ def _plan(reader: Reader, options: Options, given: Mapping[Hashable, int]) -> li
     options = replace(options, sizes={**reader.examples.typical, **given})
     plans = []
     for each in stretches:
-        plan = plan_rewrites(each.program, each.roots, options, free_views=True, can_emit=can_write)
+        plan = plan_rewrites(each.program, each.roots, options, free_views=True)
         plans.append(plan if each.allows(plan) else _abandoned(plan))
     return plans
 

@@ -1,7 +1,7 @@
 """Write terms of the tensor language as ONNX nodes."""
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import cache, reduce
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from onnx import AttributeProto, NodeProto, helper
 
 from .._tensor.analysis import ARITHMETIC, Typed
-from .._tensor.language import Span, Step, Tensor, Term, Value
-from .._tensor.sizes import Broadcast, Dim, Shape, Sliced, product
+from .._tensor.language import Span, Step, Tensor, Term, Value, postorder
+from .._tensor.sizes import Broadcast, Dim, Shape, Sliced
 from . import _schemas
 from ._lowered import Lowered
 from ._vocabulary import OP_TYPES
@@ -48,18 +48,12 @@ class Emitter:
 
     def term(self, term: Term) -> str:
         """The name of a term's result, once the nodes that it needs are added."""
-        pending = [term]
-        while pending:
-            top = pending.pop()
-            if top in self.names:
-                continue
+        for top in postorder(term, _run_time_operands, self.names):
             if isinstance(top, Value):
                 is_scale = isinstance(top.handle, np.ndarray)
                 self.names[top] = self._array(top.handle) if is_scale else top.handle
             elif top.precompute:
                 self.names[top] = self._array(self._computed(top))
-            elif missing := [x for x in top.operands if x not in self.names]:
-                pending += [top, *reversed(missing)]
             else:
                 self.names[top] = self._step(top, *map(self.names.__getitem__, top.operands))
         return self.names[term]
@@ -88,34 +82,17 @@ class Emitter:
 
         inner = Emitter(self._lowered, self._read, self._fresh)
         names = inner.names
-        pending: list[Term] = [root]
-        while pending:
-            top = pending.pop()
-            if top in names:
-                continue
-            reads = top.operands if isinstance(top, Step) else [*filter(None, [top.definition])]
-            if missing := [x for x in reads if x not in names]:
-                pending += [top, *missing]
-            elif isinstance(top, Step):
-                names[top] = inner._constant_step(top, *map(names.__getitem__, reads))
+        for top in postorder(root, _parts, ()):
+            if isinstance(top, Step):
+                names[top] = inner._step(top, *map(names.__getitem__, top.operands))
             else:
-                names[top] = names[reads[0]] if reads else inner._array(self._read(top))
+                old = top.definition
+                names[top] = inner._array(self._read(top)) if old is None else names[old]
         output = helper.make_empty_tensor_value_info(names[root])
         graph = helper.make_graph(inner.nodes, "constant", [], [output])
         with np.errstate(all="ignore"):
             (result,) = ReferenceEvaluator(graph, opsets={"": self._opset}).run(None, inner.arrays)
         return np.asarray(result, root.tensor.dtype)
-
-    def _constant_step(self, step: Step, x: str, *others: str) -> str:
-        """Before opset 13 a softmax spans all later axes, but onnx's evaluator takes just one."""
-        if step.op != "normalize" or self._opset >= 13:
-            return self._step(step, x, *others)
-        shape, axis = step.tensor.shape, step.params[1][0]
-        if 0 in shape:
-            return x
-        rows = self.node("Reshape", x, self.sizes([-1, product(shape[axis:])]))
-        result = self.node(OP_TYPES[step.op, step.function], rows, axis=1)
-        return self.node("Reshape", result, self.sizes(shape))
 
     def _step(self, step: Step, x: str, *others: str) -> str:
         rank, old = step.tensor.rank, step.operands[0].tensor.shape
@@ -174,13 +151,11 @@ class Emitter:
         """A vector of one size."""
         if isinstance(dim, int):
             return self._ints(dim)
-        terms = []
-        for scale, names in dim.terms:
-            factors = [*map(self._symbol, names)] + [self._ints(scale)] * (scale != 1 or not names)
-            terms.append(reduce(lambda a, b: self.node("Mul", a, b), factors))
-        return reduce(lambda a, b: self.node("Add", a, b), terms)
+        return str(dim.computed(self._symbol, partial(self.node, "Mul"), partial(self.node, "Add")))
 
     def _emit_symbol(self, name: Hashable) -> str:
+        if isinstance(name, int):
+            return self._ints(name)
         if isinstance(name, Sliced):
             whole = self.node("ConstantOfShape", self._dim(name.dim))
             return self.node("Shape", self._slice(whole, 0, name.span))
@@ -191,6 +166,14 @@ class Emitter:
             return size
         source, axis = self._lowered.sources[name]
         return self.node("Gather", self.node("Shape", source), self._ints(axis))
+
+
+def _run_time_operands(term: Term) -> Sequence[Term]:
+    return term.operands if isinstance(term, Step) and not term.precompute else ()
+
+
+def _parts(term: Term) -> Sequence[Term]:
+    return term.operands if isinstance(term, Step) else [*filter(None, [term.definition])]
 
 
 def _function(params: tuple[Any, ...]) -> tuple[Any, ...]:

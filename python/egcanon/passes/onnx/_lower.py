@@ -169,8 +169,12 @@ def _normalize(node: Node, opset: int) -> Term:
     _size(x, axis)
     if any(weight.tensor.dtype != x.tensor.dtype for weight in weights):
         raise ShapeError("its weights have another dtype")
-    axes = [axis] if is_softmax and opset >= 13 else range(x.tensor.rank)[axis:]
-    return tl.normalize(node.function(without="axis"), axes, x, *weights)
+    function, shape = node.function(without="axis"), x.tensor.shape
+    if is_softmax and opset < 13 and len(shape[axis:]) > 1:
+        # It spans all later axes, where onnx's evaluator would take just one.
+        rows = tl.reshape(x, (*shape[:axis], product(shape[axis:])))
+        return tl.reshape(tl.normalize(function, [-1], rows), shape)
+    return tl.normalize(function, [axis] if is_softmax else range(len(shape))[axis:], x, *weights)
 
 
 def _gemm(node: Node, program: Program) -> Term:

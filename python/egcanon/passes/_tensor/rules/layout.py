@@ -1,12 +1,10 @@
 """Rules that move, combine and cancel transposes, reshapes, broadcasts and concatenations."""
 
-from __future__ import annotations
-
 from functools import partial
 from typing import Any
 
 from .. import language as tl
-from ..analysis import ARITHMETIC
+from ..analysis import ARITHMETIC, COMMUTATIVE
 from ..language import Span, Step, Term
 from ..sizes import Shape, product
 from .writing import CONCAT, ELEMENTWISE, NORMALIZE, RuleList
@@ -64,9 +62,9 @@ def _multiply_before_transposing(p: Perm, a: Term, q: Perm, b: Term) -> Term | N
     return None
 
 
-@RULES.rule("map-transpose", "(map ?function (transpose ?perm ?x))")
-def _map_before_transposing(function: Any, perm: Perm, x: Term) -> Term:
-    return tl.transpose(Step("map", (function,), (x,)), perm)
+@RULES.nested("map", ["transpose", "broadcast"])
+def _map_first(inner: Step, function: Any) -> Term:
+    return inner.over(Step("map", (function,), inner.operands))
 
 
 def _combine_before_transposing(op: str, perm: Perm, x: Term, y: Term) -> Term:
@@ -162,11 +160,6 @@ def _compose_broadcasts(inner: Step, shape: Shape) -> Term:
     return tl.broadcast(inner.operands[0], tl.broadcast(inner, shape).tensor.shape)
 
 
-@RULES.rule("map-broadcast", "(map ?function (broadcast ?shape ?x))")
-def _map_before_broadcasting(function: Any, shape: Shape, x: Term) -> Term:
-    return tl.broadcast(Step("map", (function,), (x,)), shape)
-
-
 def _broadcast_last(op: str, side: int, shape: Shape, x: Term, other: Term) -> Term | None:
     wide = tl.broadcast(x, shape)
     if op == "matmul" and x.tensor.shape[-2:] != wide.tensor.shape[-2:]:
@@ -193,7 +186,6 @@ for _op in ARITHMETIC:
 for _op in ("matmul", *ARITHMETIC):
     _lhs = f"({_op} (broadcast ?shape ?x) ?other)"
     RULES.add(f"{_op}-broadcast", _lhs, partial(_broadcast_last, _op, 0))
-
-for _op in ("matmul", "sub", "div"):
-    _lhs = f"({_op} ?other (broadcast ?shape ?x))"
-    RULES.add(f"{_op}-broadcast", _lhs, partial(_broadcast_last, _op, 1))
+    if _op not in COMMUTATIVE:
+        _lhs = f"({_op} ?other (broadcast ?shape ?x))"
+        RULES.add(f"{_op}-broadcast", _lhs, partial(_broadcast_last, _op, 1))

@@ -1,32 +1,16 @@
 """Rules that reassociate, factor and distribute products. They change the order of rounding."""
 
-from __future__ import annotations
-
 import itertools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial, reduce
 from typing import Any
 
 from .. import language as tl
-from ..analysis import with_size
-from ..language import Step, Term, Value
+from ..language import Step, Term
 from .writing import RuleList
 
 Axes = tuple[int, ...]
-
-
-class _ReorderingRules(RuleList):
-    """Rules that apply only to dtypes whose arithmetic may be reordered."""
-
-    def add(self, name: str, lhs: str, rewrite: Callable[..., Term | None]) -> None:
-        def guarded(**bound: Any) -> Term | None:
-            tensors = (x.tensor for x in bound.values() if isinstance(x, Value))
-            return rewrite(**bound) if all(x.can_reassociate for x in tensors) else None
-
-        super().add(name, lhs, guarded)
-
-
-RULES = _ReorderingRules()
+RULES = RuleList(reorders=True)
 
 
 @RULES.rule("associate", "(matmul (matmul ?a ?b) ?c)")
@@ -139,11 +123,8 @@ def _reduce_addends(inner: Step, function: Any, axes: Axes) -> Term | None:
         if any(x.tensor.size(axis) not in (1, shape[axis]) for axis in axes):
             return None
         if function == "sum":
-            counted = tuple(x.tensor.size(axis) for axis in range(-len(shape), 0))
-            for axis in axes:
-                counted = with_size(counted, axis, shape[axis])
-            x = tl.broadcast(x, counted)
-        parts.append(_reduced(function, list(axes), x))
+            x = tl.broadcast(x, [shape[n] if n in axes else 1 for n in range(-len(shape), 0)])
+        parts.append(_reduced(function, axes, x))
     return inner.over(*parts)
 
 
@@ -152,10 +133,10 @@ def _reduce_before_scaling(inner: Step, function: Any, axes: Axes) -> Term | Non
     x, scale = inner.operands
     if function not in ("sum", "mean") or any(scale.tensor.size(axis) != 1 for axis in axes):
         return None
-    return inner.over(_reduced(function, list(axes), x), scale)
+    return inner.over(_reduced(function, axes, x), scale)
 
 
-def _reduced(function: str, axes: list[int], x: Term) -> Term:
+def _reduced(function: str, axes: Sequence[int], x: Term) -> Term:
     """The sum or mean of an operand that may lack some of the axes."""
     return tl.reduce(function, [axis for axis in axes if x.tensor.size(axis) != 1], x)
 

@@ -1,7 +1,5 @@
 """Rules that move a slice or a gather toward the inputs, so that less is computed."""
 
-from __future__ import annotations
-
 from .. import language as tl
 from ..analysis import with_size
 from ..language import Picks, Span, Step, Term

@@ -1,9 +1,8 @@
 """Makes rules from functions on terms, so that a rule is written with the language's builders."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any, TypeVar
 
 from ...._native import Match, Rule, Var
@@ -31,11 +30,31 @@ _Rewrite = TypeVar("_Rewrite", bound=Callable[..., "Term | None"])
 
 
 class RuleList(list[Rule]):
-    """Collects a module's rules."""
+    """Collects a module's rules. If they reorder arithmetic, only some dtypes get them."""
+
+    def __init__(self, reorders: bool = False) -> None:
+        self._reorders = reorders
 
     def add(self, name: str, lhs: str, rewrite: Callable[..., Term | None]) -> None:
         """`rewrite` gets the variables of `lhs` as keywords, and returns None to decline."""
-        self.append(Rule(lhs, _RightSide(name, lhs, rewrite), name=name))
+        variables = {each: Var(each) for each in re.findall(r"\?(\w+)", lhs)}
+        # A constant that is broadcast to a symbolic size is no longer one.
+        skips_constants = name not in _ON_CONSTANTS and "broadcast" not in lhs
+
+        def rhs(match: Match) -> Any:
+            bound = {
+                key: Value(var, data) if isinstance(data := match.data(key), Tensor) else data
+                for key, var in variables.items()
+            }
+            tensors = [x.tensor for x in bound.values() if isinstance(x, Value)]
+            if skips_constants and all(x.constant for x in tensors):
+                return None
+            if self._reorders and not all(x.can_reassociate for x in tensors):
+                return None
+            term = rewrite(**bound)
+            return None if term is None else as_tuples(term, {}, lambda value: value.handle)
+
+        self.append(Rule(lhs, rhs, name=name))
 
     def rule(self, name: str, lhs: str) -> Callable[[_Rewrite], _Rewrite]:
         """`add`, as a decorator."""
@@ -57,43 +76,16 @@ class RuleList(list[Rule]):
             for form in forms:
                 lhs = f"({outer} {params} {FORMS[form]})"
                 op = form.rstrip("1234")
-                self.add(f"{outer}-{op}", lhs, _on_inner_step(rewrite, outer, op))
+                self.add(f"{outer}-{op}", lhs, partial(_on_inner_step, rewrite, outer, op))
             return rewrite
 
         return register
 
 
-def _on_inner_step(
-    rewrite: Callable[..., Term | None], outer: str, op: str
-) -> Callable[..., Term | None]:
-    start = PARAMETER_COUNTS[outer]
+def _on_inner_step(rewrite: Callable[..., Any], outer: str, op: str, **variables: Any) -> Any:
+    bound, start = tuple(variables.values()), PARAMETER_COUNTS[outer]
     end = start + PARAMETER_COUNTS[op]
-
-    def on_match(**variables: Any) -> Term | None:
-        bound = tuple(variables.values())
-        return rewrite(Step(op, bound[start:end], bound[end:]), *bound[:start])
-
-    return on_match
-
-
-class _RightSide:
-    def __init__(self, name: str, lhs: str, rewrite: Callable[..., Term | None]) -> None:
-        self._variables = {name: Var(name) for name in re.findall(r"\?(\w+)", lhs)}
-        self._rewrite = rewrite
-        # A constant that is broadcast to a symbolic size is no longer one.
-        self._skips_constants = name not in _ON_CONSTANTS and "broadcast" not in lhs
-
-    def __call__(self, match: Match) -> Any:
-        bound = {
-            name: Value(variable, data) if isinstance(data := match.data(name), Tensor) else data
-            for name, variable in self._variables.items()
-        }
-        if self._skips_constants and all(
-            x.tensor.constant for x in bound.values() if isinstance(x, Value)
-        ):
-            return None
-        term = self._rewrite(**bound)
-        return None if term is None else as_tuples(term, {}, lambda value: value.handle)
+    return rewrite(Step(op, bound[start:end], bound[end:]), *bound[:start])
 
 
 def as_tuples(term: Term, done: dict[Step, Any], leaf: Callable[[Value], Any]) -> Any:

@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Iterable
-from functools import reduce
+from functools import partial
 from typing import Any
 
 import torch
@@ -103,14 +103,13 @@ class Builder:
         if dim not in self._sizes:
             if dim in self._sources:
                 self._sizes[dim] = self.call(aten.sym_size.int, *self._sources[dim])
-            elif [(scale, len(names)) for scale, names in dim.terms] == [(1, 1)]:
-                raise UnknownSizeError(dim)
             else:
-                terms = (self._monomial(scale, names) for scale, names in dim.terms)
-                self._sizes[dim] = reduce(lambda a, b: self.call(operator.add, a, b), terms)
+                mul, add = partial(self.call, operator.mul), partial(self.call, operator.add)
+                self._sizes[dim] = dim.computed(self._factor, mul, add)
         return self._sizes[dim]
 
-    def _monomial(self, scale: int, names: Iterable[Any]) -> Any:
-        factors = self.sizes(map(symbol, names))
-        factors += [scale] if scale != 1 or not factors else []
-        return reduce(lambda a, b: self.call(operator.mul, a, b), factors)
+    def _factor(self, name: Any) -> Any:
+        dim = name if isinstance(name, int) else symbol(name)
+        if not (isinstance(dim, int) or dim in self._sizes or dim in self._sources):
+            raise UnknownSizeError(dim)
+        return self.size(dim)

@@ -76,13 +76,6 @@ def _write(b: Builder, step: Step, operands: list[Any]) -> Node:
     raise InputError(f"a rule makes {step.op} with {step.params}, for which torch has no operator")
 
 
-def can_write(op: str, params: tuple[Any, ...], operands: Sequence[Any]) -> bool:
-    """Whether torch has a quick way to compute an operator."""
-    if op == "normalize" and not isinstance(params[0], str):
-        return bool(params[1] == tuple(range(-len(params[1]), 0)))
-    return True
-
-
 def _matmul(b: Builder, step: Step, left: Node, right: Node) -> Node:
     """Call `mm` or `bmm`. On a sliced operand, `matmul` would read a matrix once per batch."""
     x, y = (term.tensor.shape for term in step.operands)

@@ -57,7 +57,7 @@ def _einsum(c: Call, equation: str, *operands: Any, path: Any = None) -> Term:
 
 
 def _arithmetic(
-    build: Callable[[Term, Term], Term],
+    op: str,
     c: Call,
     input: Any,
     other: Any,
@@ -69,10 +69,10 @@ def _arithmetic(
     if rounding_mode or "float" not in c.dtype or any(x.tensor.dtype != c.dtype for x in tensors):
         return c.pointwise()
     # A scaled operand, or a number that must come first, would be rounded alone and could overflow.
-    leads_with_number = build in (tl.sub, tl.div) and not isinstance(input, Value)
+    leads_with_number = op in ("sub", "div") and not isinstance(input, Value)
     if c.dtype not in _FULL_PRECISION and (alpha != 1 or leads_with_number):
         return c.pointwise()
-    return build(c.scalar(input), _scaled(c, c.scalar(other), alpha))
+    return tl.arithmetic(op, c.scalar(input), _scaled(c, c.scalar(other), alpha))
 
 
 def _scaled(c: Call, x: Term, factor: Any) -> Term:
@@ -256,10 +256,10 @@ _NAMES: dict[str, Callable[..., Term]] = {
     "linear": _linear,
     "addmm addmv baddbmm": _addmm,
     "einsum": _einsum,
-    "add": partial(_arithmetic, tl.add),
-    "sub subtract": partial(_arithmetic, tl.sub),
-    "mul multiply": partial(_arithmetic, tl.mul),
-    "div divide true_divide truediv": partial(_arithmetic, tl.div),
+    "add": partial(_arithmetic, "add"),
+    "sub subtract": partial(_arithmetic, "sub"),
+    "mul multiply": partial(_arithmetic, "mul"),
+    "div divide true_divide truediv": partial(_arithmetic, "div"),
     "transpose swapaxes swapdims": _transpose,
     "t T numpy_T": _reverse_axes,
     "mT": lambda c, input: _transpose(c, input, -1, -2),

@@ -14,7 +14,6 @@ from torch.fx import Node
 from egcanon.passes._tensor.driver import Plan as Rewrites
 from egcanon.passes._tensor.language import Value, steps_of
 from egcanon.passes._tensor.program import Program as TensorProgram
-from egcanon.passes._tensor.program import values_read
 from egcanon.passes._tensor.sizes import Size
 from egcanon.passes.fx._attributes import Attributes
 from egcanon.passes.fx._memory import with_bases
@@ -119,7 +118,7 @@ class Reader:
                 if self._must_keep_uses(node):
                     sealed.add(value)
                     del translator.values[node]  # Its users see it as an input.
-        reads = {node: {x.handle for x in values_read(value)} for node, value in defined.items()}
+        reads = {node: {x.handle for x in value.reads} for node, value in defined.items()}
 
         def is_covered(node: Node, user: Node) -> bool:
             """Whether the language accounts for this use of `node`."""
