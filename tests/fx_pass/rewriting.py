@@ -1,6 +1,7 @@
 """The oracle for `optimize`: eager PyTorch and its own count of multiplications."""
 
 import copy
+import math
 from dataclasses import replace
 from itertools import cycle
 
@@ -29,7 +30,9 @@ def with_two_tracers(names):
 
 def counting():
     vector = {torch.ops.aten.mv: lambda matrix, *_, **__: 2 * matrix[0] * matrix[1]}
-    return FlopCounterMode(display=False, custom_mapping=vector)
+    fused = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
+    attention = {fused: lambda q, k, *_, **__: 4 * math.prod(q) * k[-2]}
+    return FlopCounterMode(display=False, custom_mapping=vector | attention)
 
 
 def tensors(*shapes, dtype=torch.float64, grad=True):

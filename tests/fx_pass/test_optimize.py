@@ -1,5 +1,8 @@
 """The cheaper forms that `optimize` must find, however they are spelled."""
 
+from functools import partial
+from itertools import cycle
+
 import pytest
 
 pytest.importorskip("torch")
@@ -8,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 
+from fx_pass.checks import calls
 from fx_pass.rewriting import (
     TRACERS,
     assert_same,
@@ -77,6 +81,12 @@ SPELLINGS = {
         :, 0
     ],
     "spreads": lambda y: (y.var(-1, False, True) + y.std(2, keepdim=True, correction=2) * y)[:, 0],
+    "gate": lambda y: F.glu(y)[:, 3],
+    "masked sum": lambda y: ((y + 1) * torch.linspace(0, 1, 16, dtype=y.dtype)[:, None]).sum(1),
+    "vector norms": lambda y: (F.normalize(y, dim=-1) / y.norm(1, -1, keepdim=True))[:, 0],
+    "best index": lambda y: (y.argmax(-1) + 4 * torch.argmin(y, axis=2))[:, -1],
+    "shape of another": lambda y: y.sum(axis=-1, keepdims=True).expand_as(y).exp()[:, 0],
+    "dtype of another": lambda y: (y * y.pow(2).mean(-1, True).rsqrt()).type_as(y)[:, -1],
     "sum of rows": lambda y: y.sum(1),
     "joins": lambda y: torch.stack([torch.cat([y, y.cos()], -1), torch.cat((y, y), dim=2)])[
         :, :, 0
@@ -98,6 +108,7 @@ PRODUCTS = {
     "baddbmm": lambda a, b: torch.baddbmm(b[0], a, torch.stack([b, b]))[1],
     "vector": lambda a, b: torch.matmul(a, b[:, 0])[0],
     "einsum": lambda a, b: torch.einsum("...ti,ij->t...j", a, b),
+    "two summed axes": lambda a, b: torch.einsum("bti,ibo->to", a, b.view(8, 2, 2)),
     "implicit einsum": lambda a, b: torch.einsum("ti,ij,kj", a[0], b, b).T,
 }
 
@@ -106,6 +117,73 @@ PRODUCTS = {
 def test_products(tracer, name):
     product = PRODUCTS[name]
     assert saving(tracer, lambda a, b: product(a, b)[3], tensors((2, 16, 8), (8, 4))) > 5
+
+
+# A function, the shapes of its inputs, and a bound on how many times less the best form multiplies.
+VARIANTS = {
+    "negated": (lambda a, b, c: -(a @ b) @ c, [(20, 20), (20, 20), (20, 2)], 5),
+    "rank one": (lambda u, v, x: torch.outer(u, v) @ x, [(20,), (20,), (20, 8)], 20),
+    "all pairs": (lambda x, y, w: (x[:, None] + y) @ w, [(10, 8), (10, 8), (8, 8)], 5),
+    "one weighted layer": (
+        lambda x, y, w, b: F.linear(x, w, b) - 0.3 * F.linear(y, w, b),
+        [(20, 16), (20, 16), (16, 16), (16,)],
+        2,
+    ),
+    "biased keys by head": (
+        lambda q, c, w, b: q @ F.linear(c, w, b).view(2, 32, 3, 8).permute(0, 2, 3, 1),
+        [(2, 3, 1, 8), (2, 32, 4), (24, 4), (24,)],
+        7,
+    ),
+}
+
+
+@pytest.mark.parametrize(("tracer", "name"), with_two_tracers(VARIANTS)[1::2])
+def test_variants(tracer, name):
+    function, shapes, bound = VARIANTS[name]
+    assert saving(tracer, function, tensors(*shapes)) >= bound
+
+
+def test_a_weight_is_not_copied_for_each_batch():
+    function, shapes, _ = VARIANTS["biased keys by head"]
+    result, report = optimized("make_fx", function, tensors(*shapes))
+    assert report.changed
+    assert calls(result, "expand") == 0
+
+
+BAND = torch.ones(16, 16, dtype=torch.bool).triu(-3).tril(3)
+
+# Keywords, the queries that are wanted, and the share of the work that is left.
+ATTENTION = {
+    "plain": ({"scale": 0.3}, slice(3, 11, 2), 4 / 16),
+    "mask": ({"attn_mask": BAND}, [9, 2], 2 / 16),
+    "mask of keys": ({"attn_mask": BAND[:1]}, -1, 1 / 16),
+    "causal, last": ({"is_causal": True}, -1, 1 / 16),
+    "causal, one": ({"is_causal": True}, 3, 4 / 256),
+    "causal, prefix": ({"is_causal": True}, slice(4), 16 / 256),
+    "causal, range": ({"is_causal": True}, slice(-4, None), 1),
+}
+
+
+@pytest.mark.parametrize(("tracer", "name"), list(zip(cycle(["export", "dynamo"]), ATTENTION)))
+def test_fused_attention(tracer, name):
+    options, rows, share = ATTENTION[name]
+
+    def function(q, k, v):
+        return F.scaled_dot_product_attention(q, k, v, enable_gqa=True, **options)[:, :, rows] + 1
+
+    assert saving(tracer, function, tensors((2, 4, 16, 4), *[(2, 2, 16, 4)] * 2)) == 1 / share
+
+
+def test_causal_attention_with_more_keys_than_queries_stays():
+    def function(q, k, v):
+        return F.scaled_dot_product_attention(q, k, v, is_causal=True)[:, :, -1]
+
+    assert saving("export", function, tensors((1, 2, 8, 4), *[(1, 2, 16, 4)] * 2)) == 1
+
+
+@pytest.mark.parametrize("split", [torch.unbind, partial(torch.chunk, chunks=4)])
+def test_an_axis_under_numpys_name(split):
+    assert saving("dynamo", lambda a, b: split(a @ b, axis=1)[2], tensors((8, 8), (8, 8))) >= 4
 
 
 class Layers(nn.Module):

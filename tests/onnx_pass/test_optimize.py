@@ -53,6 +53,25 @@ CHEAPER = {
         {"w": (6, 24), "heads": [0, 0, 3, 8]},
         2 * 3 * (8 * 6 + 6 * 50),
     ),
+    "biased keys by head": (
+        "float[2,3,1,8] q, float[2,50,6] c",
+        """p = MatMul(c, w) k = Add(p, b) h = Reshape(k, heads) t = Transpose<perm=[0,2,3,1]>(h)
+           out = MatMul(q, t)""",
+        {"w": (6, 24), "b": (24,), "heads": [0, 0, 3, 8]},
+        2 * 3 * (8 * 6 + 6 * 50 + 8),
+    ),
+    "masked pooling": (
+        "float[2,30,8] x, float[2,30,1] mask",
+        "p = MatMul(x, w) q = Add(p, b) m = Mul(q, mask) out = ReduceSum(m, tokens)",
+        {"w": (8, 16), "b": (16,), "tokens": [1]},
+        2 * 8 * 16,
+    ),
+    "rows by GatherND": (
+        "float[30,8] x",
+        "p = MatMul(x, w) out = GatherND(p, rows)",
+        {"w": (8, 8), "rows": [[4], [-1], [0]]},
+        3 * 8 * 8,
+    ),
     "last token": (
         "float[2,30,8] h",
         f"{MLP} out = Gather<axis=1>(logits, last)",
@@ -154,6 +173,33 @@ def test_a_slice_passes_an_exporters_shape_arithmetic(opset, pick):
     result, report = rewritten(model, at, sizes={"B": 1, "T": 50})
     assert report.cost_after < report.cost_before / 10
     assert counts(result)["Tanh"] == 1
+
+
+def test_a_slice_passes_argmax():
+    body = "p = MatMul(x, w) a = ArgMax<axis=2, keepdims=0>(p) out = Gather<axis=1>(a, last)"
+    model = build("float[B,T,8] x", body, "int64[] out", w=(8, 16), last=-1)
+    report = rewritten(model, [{"B": 2, "T": 5}, {"B": 0, "T": 1}])[1]
+    assert report.cost_after < report.cost_before / 10
+
+
+@pytest.mark.parametrize(
+    ("call", "start", "end", "moves"),
+    [
+        ("<scale=0.3>(q, k, v)", 0, 4, True),
+        ("<softcap=0.5>(q, k, v, mask)", -2, 2**63 - 1, True),
+        ("<is_causal=1>(q, k, v)", -1, 2**63 - 1, True),
+        ("<is_causal=1>(q, k, v)", 0, 1, True),
+        ("<is_causal=1>(q, k, v)", 0, 3, True),
+        ("(q, k, v)", 2, 4, False),  # It may be empty.
+        ("<is_causal=1>(q, k, v)", -2, 2**63 - 1, False),
+        ("<is_causal=1>(q, k, v, mask)", 0, 1, False),
+    ],
+)
+def test_a_slice_of_queries_enters_attention(call, start, end, moves):
+    inputs = "float[2,4,T,8] q, float[2,2,T,8] k, float[2,2,T,8] v, float[T,T] mask"
+    body = f"a = Attention{call} out = Slice(a, start, end, rows)"
+    model = build(inputs, body, opset=23, start=[start], end=[end], rows=[2])
+    assert rewritten(model, [{"T": 7}, {"T": 3}, {"T": 1}])[1].changed == moves
 
 
 @pytest.mark.parametrize(("index", "moves"), [(0, True), (-1, True), (2, False)])

@@ -49,6 +49,15 @@ def evaluate(term, values, symbols):
     match op, *args:
         case "div", x, y:
             return x / y
+        case "map", "neg", x:
+            return -x
+        case "attention", _, is_causal, q, k, v, *mask:
+            weights = np.exp(q @ k.swapaxes(-1, -2))
+            weights *= np.broadcast_to(math.prod(mask), weights.shape)
+            weights = np.tril(weights) if is_causal else weights
+            return (weights / weights.sum(-1, keepdims=True) @ v).reshape(
+                *q.shape[:-1], v.shape[-1]
+            )
         case "map", _, *operands:  # A function that is neither linear nor symmetric.
             return 2 + np.sin(sum(x * (n + 1) for n, x in enumerate(operands)))
         case "normalize", _, axes, x, *weights:

@@ -47,7 +47,7 @@ class Instance:
         """A shape that broadcasts to this one, at least for some values of the symbols."""
         rng = self.rng
         dims = [rng.choices([dim, 1, M], [12, 3, 1])[0] for dim in shape]
-        return tuple(dims[rng.choice([0, 0, 0, 1, len(dims)]) :])
+        return tuple(dims[rng.choice([0, 0, 0, 1, -1, len(dims)]) :])
 
     def regrouped(self, shape):
         rng, dims = self.rng, list(shape)
@@ -75,6 +75,16 @@ class Instance:
             *batch, rows, columns = (2, 3, *shape)[min(2, len(shape)) :]
             wanted = [(*self.narrowed(batch), rows, self.inner)]
             wanted.append((*self.narrowed(batch), self.inner, columns))
+            right = self.fill(operands[1], wanted[1]).shape
+            if not isinstance(operands[1], Var) and len(right) >= 2:
+                wanted[0] = (*self.narrowed(right[:-2]), rows, right[-2])
+        elif op == "reshape" and rng.random() < 0.5:
+            wanted = [(*shape[:2][:-1], rng.choice([4, 6]))]  # Columns that can split into heads.
+        elif op == "attention":
+            *batch, rows, columns = (2, 3, *shape)[min(2, len(shape)) :]
+            keys = rng.choice([rows, rows, rng.choice(SIZES)])
+            matrices = (rows, self.inner), (keys, self.inner), (keys, columns)
+            wanted = [*((*batch, *each) for each in matrices), self.narrowed((*batch, rows, keys))]
         elif op == "transpose":
             wanted = [(*shape[:-2], *shape[-2:][::-1])]
         elif op not in ("concat", "take", "reduce", "reshape"):
@@ -95,12 +105,13 @@ class Instance:
         spans = [Span(0, 1), Span(-1, None), Span(1, None), Span(0, -1), Span(1, 5, 2), Span(2, 3)]
         return {
             "map": ["f"],
+            "attention": ["h", rng.random() < 0.7],
             "normalize": ["g", axes],
             "reduce": [rng.choice(["sum", "sum", "mean", "mean", "max"]), axes],
             "transpose": [rng.choice([swap, tuple(rng.sample(range(rank), rank))])],
             "reshape": [self.regrouped(shape)],
             "broadcast": [wanted],
-            "take": [axis, rng.choice([*spans, Span(0, 0), (0,), (-1,), (1, 0, 1)])],
+            "take": [axis, rng.choice([*spans, Span(0, 0), (0,), (-1,), (-2,), (1, 0, 1)])],
             "concat": [axis],
         }.get(op, [])
 
@@ -127,11 +138,11 @@ def firings(rule, dtype="float64", attempts=6000):
 
 def agree(lhs, rhs, bound, symbols, rng):
     """Whether the left side can run at these sizes. If it can, the right side must equal it."""
-    values = {
-        name: rng.uniform(1, 2, oracle.shape(x.shape, symbols)) if isinstance(x, Tensor) else x
-        for name, x in bound.items()
-    }
     try:
+        values = {
+            name: rng.uniform(1, 2, oracle.shape(x.shape, symbols)) if isinstance(x, Tensor) else x
+            for name, x in bound.items()
+        }
         expected = oracle.evaluate(lhs, values, symbols)
     except (ValueError, IndexError):
         return False

@@ -17,7 +17,7 @@ LAYOUT = ("transpose", "reshape", "broadcast", "take", "concat")
 PARAMETER_COUNTS = {
     **dict.fromkeys(("matmul", *ARITHMETIC), 0),
     **dict.fromkeys(("map", "transpose", "reshape", "broadcast", "concat"), 1),
-    **dict.fromkeys(("take", "normalize", "reduce"), 2),
+    **dict.fromkeys(("take", "normalize", "reduce", "attention"), 2),
 }
 
 # An operator that only groups its children, so that one explanation covers them all.
@@ -48,7 +48,7 @@ class Tensor(NamedTuple):
 
 @dataclass(frozen=True)
 class Typed:
-    """An elementwise function whose result doesn't have the dtype of its first operand."""
+    """A function whose result doesn't have the dtype of its first operand."""
 
     function: Hashable
     dtype: str
@@ -58,9 +58,9 @@ class Typed:
 def infer(op: str, params: tuple[Any, ...], operands: tuple[Tensor, ...]) -> Tensor:
     """The result of an operator. Sizes that might agree at run time are taken to agree."""
     dtype = operands[0].dtype
-    if op == "map" and isinstance(params[0], Typed):
+    if op in ("map", "reduce") and isinstance(params[0], Typed):
         dtype = params[0].dtype
-    elif op not in ("map", "normalize") and any(x.dtype != dtype for x in operands):
+    elif op not in ("map", "normalize", "attention") and any(x.dtype != dtype for x in operands):
         raise ShapeError(f"{op} has operands of {' and '.join(x.dtype for x in operands)}")
     shape = _shape(op, params, [x.shape for x in operands])
     is_static = all(isinstance(size, int) for size in shape)
@@ -97,6 +97,8 @@ def _shape(op: str, params: tuple[Any, ...], shapes: list[Shape]) -> Shape:
             return shapes[0]
         case ("reduce", _, axes, x) if _has_axes(x, axes):
             return tuple(1 if axis in axes else x[axis] for axis in range(-len(x), 0))
+        case ("attention", _, _, q, k, v, *_) if len(q) == len(k) == len(v) >= 2:
+            return (*q[:-1], v[-1])
         case ("transpose", perm, x) if sorted(perm) == list(range(len(x))):
             return tuple(x[axis] for axis in perm)
         case ("reshape", shape, x):

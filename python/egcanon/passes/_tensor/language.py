@@ -54,7 +54,7 @@ class Step:
 
     @property
     def function(self) -> Any:
-        """What a map, normalize or reduce applies."""
+        """What a map, normalize, reduce or attention applies."""
         function = self.params[0]
         return function.function if isinstance(function, Typed) else function
 
@@ -96,7 +96,7 @@ def matmul(a: Term, b: Term) -> Term:
 
 
 def einsum(equation: str, *operands: Term) -> Term:
-    """An einsum that is a chain of matmuls from left to right, each summing over one axis."""
+    """An einsum that is a chain of matmuls from left to right, each summing over some axis."""
     text, arrow, out = equation.replace(" ", "").replace("...", "*").partition("->")
     inputs = text.split(",")
     is_valid = all(re.fullmatch(r"[a-zA-Z]*\*?[a-zA-Z]*", axes) for axes in (*inputs, out))
@@ -125,13 +125,13 @@ def einsum(equation: str, *operands: Term) -> Term:
 
 def _contract(a: Term, left: str, b: Term, right: str, out: str) -> Term:
     """The einsum `left,right->out`."""
-    summed = "".join(set(left + right) - set(out))
+    summed = "".join(sorted(set(left + right) - set(out)))
+    of_a, of_b = (dict(zip(n, x.tensor.shape, strict=False)) for n, x in ((left, a), (right, b)))
     if (
-        (len(left), len(right)) != (a.tensor.rank, b.tensor.rank)
-        or any(len(set(axes)) != len(axes) for axes in (left, right, out))
-        or not (len(summed) == 1 and summed in left and summed in right)
-        or not set(out) <= set(left + right)
-        or a.tensor.shape[left.index(summed)] != b.tensor.shape[right.index(summed)]
+        (len(left), len(right), len(out)) != (a.tensor.rank, b.tensor.rank, len(set(out)))
+        or (len(left), len(right)) != (len(of_a), len(of_b))
+        or not (summed and set(out) <= set(left + right))
+        or any(of_a.get(axis) != of_b.get(axis) for axis in summed)
     ):
         raise ShapeError(f"the einsum {left},{right}->{out} is not a matmul")
     # A digit stands for an axis of size 1, where an operand has no axis of its own.
@@ -139,13 +139,13 @@ def _contract(a: Term, left: str, b: Term, right: str, out: str) -> Term:
     column = next((axis for axis in reversed(out) if axis not in left), "1")
     batch = [axis for axis in out if axis not in (row, column)]
 
-    def arranged(x: Term, axes: str, matrix: list[str]) -> Term:
-        first = next((n for n, axis in enumerate(batch) if axis in axes), len(batch))
-        order = batch[first:] + matrix
-        x = transpose(x, [axes.index(axis) for axis in order if axis in axes])
-        return unsqueeze(x, [n for n, axis in enumerate(order) if axis not in axes])
+    def arranged(x: Term, sizes: dict[str, Dim], matrix: list[str]) -> Term:
+        first = next((n for n, axis in enumerate(batch) if axis in sizes), len(batch))
+        groups = batch[first:] + matrix
+        x = transpose(x, [[*sizes].index(axis) for axis in "".join(groups) if axis in sizes])
+        return reshape(x, [product(sizes.get(axis, 1) for axis in axes) for axes in groups])
 
-    result = matmul(arranged(a, left, [row, summed]), arranged(b, right, [summed, column]))
+    result = matmul(arranged(a, of_a, [row, summed]), arranged(b, of_b, [summed, column]))
     result = squeeze(result, [n for n, axis in ((-2, row), (-1, column)) if axis not in out])
     order = [axis for axis in (*batch, row, column) if axis in out]
     return transpose(result, [order.index(axis) for axis in out])
@@ -177,6 +177,13 @@ def reduce(function: Hashable, axes: Iterable[int], x: Term, keep: bool = True) 
         return x
     step = Step("reduce", (function, axes), (x,))
     return step if keep else squeeze(step, axes)
+
+
+def attention(function: Hashable, is_causal: bool, q: Term, k: Term, v: Term, *mask: Term) -> Term:
+    """Fused attention. Runtimes align a causal mask in different ways, unless it is square."""
+    if is_causal and (mask or q.tensor.size(-2) != k.tensor.size(-2)):
+        raise ShapeError("causal attention needs as many keys as queries, and no other mask")
+    return Step("attention", (function, bool(is_causal)), (q, k, v, *mask))
 
 
 def transpose(x: Term, perm: Sequence[int]) -> Term:

@@ -82,6 +82,14 @@ class Prices:
             # A guess for one operand's inner size yields to the other's real one.
             is_known = isinstance(operands[1].shape[-2], int)
             shapes[0][-1] = shapes[1][-2] = shapes[1][-2] if is_known else shapes[0][-1]
+        if op == "attention":
+            q, k, v = operands[:3]
+            keys = k._replace(shape=(*q.shape[:-2], q.shape[-1], k.shape[-2]))
+            scores = infer("matmul", (), (q, keys))
+            values = v._replace(shape=(*q.shape[:-2], *v.shape[-2:]))
+            return self.seconds("matmul", (), (q, keys)) + self.seconds(
+                "matmul", (), (scores, values)
+            )
         dtype = max((x.dtype for x in (result, *operands)), key=item_bytes)
         work = price(_PRICED_AS.get(op, op), *shapes, output=self._shape(result), dtype=dtype)
         return KERNEL_SECONDS + work.seconds(self._machine)

@@ -19,10 +19,10 @@ class Program:
         """A value that comes from outside the language."""
         return self._append(Value(handle, Tensor(tuple(shape), dtype, constant), len(self.values)))
 
-    def define(self, handle: Any, term: Term) -> Value:
+    def define(self, handle: Any, term: Term, also_reads: Sequence[Value] = ()) -> Value:
         """A value that one of the program's nodes computes from earlier values."""
         steps = steps_of(term)
-        terms = (term, *(x for step in steps for x in step.operands))
+        terms = (term, *also_reads, *(x for step in steps for x in step.operands))
         reads = [x for x in terms if isinstance(x, Value)]
         return self._append(Value(handle, term.tensor, len(self.values), term, steps, reads))
 

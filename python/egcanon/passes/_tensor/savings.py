@@ -9,6 +9,8 @@ from .prices import Prices
 from .regions import Region
 from .sizes import symbols_in
 
+_PRODUCTS = ("matmul", "attention")
+
 # What changes must cost at most this share of what it did.
 _CLEAR_SHARE = 0.8
 # Unless it takes work from the products, a region must also save this share of the whole program.
@@ -41,11 +43,11 @@ class Saving:
         removed, added = _priced(self._removed, prices), _priced(self._added, prices)
         # The same work on both sides says nothing of the change.
         gone, new = removed - added, added - removed
-        if _seconds(new, "matmul") < _seconds(gone, "matmul"):
+        if _seconds(new, _PRODUCTS) < _seconds(gone, _PRODUCTS):
             return _seconds(new) < _CLEAR_SHARE * _seconds(gone)
         before, after = _seconds(removed), _seconds(added)
         return (
-            _seconds(new, "matmul") <= _TOLERATED_SHARE * _seconds(gone, "matmul")
+            _seconds(new, _PRODUCTS) <= _TOLERATED_SHARE * _seconds(gone, _PRODUCTS)
             and after < _CLEAR_SHARE * before
             and before - after > _LEAST_SHARE_OF_PROGRAM * program_seconds
         )
@@ -72,8 +74,8 @@ def _priced(steps: Sequence[Step], prices: Prices) -> Counter[tuple[str, float]]
     return Counter((step.op, prices.of(step)) for step in steps)
 
 
-def _seconds(steps: Counter[tuple[str, float]], only: str | None = None) -> float:
-    return sum(seconds * count for (op, seconds), count in steps.items() if only in (None, op))
+def _seconds(steps: Counter[tuple[str, float]], only: Sequence[str] = ()) -> float:
+    return sum(each * count for (op, each), count in steps.items() if op in only or not only)
 
 
 def _extremes(symbols: list[Hashable]) -> Iterator[dict[Hashable, int]]:

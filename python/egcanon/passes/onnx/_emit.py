@@ -13,7 +13,7 @@ from .._tensor.language import Span, Step, Tensor, Term, Value, postorder
 from .._tensor.sizes import Broadcast, Dim, Shape, Sliced
 from . import _schemas
 from ._lowered import Lowered
-from ._vocabulary import OP_TYPES
+from ._vocabulary import OP_TYPES, REDUCTIONS
 
 _INT64_MAX = 2**63 - 1
 
@@ -23,7 +23,7 @@ def can_emit(opset: int, op: str, params: tuple[Any, ...], operands: tuple[Tenso
         # Before opset 14, a computed size of 0 would mean "as in the operand".
         old, new = operands[0].shape, params[0]
         return opset >= 14 or _only_ones_differ(old, new) or _fixed_target(old, new) is not None
-    if op in ("map", "normalize", "reduce"):
+    if op in ("map", "normalize", "reduce", "attention"):
         op_type = OP_TYPES.get((op, _function(params)[0]), "")
         return _schemas.lookup("", op_type, opset) is not None
     return True
@@ -76,7 +76,7 @@ class Emitter:
         self.arrays[name] = array
         return name
 
-    def _computed(self, root: Step) -> NDArray[Any]:
+    def _computed(self, root: Term) -> NDArray[Any]:
         """Run a constant term, and the nodes that define the old values in it."""
         from onnx.reference import ReferenceEvaluator  # It is slow to import.
 
@@ -120,11 +120,14 @@ class Emitter:
                 return self.node("Gather", x, self._ints(*indices), axis=axis + rank)
         name, *attributes = _function(step.params)
         op_type = OP_TYPES[step.op, name]
-        if step.op == "reduce":
+        if op_type in REDUCTIONS:
             axes = [axis + rank for axis in step.params[1]]
             return self._with_axes(op_type, 13 if name == "sum" else 18, x, axes)
-        axis = {"axis": step.params[1][0] + rank} if step.op == "normalize" else {}
-        result = self.node(op_type, x, *others, **axis)
+        if step.op == "attention":
+            result = self.node(op_type, x, *others, is_causal=int(step.params[1]))
+        else:
+            axis = {} if step.op == "map" else {"axis": step.params[1][0] + rank}
+            result = self.node(op_type, x, *others, **axis)
         self.nodes[-1].attribute.extend(map(AttributeProto.FromString, attributes))
         return result
 

@@ -92,9 +92,9 @@ def _apply(step: Step, operands: list[Integers]) -> Any:
     return np.frompyfunc(element, len(operands), 1)(*operands)
 
 
-def _divide(a: Any, b: Any) -> Any:
-    is_plain = isinstance(a, int) and isinstance(b, int) and a >= 0 and b > 0
-    return a // b if is_plain else quotient(a, b)
+def _are_plain(a: Any, b: Any) -> bool:
+    """Whether every convention for dividing these gives the same result."""
+    return isinstance(a, int) and isinstance(b, int) and a >= 0 and b > 0
 
 
 def _equal(a: Any, b: Any) -> bool | None:
@@ -107,7 +107,8 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "add": operator.add,
     "sub": operator.sub,
     "mul": operator.mul,
-    "div": _divide,
+    "div": lambda a, b: a // b if _are_plain(a, b) else quotient(a, b),
+    "mod": lambda a, b: a % b if _are_plain(a, b) else None,
     "cast": lambda value: value,
     "equal": _equal,
     "where": lambda condition, a, b: a if condition else b,

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from onnx import NodeProto, helper
 
 from .._tensor import language as tl
+from .._tensor.analysis import Typed
 from .._tensor.language import ShapeError, Span, Term, Value
 from .._tensor.program import Program
 from .._tensor.sizes import Dim, is_never_negative, product
@@ -17,6 +18,9 @@ from . import _vocabulary as words
 
 # Exporters write the largest integer for "to the end".
 _NO_END = 1 << 62
+# Attention's other attributes, such as a window, may depend on a query's position.
+_PLAIN_ATTENTION = {"is_causal", "q_num_heads", "kv_num_heads", "scale", "softcap"}
+_PLAIN_ATTENTION |= {"softmax_precision", "qk_matmul_output_mode"}
 
 
 class Node:
@@ -54,10 +58,10 @@ class Node:
         found = self.sizes(slot, attribute)
         return None if found is None else [_static(item) for item in found]
 
-    def function(self, *, without: str = "") -> Hashable:
-        """The operator's name, with its attributes if it has any."""
+    def function(self, *without: str) -> Hashable:
+        """The operator's name, with its attributes if it has any but those named."""
         name = words.function_name(self.proto.op_type)
-        kept = (each for each in self.proto.attribute if each.name != without)
+        kept = (each for each in self.proto.attribute if each.name not in without)
         attributes = tuple(each.SerializeToString() for each in kept)
         return (name, *attributes) if attributes else name
 
@@ -81,6 +85,9 @@ def lower(node: Node, opset: int, program: Program) -> list[Term]:
     if op_type in words.REDUCTIONS and not attributes.get("noop_with_empty_axes") and rank:
         axes, keep = node.ints(1, "axes") or range(rank), attributes.get("keepdims", 1)
         return [tl.reduce(words.function_name(op_type), axes, x, bool(keep))]
+    if op_type in words.ARG_EXTREMES:
+        function = Typed(node.function("axis", "keepdims"), "int64")
+        return [tl.reduce(function, [attributes.get("axis", 0)], x, attributes.get("keepdims", 1))]
     match op_type, node.inputs:
         case "Identity", _:
             return [x]
@@ -115,6 +122,13 @@ def lower(node: Node, opset: int, program: Program) -> list[Term]:
             axis = attributes.get("axis", 0)
             picks = tuple(_index(each, _size(x, axis)) for each in node.sizes(1) or [])
             return [tl.take(x, axis, picks) if indices.tensor.rank else tl.select(x, axis, *picks)]
+        case "GatherND", [_, Value() as indices] if indices.tensor.shape[1:] == (1,):
+            if not attributes.get("batch_dims"):
+                return [tl.take(x, 0, tuple(node.ints(1, "") or []))]
+        case "Attention", [_, _, _] | [_, _, _, _] if attributes.keys() <= _PLAIN_ATTENTION:
+            if attributes.get("q_num_heads") == attributes.get("kv_num_heads") or rank == 4:
+                is_causal = attributes.get("is_causal", 0)
+                return [tl.attention(node.function("is_causal"), is_causal, *node.operands)]
         case "Split", _:
             return _split(node, x)
     raise ShapeError("it is not in the language")
@@ -169,7 +183,7 @@ def _normalize(node: Node, opset: int) -> Term:
     _size(x, axis)
     if any(weight.tensor.dtype != x.tensor.dtype for weight in weights):
         raise ShapeError("its weights have another dtype")
-    function, shape = node.function(without="axis"), x.tensor.shape
+    function, shape = node.function("axis"), x.tensor.shape
     if is_softmax and opset < 13 and len(shape[axis:]) > 1:
         # It spans all later axes, where onnx's evaluator would take just one.
         rows = tl.reshape(x, (*shape[:axis], product(shape[axis:])))

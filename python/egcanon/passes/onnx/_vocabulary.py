@@ -23,6 +23,7 @@ ELEMENTWISE = PREDICATES | frozenset(
     """.split()  # noqa: SIM905
 )
 SOFTMAXES = frozenset({"Softmax", "LogSoftmax"})
+ARG_EXTREMES = frozenset({"ArgMax", "ArgMin"})
 NORMS = frozenset({"LayerNormalization", "RMSNormalization"})
 REDUCTIONS = frozenset(
     f"Reduce{name}"
@@ -41,7 +42,8 @@ OP_TYPES = {
     for op, op_types in (
         ("map", ELEMENTWISE),
         ("normalize", SOFTMAXES | NORMS),
-        ("reduce", REDUCTIONS),
+        ("reduce", REDUCTIONS | ARG_EXTREMES),
+        ("attention", {"Attention"}),
     )
     for op_type in op_types
 }

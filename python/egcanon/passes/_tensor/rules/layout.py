@@ -155,6 +155,15 @@ def _multiply_by_head(shape: Shape, x: Term, w: Term) -> Term | None:
     return tl.transpose(tl.matmul(tl.unsqueeze(x, [-3]), by_head), perm)
 
 
+@RULES.rule("split-heads", "(matmul ?q (transpose ?perm (reshape ?shape (add (matmul ?x ?w) ?b))))")
+def _add_bias_by_head(q: Term, perm: Perm, shape: Shape, x: Term, w: Term, b: Term) -> Term | None:
+    # With a query for each key it doesn't pay, and would multiply the rows of every layer by ten.
+    if q.tensor.shape[-2] == x.tensor.shape[-2] or b.tensor.shape != w.tensor.shape[-1:]:
+        return None
+    heads = _multiply_by_head(shape, x, w)
+    return heads and tl.matmul(q, tl.transpose(tl.add(heads, tl.reshape(b, shape[-2:])), perm))
+
+
 @RULES.nested("broadcast", ["broadcast"])
 def _compose_broadcasts(inner: Step, shape: Shape) -> Term:
     return tl.broadcast(inner.operands[0], tl.broadcast(inner, shape).tensor.shape)

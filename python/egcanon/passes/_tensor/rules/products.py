@@ -43,13 +43,11 @@ def _factor(op: str, side: int, x: Term, y: Term, w: Term, **others: Term) -> Te
     return tl.add(product, b if c is None else Step(op, (), (b, c)))
 
 
-def _scale_biases(op: str, x: Term, y: Term, w: Term, b: Term, c: Term, s: Term, t: Term) -> Term:
-    """A weighted sum of two biased products is put in the form that factors."""
-    weighted = (
-        tl.add(tl.mul(tl.matmul(rows, w), scale), tl.mul(bias, scale))
-        for rows, bias, scale in ((x, b, s), (y, c, t))
-    )
-    return Step(op, (), tuple(weighted))
+def _scale_bias(op: str, x: Term, w: Term, b: Term, scale: Term) -> Term | None:
+    """`(x @ w + b) * s` is `(x @ w) * s + b * s`, where `b` is a bias and `s` can move on."""
+    if b.tensor.size(-2) != 1 or scale.tensor.size(-1) != 1:
+        return None
+    return tl.add(tl.arithmetic(op, tl.matmul(x, w), scale), tl.arithmetic(op, b, scale))
 
 
 def _distribute(op: str, side: int, x: Term, y: Term, w: Term) -> Term | None:
@@ -76,6 +74,17 @@ def _distribute_over_product(
     return _distribute(op, side, *addends, w)
 
 
+@RULES.rule("distribute", "(matmul (add ?x ?y) ?w)")
+def _distribute_over_broadcast(x: Term, y: Term, w: Term) -> Term | None:
+    """In a sum of all pairs, each addend has fewer rows than the sum."""
+    is_larger = tl.add(x, y).tensor.shape not in (x.tensor.shape, y.tensor.shape)
+    return _distribute("add", 0, x, y, w) if is_larger else None
+
+
+def _negate_product(side: int, x: Term, other: Term) -> Term:
+    return tl.elementwise("neg", _product(side, x, other))
+
+
 def _scale_factor(op: str, side: int, a: Term, b: Term, scale: Term) -> Term | None:
     """A scale that doesn't vary along one side of a product moves into the other factor."""
     if scale.tensor.size(_inner_axis(side)) != 1:
@@ -85,8 +94,9 @@ def _scale_factor(op: str, side: int, a: Term, b: Term, scale: Term) -> Term | N
 
 
 def _scale_product(op: str, side: int, x: Term, scale: Term, other: Term) -> Term | None:
-    if scale.tensor.size(_inner_axis(side)) != 1 or x.tensor.rank < 2:
+    if scale.tensor.size(_inner_axis(side)) != 1:
         return None
+    x = tl.unsqueeze(x, range(2 - x.tensor.rank))
     return Step(op, (), (_product(side, x, other), scale))
 
 
@@ -155,11 +165,13 @@ def _sum_text(side: int, x: str, addends: Sequence[str]) -> str:
 # products are factored if at most three other addends lie between them.
 _BETWEEN = ("?b1", "?b2", "?b3")
 
-for _op in ("add", "sub"):
-    _lhs = f"({_op} (mul (add (matmul ?x ?w) ?b) ?s) (mul (add (matmul ?y ?w) ?c) ?t))"
-    RULES.add("factor", _lhs, partial(_scale_biases, _op))
+for _op in ("mul", "div"):
+    RULES.add("move-scale", f"({_op} (add (matmul ?x ?w) ?b) ?scale)", partial(_scale_bias, _op))
 
 for _side in (0, 1):
+    _lhs = _matmul_text(_side, "(map neg ?x)", "?other")
+    RULES.add("move-scale", _lhs, partial(_negate_product, _side))
+
     for _op, _count, _c in itertools.product(("add", "sub"), range(4), ((), ("?c",))):
         _lhs = f"({_op} {_sum_text(_side, '?x', _BETWEEN[:_count])} {_sum_text(_side, '?y', _c)})"
         RULES.add("factor", _lhs, partial(_factor, _op, _side))

@@ -1,5 +1,7 @@
 """Rules that move a slice or a gather toward the inputs, so that less is computed."""
 
+import sys
+
 from .. import language as tl
 from ..analysis import with_size
 from ..language import Picks, Span, Step, Term
@@ -38,6 +40,29 @@ def _take_before_broadcast(x: Term, axis: int, picks: Picks, size: Dim) -> Term 
         return tl.take(x, axis, picks)
     is_last = isinstance(size, int) and size > 0 and picks == Span(size - 1, size)
     return tl.take(x, axis, (-1,)) if is_last else None
+
+
+@RULES.nested("take", ["attention3", "attention4"])
+def _take_queries(inner: Step, axis: int, picks: Picks) -> Term | None:
+    (function, is_causal), (q, k, v, *mask) = inner.params, inner.operands
+    size = q.tensor.shape[axis]
+    # ONNX Runtime refuses attention without queries.
+    extremes = [size] if isinstance(size, int) else [1, sys.maxsize]
+    if axis != -2 or not (all(map(picks.of, extremes)) if isinstance(picks, Span) else picks):
+        return None
+    queries = tl.take(q, axis, picks)
+    if not is_causal:
+        rows = [_take_before_broadcast(x, axis, picks, size) for x in mask]
+        return None if None in rows else inner.over(queries, k, v, *filter(None, rows))
+    if mask or size != k.tensor.shape[axis]:
+        return None
+    first = picks.start if isinstance(picks, Span) else picks[0]
+    if picks in ((first,), Span(first, first + 1 or None)):
+        # A single query sees the keys up to its own, and needs no mask for that.
+        seen = (tl.take(x, axis, Span(0, first + 1 or None)) for x in (k, v))
+        return tl.attention(function, False, queries, *seen)
+    is_prefix = isinstance(picks, Span) and (picks.start, picks.step) == (0, 1)
+    return inner.over(*(tl.take(x, axis, picks) for x in (q, k, v))) if is_prefix else None
 
 
 @RULES.nested("take", ["transpose"])

@@ -16,6 +16,7 @@ FORMS = {
     **{op: f"({op} ?p ?q ?x)" for op in ("take", "reduce")},
     **{f"map{n}": f"(map ?p {' '.join(('?x', '?y', '?z')[:n])})" for n in (1, 2, 3)},
     **{f"normalize{n}": f"(normalize ?p ?q {' '.join(('?x', '?y', '?z')[:n])})" for n in (1, 2, 3)},
+    **{f"attention{n}": f"(attention ?p ?q ?x ?y ?z{' ?w' * (n - 3)})" for n in (3, 4)},
     **{f"concat{n}": f"(concat ?p {' '.join(('?x', '?y', '?z', '?w')[:n])})" for n in (2, 3, 4)},
 }
 ELEMENTWISE = (*ARITHMETIC, "map1", "map2", "map3")

@@ -2,7 +2,7 @@
 
 import inspect
 import operator
-from collections.abc import Callable, Container, Hashable
+from collections.abc import Callable, Container, Hashable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -29,6 +29,7 @@ _POINTWISE = name_set(
 )
 _PLAIN_FUNCTIONS = name_set("exp neg relu rsqrt sigmoid silu sqrt tanh")
 _IN_PLACE = {"iadd": "add", "isub": "sub", "imul": "mul", "itruediv": "div"}
+_SYNONYMS = {"axis": "dim", "keepdims": "keepdim", "ord": "p"}
 _SPLITS = name_set("chunk split split_with_sizes unbind")
 _NUMBERS = (int, float, torch.SymInt, torch.SymFloat)
 
@@ -41,6 +42,7 @@ _LAYERS: dict[type, tuple[str, str]] = {
     nn.RMSNorm: ("rms_norm", "normalized_shape weight eps"),
     nn.Softmax: ("softmax", "dim"),
     nn.LogSoftmax: ("log_softmax", "dim"),
+    nn.GLU: ("glu", "dim"),
     nn.Flatten: ("flatten", ""),
     nn.Unflatten: ("unflatten", ""),
     nn.Identity: ("alias", ""),
@@ -93,6 +95,7 @@ class Translator:
         if example is None:
             return None
         self._node, self._device = source, example.device
+        self._reads: list[Value] = []
         self.shape, self.dtype = self._examples.shape(example), dtype_name(example.dtype)
         try:
             term = self._translate(source) if source is node else self._item(source, node.args[1])
@@ -104,7 +107,7 @@ class Translator:
         # Autocast and type promotion show here, as a dtype that the language didn't expect.
         if differs or (term.tensor.rank, term.tensor.dtype) != (len(self.shape), self.dtype):
             return None
-        self.values[node] = self.program.define(node, term)
+        self.values[node] = self.program.define(node, term, self._reads)
         return self.values[node]
 
     def scalar(self, number: Any) -> Term:
@@ -185,7 +188,10 @@ class Translator:
         # Inferred examples don't know their devices.
         only_dtypes = all(isinstance(x, torch.dtype) for x in (*args[1:], *kwargs.values()))
         if name in ("to", "type_as") and not (self._examples.kind or only_dtypes):
+            if name == "type_as" and len({x.tensor.shape for x in self._reads}) == 1:
+                return self.pointwise()
             raise ShapeError(f"{name} may change the device")
+        kwargs = _keywords(kwargs)
         try:
             bound = _signature(name).bind(self, *args, **kwargs).arguments
         except TypeError as error:
@@ -204,7 +210,7 @@ class Translator:
         if name not in _SPLITS or type(index) is not int or not source.args or parts is None:
             raise ShapeError(f"the results of {name} are not in the language")
         x, *rest = map(self._resolve, source.args)
-        axis = source.kwargs.get("dim", (*rest, 0, 0)[name != "unbind"])
+        axis = _keywords(source.kwargs).get("dim", (*rest, 0, 0)[name != "unbind"])
         if not (isinstance(x, Value) and type(axis) is int and type(x.tensor.shape[axis]) is int):
             raise ShapeError("the axis is split at places that are known only at run time")
         if name == "unbind":
@@ -241,6 +247,7 @@ class Translator:
         if key not in self.values:
             shape = self._examples.shape(example)
             self.values[key] = self.program.input(handle, shape, dtype_name(example.dtype))
+        self._reads.append(self.values[key])
         return self.values[key]
 
 
@@ -249,6 +256,11 @@ def source_of(node: Node, examples: Examples) -> Node:
     whole = node.args[0] if node.target is operator.getitem else None
     is_item = isinstance(whole, Node) and isinstance(examples.values.get(whole), tuple | list)
     return whole if is_item else node
+
+
+def _keywords(kwargs: Mapping[str, Any]) -> dict[str, Any]:
+    """Return keywords under one name each. Torch accepts NumPy's too."""
+    return {_SYNONYMS.get(k, k): v for k, v in kwargs.items() if (k, v) != ("out", None)}
 
 
 def _holds_a_node(value: Any) -> bool:

@@ -1,7 +1,7 @@
 """The ATen calls that compute each operator of the tensor language."""
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -9,8 +9,9 @@ from torch.fx import Node
 from torch.fx.node import map_aggregate
 
 from egcanon._support.errors import InputError
-from egcanon.passes._tensor.analysis import ARITHMETIC, COMMUTATIVE
-from egcanon.passes._tensor.language import Span, Step
+from egcanon.passes._tensor import language as tl
+from egcanon.passes._tensor.analysis import ARITHMETIC, COMMUTATIVE, Typed
+from egcanon.passes._tensor.language import Span, Step, Term, Value
 from egcanon.passes._tensor.sizes import Dim, product
 from egcanon.passes.fx._arguments import Slot
 from egcanon.passes.fx._rewrite.builder import Builder
@@ -23,11 +24,13 @@ _SOFTMAXES = {"softmax": aten._softmax.default, "log_softmax": aten._log_softmax
 _OVERLOADS = {"sum": aten.sum.dim_IntList, "mean": aten.mean.dim}
 
 
-def write_step(b: Builder, step: Step, operands: list[Any]) -> Node:
-    """Add the calls that compute `step`. An operand is a node or a number."""
-    node = _write(b, step, operands)
-    b.note_sizes(node, step.tensor.shape)
-    return node
+def write_term(b: Builder, term: Term, done: dict[Step, Node], read: Callable[[Value], Any]) -> Any:
+    """Add the calls for the steps that are not in `done`. `read` gives a node or a number."""
+    for step in tl.steps_of(term, done):
+        operands = [done[x] if isinstance(x, Step) else read(x) for x in step.operands]
+        done[step] = _write(b, step, operands)
+        b.note_sizes(done[step], step.tensor.shape)
+    return done[term] if isinstance(term, Step) else read(term)
 
 
 def _write(b: Builder, step: Step, operands: list[Any]) -> Node:
@@ -43,11 +46,12 @@ def _write(b: Builder, step: Step, operands: list[Any]) -> Node:
     head: Any = (step.op, *step.params)
     match head:
         case ("matmul",):
-            return _matmul(b, step, *operands)
+            left, right = map(Value, operands, (x.tensor for x in step.operands))
+            return _matmul(b, left, right, step.tensor.shape)
         case ("transpose", perm):
             return b.call(aten.permute.default, x, list(perm))
         case ("reshape", shape):
-            return _reshape(b, x, step.operands[0].tensor.shape, shape)
+            return b.call(aten.reshape.default, x, b.sizes(shape))
         case ("broadcast", shape):
             return b.call(aten.expand.default, x, b.sizes(shape))
         case ("concat", axis):
@@ -59,6 +63,13 @@ def _write(b: Builder, step: Step, operands: list[Any]) -> Node:
         case ("reduce", ("std" | "var" as name, correction), axes):
             spread = getattr(aten, name).correction
             return b.call(spread, x, list(axes), correction=correction, keepdim=True)
+        case ("reduce", ("norm", p), axes):
+            return b.call(aten.linalg_vector_norm.default, x, p, list(axes), True)
+        case ("reduce", Typed(name), (axis,)):
+            return b.call(getattr(aten, str(name)).default, x, axis, True)
+        case ("attention", (_, scale, gqa), is_causal):
+            fused, mask = aten.scaled_dot_product_attention.default, (*operands, None)[3]
+            return b.call(fused, *operands[:3], mask, 0.0, is_causal, scale=scale, enable_gqa=gqa)
         case ("reduce", name, axes) if name in REDUCTIONS:
             overload = _OVERLOADS.get(name) or getattr(aten, name).default
             return b.call(overload, x, list(axes), True)
@@ -76,25 +87,24 @@ def _write(b: Builder, step: Step, operands: list[Any]) -> Node:
     raise InputError(f"a rule makes {step.op} with {step.params}, for which torch has no operator")
 
 
-def _matmul(b: Builder, step: Step, left: Node, right: Node) -> Node:
-    """Call `mm` or `bmm`. On a sliced operand, `matmul` would read a matrix once per batch."""
-    x, y = (term.tensor.shape for term in step.operands)
-    shape = step.tensor.shape
-    if all(dim == 1 for dim in y[:-2]):
-        rows = (product(x[:-1]), x[-1])
-        result = b.call(aten.mm.default, _reshape(b, left, x, rows), _reshape(b, right, y, y[-2:]))
-        return _reshape(b, result, (rows[0], y[-1]), shape)
-    batch, count = shape[:-2], product(shape[:-2])
-    stacks = []
-    for node, own in ((left, x), (right, y)):
-        full = (*batch, *own[-2:])
-        expanded = node if own == full else b.call(aten.expand.default, node, b.sizes(full))
-        stacks.append(_reshape(b, expanded, full, (count, *own[-2:])))
-    return _reshape(b, b.call(aten.bmm.default, *stacks), (count, *shape[-2:]), shape)
-
-
-def _reshape(b: Builder, x: Node, old: Sequence[Dim], new: Sequence[Dim]) -> Node:
-    return x if tuple(old) == tuple(new) else b.call(aten.reshape.default, x, b.sizes(new))
+def _matmul(b: Builder, left: Value, right: Value, shape: Sequence[Dim]) -> Node:
+    """Call `mm` or `bmm`. `matmul` would copy a matrix for each batch that shares it."""
+    rank, (*batch, inner, columns) = len(shape), right.tensor.shape
+    if left.tensor.shape[:-2] == tuple(batch) and rank <= 3 and batch != [1]:
+        return b.call(aten.bmm.default if batch else aten.mm.default, left.handle, right.handle)
+    # The batch axes that the right operand lacks join the rows of the left one.
+    kept = [n for n in range(rank - 2) if right.tensor.size(n - rank) != 1]
+    perm = [*kept, *(n for n in range(rank) if n not in kept)]
+    x = tl.transpose(tl.unsqueeze(left, range(rank - left.tensor.rank)), perm)
+    outer, rows = [shape[n] for n in kept], x.tensor.shape[len(kept) : -1]
+    x = tl.reshape(x, (*x.tensor.shape[: len(kept)], product(rows), x.tensor.shape[-1]))
+    y = tl.reshape(right, (*(size for size in batch if size != 1), inner, columns))
+    if kept:
+        wide = (tl.broadcast(each, (*outer, 1, 1)) for each in (x, y))
+        x, y = (tl.reshape(each, (product(outer), *each.tensor.shape[-2:])) for each in wide)
+    result = tl.reshape(tl.matmul(x, y), (*outer, *rows, columns))
+    result = tl.transpose(result, [perm.index(n) for n in range(rank)])
+    return write_term(b, result, {}, lambda value: value.handle)
 
 
 def _take(b: Builder, x: Node, axis: int, picks: Span | tuple[int, ...]) -> Node:

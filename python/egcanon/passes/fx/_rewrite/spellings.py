@@ -10,6 +10,7 @@ from functools import partial
 from typing import Any, Protocol
 
 from egcanon.passes._tensor import language as tl
+from egcanon.passes._tensor.analysis import Typed
 from egcanon.passes._tensor.language import ShapeError, Span, Term, Value
 from egcanon.passes._tensor.sizes import Dim, product
 from egcanon.passes.fx._names import name_set
@@ -205,6 +206,47 @@ def _spread(
     return tl.reduce(function, _axes(dim, input), input, keepdim)
 
 
+def _arg_extreme(name: str, c: Call, input: Value, dim: int, keepdim: bool = False) -> Term:
+    _require(isinstance(dim, int))
+    return tl.reduce(Typed(name, c.dtype), [dim], input, keepdim)
+
+
+def _norm(
+    c: Call, input: Value, p: Any = 2, dim: Any = None, keepdim: bool = False, dtype: Any = None
+) -> Term:
+    # Over two axes, some spellings mean the norm of a matrix.
+    _require(len(_axes(dim, input)) == 1)
+    return tl.reduce(("norm", 2 if p in (None, "fro") else p), _axes(dim, input), input, keepdim)
+
+
+def _unit_vectors(c: Call, input: Value, p: Any = 2, dim: Any = 1, eps: Any = 1e-12) -> Term:
+    return tl.div(input, tl.elementwise("clamp_min", _norm(c, input, p, dim, True), c.scalar(eps)))
+
+
+def _glu(c: Call, input: Value, dim: int = -1) -> Term:
+    half: Any = c.shape[dim]
+    _require(isinstance(half, int))
+    gate = tl.elementwise("sigmoid", tl.take(input, dim, Span(half, None)))
+    return tl.mul(tl.take(input, dim, Span(0, half)), gate)
+
+
+def _attention(
+    c: Call,
+    query: Value,
+    key: Value,
+    value: Value,
+    attn_mask: Value | None = None,
+    dropout_p: float = 0,
+    is_causal: bool = False,
+    *,
+    scale: float | None = None,
+    enable_gqa: bool = False,
+) -> Term:
+    _require(dropout_p == 0 and query.tensor.shape[:-1] == c.shape[:-1])
+    function = "attention", scale, enable_gqa
+    return tl.attention(function, is_causal, query, key, value, *filter(None, [attn_mask]))
+
+
 def _softmax(name: str, c: Call, input: Value, dim: int | None, *_: Any, **__: Any) -> Term:
     _require(isinstance(dim, int))
     return tl.normalize(name, _axes(dim), input)
@@ -256,6 +298,7 @@ _NAMES: dict[str, Callable[..., Term]] = {
     "linear": _linear,
     "addmm addmv baddbmm": _addmm,
     "einsum": _einsum,
+    "outer": lambda c, input, vec2: tl.mul(tl.unsqueeze(input, [1]), vec2),
     "add": partial(_arithmetic, "add"),
     "sub subtract": partial(_arithmetic, "sub"),
     "mul multiply": partial(_arithmetic, "mul"),
@@ -281,11 +324,16 @@ _NAMES: dict[str, Callable[..., Term]] = {
     "_safe_softmax": partial(_softmax, "safe_softmax"),
     "layer_norm native_layer_norm": _layer_norm,
     "rms_norm": _rms_norm,
+    "norm linalg_norm linalg_vector_norm": _norm,
+    "normalize": _unit_vectors,
+    "glu": _glu,
+    "scaled_dot_product_attention": _attention,
     # A dropout that isn't turned off draws random numbers, and so is never translated.
     "alias clone contiguous dropout": _convert,
     "to _to_copy type_as float double half bfloat16": _convert,
     **{name: partial(_reduce, name) for name in REDUCTIONS},
     **{name: partial(_spread, name) for name in ("std", "var")},
+    **{name: partial(_arg_extreme, name) for name in ("argmax", "argmin")},
 }
 SPELLINGS = {name: function for names, function in _NAMES.items() for name in names.split()}
 """The function for each operator's name."""

@@ -19,7 +19,7 @@ from egcanon.passes.fx._edit import Editor
 from egcanon.passes.fx._records import is_row_major, layout_of
 from egcanon.passes.fx._rewrite.builder import Builder
 from egcanon.passes.fx._rewrite.calls import name_of, source_of
-from egcanon.passes.fx._rewrite.operators import write_step
+from egcanon.passes.fx._rewrite.operators import write_term
 from egcanon.passes.fx._rewrite.stretches import Reader
 
 aten = torch.ops.aten
@@ -31,7 +31,7 @@ class Writer:
     def __init__(self, reader: Reader, editor: Editor, is_functional: bool) -> None:
         self._reader, self._editor = reader, editor
         self._builder = Builder(reader, editor, is_functional)
-        self._written: dict[Any, Any] = {}
+        self._written: dict[Step, Node] = {}
         self._uses: Counter[Term] = Counter()
         self._checked: set[Node] = set()
 
@@ -62,10 +62,9 @@ class Writer:
         node = value.handle
         if not self._reader.examples.kind:
             self._check_shapes(reachable([value], {}))
-        for step in tl.steps_of(term, self._written):
-            self._written[step] = write_step(self._builder, step, [*map(self._read, step.operands)])
+        new = write_term(self._builder, term, self._written, self._read)
         must_copy = self._reader.must_own_memory(node) and not self._is_new(term)
-        new = self._like(node, self._builder.tensor(self._read(term), term.tensor.dtype), must_copy)
+        new = self._like(node, self._builder.tensor(new, term.tensor.dtype), must_copy)
         self._redirect(node, new)
         if self._reader.must_own_memory(node):
             # An exported program's signature knows its outputs by name.
@@ -74,12 +73,11 @@ class Writer:
             self._editor.set(new, "name", names[1])
             new.meta = node.meta | new.meta
 
-    def _read(self, term: Term) -> Any:
-        if isinstance(term, Step):
-            return self._written[term]
-        if isinstance(term.handle, str) and term not in self._written:
-            self._written[term] = self._builder.attribute(term.handle)
-        return self._written.get(term, self._builder.renamed.get(term.handle, term.handle))
+    def _read(self, value: Value) -> Any:
+        builder, handle = self._builder, value.handle
+        if isinstance(handle, str) and handle not in builder.renamed:
+            builder.renamed[handle] = builder.attribute(handle)
+        return builder.renamed.get(handle, handle)
 
     def _is_new(self, term: Term) -> bool:
         """Whether nothing else has the term's memory, not even autograd."""
