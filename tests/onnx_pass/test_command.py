@@ -90,7 +90,7 @@ def test_weights_that_are_links(external, tmp_path):
     assert ("v", "u") in cse(onnx.load(source, load_external_data=False), base_dir=source).merged
     # With the folder alone, nothing says that the blobs belong to the model.
     report = cse(onnx.load(source, load_external_data=False), base_dir=source.parent)
-    assert "outside the model's folder" in dict(report.held_back)["v"]
+    assert "outside the model's folder; if the model is a link" in dict(report.held_back)["v"]
 
 
 @pytest.mark.parametrize("route", ["link", "linked folder", "parent", "absolute", "prefix"])
@@ -138,3 +138,9 @@ def test_a_link_in_the_place_of_the_new_weights_is_not_followed(external, tmp_pa
     assert main(["onnx", str(external), str(tmp_path / "out.onnx")]) == 0
     assert (tmp_path / "notes").read_text() == "mine"
     assert run(onnx.load(tmp_path / "out.onnx"), FEEDS) == run(external, FEEDS)
+
+
+def test_the_new_weights_never_replace_the_input_model(external, tmp_path):
+    expected, source = run(external, FEEDS), external.rename(tmp_path / "out.onnx.data")
+    assert main(["onnx", str(source), str(tmp_path / "out.onnx")]) == 0
+    assert run(source, FEEDS) == run(tmp_path / "out.onnx", FEEDS) == expected

@@ -60,7 +60,7 @@ def save(
         with replacing(path) as file:
             file.write(model.SerializeToString())
         return None
-    data_path, link = _data_paths(path, spared)
+    data_path, link = _data_paths(path, {*spared, weights.model_file})
     with replacing(path) as file, replacing(data_path) as data_file:
         for tensor in tensors:
             _move(tensor, weights, data_file, os.path.basename(data_path))
@@ -71,7 +71,7 @@ def save(
     return data_path
 
 
-def _data_paths(path: str, spared: set[str]) -> tuple[str, str | None]:
+def _data_paths(path: str, spared: set[str | None]) -> tuple[str, str | None]:
     """Where the weights go, and where a link to them is needed, if anywhere.
 
     If `path` is a symbolic link, the model goes to its target, and so its weights go beside that.

@@ -13,8 +13,9 @@ class WeightFolder:
     """
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        if os.path.isfile(path):
-            folders = [os.path.dirname(path), os.path.dirname(os.path.realpath(path))]
+        self.model_file = os.path.realpath(path) if os.path.isfile(path) else None
+        if self.model_file:
+            folders = [os.path.dirname(path), os.path.dirname(self.model_file)]
         else:
             folders = [os.fspath(path)]
         self._folders = [os.path.realpath(folder) for folder in folders]
@@ -44,5 +45,8 @@ class WeightFolder:
             raise ValueError(f"its location, {location}, is not relative to the model")
         path = self.real_path(location)
         if not any(path.startswith(os.path.join(folder, "")) for folder in self._folders):
-            raise ValueError(f"{location} is really {path}, which is outside the model's folder")
+            hint = "" if self.model_file else "; if the model is a link, give its path as base_dir"
+            raise ValueError(
+                f"{location} is really {path}, which is outside the model's folder{hint}"
+            )
         return path
