@@ -226,6 +226,18 @@ def test_marked_nodes_never_merge(policy, marked):
     assert "checkpointing" in reasons(report)
 
 
+@pytest.mark.parametrize("marked", [(), (0,), (1,)])
+def test_a_marked_copy_never_merges_with_a_copy_of_it(marked):
+    to = torch.ops.aten.to.dtype
+    module = symbolic_trace(
+        lambda x: to(to(x, torch.double, copy=True), torch.double, copy=True) * 2
+    )
+    nodes = module.graph.find_nodes(op="call_function", target=to)
+    for index in marked:
+        nodes[index].meta["recompute"] = CheckpointPolicy.MUST_RECOMPUTE
+    assert checked_cse(module, sample()).changed == (not marked)
+
+
 def test_the_marks_that_torch_compile_makes():
     def function(x):
         return checkpoint(lambda v: v.sin().cos(), x, use_reentrant=False) + x.sin().exp()

@@ -107,7 +107,7 @@ class Plan:
             [table.auxiliary.get(row, ()) for row in range(len(keys))] if table.auxiliary else None
         )
         equal = [pair for rows in declared for pair in self._declare(rows)]
-        pairs = filter(self.exposed.isdisjoint, table.idempotent_pairs)
+        pairs = (pair for pair in table.idempotent_pairs if None not in map(keys.__getitem__, pair))
         equal += [pair for pair in pairs if memory.is_unchanged(*pair)]
         return survivors(keys, table.operands, commutative=symmetric, equal=equal, scopes=scopes)
 
