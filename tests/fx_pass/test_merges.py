@@ -281,6 +281,19 @@ class Residual(nn.Module):
         return (x + y).cos(), (y + x).sin()
 
 
+@pytest.mark.parametrize("channels", [1, 2])
+def test_a_layer_that_was_channels_last_when_it_was_recorded(channels):
+    class Scored(nn.Sequential):
+        def forward(self, x):
+            score, y = self[0](x), x.cos()
+            return score, (x + y) * (y + x)
+
+    model = Scored(nn.Conv2d(2, channels, 2)).to(memory_format=torch.channels_last)
+    module, inputs = symbolic_trace(model), sample(shape=(2, 2, 2, 2))
+    ShapeProp(module).propagate(*inputs)
+    assert checked_cse(module, inputs, commutative=True).changed
+
+
 class InARegion(nn.Module):
     def __init__(self):
         super().__init__()

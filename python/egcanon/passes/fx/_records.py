@@ -66,7 +66,9 @@ def is_outdated(node: Node, value: Any) -> bool:
     if node.op == "call_module":
         # A layer's result has its weight's dtype, and is channels-last if that is.
         is_reordered = value.ndim > 3 and not is_row_major(layout_of(node, value) or [])
-        return record.dtype != value.dtype or (is_reordered and is_row_major(recorded or []))
+        # With one item a sample, the two orders have the same strides.
+        is_plain = recorded and is_row_major(recorded) and recorded[0][1] != 1
+        return record.dtype != value.dtype or bool(is_reordered and is_plain)
     is_static = all(type(number) is int for pair in recorded or () for number in pair)
     return record.dtype != value.dtype or (is_static and recorded != layout_of(node, value))
 
