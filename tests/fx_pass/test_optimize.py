@@ -124,6 +124,12 @@ VARIANTS = {
     "negated": (lambda a, b, c: -(a @ b) @ c, [(20, 20), (20, 20), (20, 2)], 5),
     "rank one": (lambda u, v, x: torch.outer(u, v) @ x, [(20,), (20,), (20, 8)], 20),
     "all pairs": (lambda x, y, w: (x[:, None] + y) @ w, [(10, 8), (10, 8), (8, 8)], 5),
+    "joined columns": (
+        lambda a, x, w: torch.cat([x, a @ x], -1) @ w,
+        [(20, 20), (20, 16), (32, 2)],
+        3.6,
+    ),
+    "repeated rows": (lambda x, w: x.expand(9, -1) @ w, [(1, 8), (8, 8)], 9),
     "one weighted layer": (
         lambda x, y, w, b: F.linear(x, w, b) - 0.3 * F.linear(y, w, b),
         [(20, 16), (20, 16), (16, 16), (16,)],

@@ -66,6 +66,18 @@ CHEAPER = {
         {"w": (8, 16), "b": (16,), "tokens": [1]},
         2 * 8 * 16,
     ),
+    "an outer product": (
+        "float[30] u, float[30] v, float[30,8] x",
+        """p = Einsum<equation="i,j->ij">(u, v) out = MatMul(p, x)""",
+        {},
+        2 * 30 * 8,
+    ),
+    "a product by elements": (
+        "float[50,6] c, float[24] q",
+        "p = MatMul(c, w) k = Add(p, b) m = Mul(k, q) out = ReduceSum(m, last)",
+        {"w": (6, 24), "b": (24,), "last": [-1]},
+        50 * 6,
+    ),
     "rows by GatherND": (
         "float[30,8] x",
         "p = MatMul(x, w) out = GatherND(p, rows)",
@@ -173,6 +185,14 @@ def test_a_slice_passes_an_exporters_shape_arithmetic(opset, pick):
     result, report = rewritten(model, at, sizes={"B": 1, "T": 50})
     assert report.cost_after < report.cost_before / 10
     assert counts(result)["Tanh"] == 1
+
+
+def test_a_computed_axis():
+    """TorchScript's exporter writes this for `unflatten`."""
+    body = "p = MatMul(x, w) axis = Mod(two, two) out = Slice(p, zero, two, axis)"
+    assert (
+        product_flops(rewritten(build("float[9,8] x", body, w=(8, 8), two=[2], zero=[0]))[0]) == 128
+    )
 
 
 def test_a_slice_passes_argmax():

@@ -109,11 +109,10 @@ def _shape(op: str, params: tuple[Any, ...], shapes: list[Shape]) -> Shape:
         case ("take", axis, picks, x) if _has_axes(x, [axis]):
             return with_size(x, axis, _length(picks, x[axis]))
         case ("concat", axis, x, *_) if _has_axes(x, [axis]):
-            result = with_size(
-                x, axis, sum(shape[axis] for shape in shapes if len(shape) == len(x))
-            )
+            length = sum(shape[axis] for shape in shapes if len(shape) == len(x))
+            result = with_size(x, axis, length)
             for shape in shapes:
-                fitted = with_size(shape, axis, result[axis]) if len(shape) == len(x) else shape
+                fitted = with_size(shape, axis, length) if len(shape) == len(x) else shape
                 result = _common_shape(result, fitted, "the operands of concat")
             return result
     raise ShapeError(f"{op} with the parameters {params} doesn't apply to the shapes {shapes}")
@@ -151,12 +150,9 @@ class Analysis:
         self._dtypes = reassociated_dtypes
 
     def make(self, op: Any, children: Sequence[Any]) -> Any:
-        tensor = (
-            _apply(op, children) if children and op is not GROUP else getattr(op, "tensor", None)
-        )
-        if tensor is None:
-            return op
-        return Tensor(tensor.shape, tensor.dtype, tensor.constant, tensor.dtype in self._dtypes)
+        is_operator = children and op is not GROUP
+        tensor = _apply(op, children) if is_operator else getattr(op, "tensor", None)
+        return tensor._replace(can_reassociate=tensor.dtype in self._dtypes) if tensor else op
 
     def merge(self, x: Any, y: Any) -> Any:
         if x == y:

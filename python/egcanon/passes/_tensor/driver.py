@@ -1,16 +1,17 @@
 """Plans a program's rewrites: saturate, extract, and keep the regions that clearly save."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from .._report import Report
+from .analysis import LAYOUT
 from .language import Step, Term, Value, steps_of
 from .options import Options as Options
-from .prices import Prices
+from .prices import Prices as Prices
 from .program import Program
 from .regions import Candidate, Region, reachable, regions_of
-from .savings import Saving, grows_too_much, is_constant_layout
+from .savings import Saving, grows_too_much
 from .search import CanEmit, Search
 from .sizes import symbols_in
 
@@ -36,9 +37,7 @@ def plan_rewrites(
     program: Program,
     roots: Iterable[Value],
     options: Options,
-    *,
-    free_views: bool = False,
-    hints: Mapping[Hashable, int] | None = None,
+    prices: Prices,
     can_emit: CanEmit = lambda op, params, operands: True,
 ) -> Plan:
     """Plans how to compute `roots` in less time. It changes nothing."""
@@ -47,7 +46,6 @@ def plan_rewrites(
     live = [value for value in program.values if value in needed]
     if all(value.definition is None for value in live):
         return Plan()
-    prices = Prices(options.machine, options.sizes, free_views, hints or {})
     search = Search(program, options, prices, can_emit)
     unstored: set[int] = set()
     for _ in range(_EXTRACTIONS):
@@ -60,8 +58,9 @@ def plan_rewrites(
         unstored = unstored | {candidate.classes[step] for step in stored}
 
     def is_free(step: Step) -> bool:
-        row = candidate.row(step)
-        return row in search.fused or (row in search.old_rows and is_constant_layout(step))
+        # Runtimes lay constants out once, when they load the model.
+        row, is_layout = candidate.row(step), step.tensor.constant and step.op in LAYOUT
+        return row in search.fused or (row in search.old_rows and is_layout)
 
     def seconds(steps: Iterable[Step]) -> float:
         return sum(prices.of(step) for step in steps if not (step.precompute or is_free(step)))

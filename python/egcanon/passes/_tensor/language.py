@@ -96,7 +96,7 @@ def matmul(a: Term, b: Term) -> Term:
 
 
 def einsum(equation: str, *operands: Term) -> Term:
-    """An einsum that is a chain of matmuls from left to right, each summing over some axis."""
+    """An einsum that is a chain of matmuls from left to right. None may be elementwise."""
     text, arrow, out = equation.replace(" ", "").replace("...", "*").partition("->")
     inputs = text.split(",")
     is_valid = all(re.fullmatch(r"[a-zA-Z]*\*?[a-zA-Z]*", axes) for axes in (*inputs, out))
@@ -130,7 +130,8 @@ def _contract(a: Term, left: str, b: Term, right: str, out: str) -> Term:
     if (
         (len(left), len(right), len(out)) != (a.tensor.rank, b.tensor.rank, len(set(out)))
         or (len(left), len(right)) != (len(of_a), len(of_b))
-        or not (summed and set(out) <= set(left + right))
+        or not set(out) <= set(left + right)
+        or not (summed or (set(left) - set(right) and set(right) - set(left)))
         or any(of_a.get(axis) != of_b.get(axis) for axis in summed)
     ):
         raise ShapeError(f"the einsum {left},{right}->{out} is not a matmul")

@@ -1,7 +1,7 @@
 """Turns the chosen rows into replacements, and groups those that stand or fall together."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
 
 from .analysis import LAYOUT
 from .language import Step, Term, Value, postorder
@@ -14,10 +14,10 @@ from .sizes import product
 class Region:
     """Replacements that can be made, or left out, whatever is done with the other regions."""
 
-    replacements: dict[Value, Term] = field(default_factory=dict)
-    added: list[Step] = field(default_factory=list)
+    replacements: dict[Value, Term]
+    added: list[Step]
     """The new steps that would run, and the precomputed ones that these read."""
-    removed: list[Value] = field(default_factory=list)
+    removed: list[Value]
     """The values whose nodes would go, and the inputs that nothing would read any more."""
 
 
@@ -74,13 +74,16 @@ class Candidate:
 
 def reachable(roots: Iterable[Value], replacements: Mapping[Value, Term]) -> dict[Term, None]:
     """The values and new steps that the roots need once the replacements are made."""
-    found: dict[Term, None] = dict.fromkeys(roots)
+    return _closure(roots, lambda term: _reads(term, replacements))
+
+
+def _closure(roots: Iterable[Term], links: Callable[[Term], Sequence[Term]]) -> dict[Term, None]:
+    found = dict.fromkeys(roots)
     pending = list(found)
     for term in pending:
-        for read in _reads(term, replacements):
-            if read not in found:
-                found[read] = None
-                pending.append(read)
+        new = {other: None for other in links(term) if other not in found}
+        found |= new
+        pending += new
     return found
 
 
@@ -108,21 +111,11 @@ def regions_of(
             neighbours[term].append(other)
             neighbours[other].append(term)
 
-    regions, seen = [], set()
-    for first in removed:
-        region = Region()
-        members: list[Value | Step] = [first]
-        for term in members:
-            if term in seen:
-                continue
-            seen.add(term)
-            members += neighbours[term]
-            if isinstance(term, Step):
-                region.added.append(term)
-            else:
-                region.removed.append(term)
-                if term in after:
-                    region.replacements[term] = replacements[term]
-        if region.replacements:
-            regions.append(region)
+    regions: list[Region] = []
+    seen: set[Term] = set()
+    for first in (value for value in removed if value not in seen):
+        seen.update(members := _closure([first], neighbours.__getitem__))
+        old = [term for term in members if isinstance(term, Value)]
+        if own := {value: replacements[value] for value in old if value in after}:
+            regions.append(Region(own, [term for term in members if isinstance(term, Step)], old))
     return regions

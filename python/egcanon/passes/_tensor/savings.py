@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator, Sequence
 
-from .analysis import LAYOUT
 from .language import Step
 from .prices import Prices
 from .regions import Region
@@ -58,16 +57,10 @@ class Saving:
         symbols = symbols_in({dim: None for x in operands for dim in x.tensor.shape})
         unknown = [name for name in symbols if prices.is_guessed(name)]
         for other in map(prices.guessing, _extremes(unknown)):
-            if sum(map(other.of, self._added)) > _TOLERATED_SHARE * sum(
-                map(other.of, self._removed)
-            ):
+            before, after = (sum(map(other.of, steps)) for steps in (self._removed, self._added))
+            if after > _TOLERATED_SHARE * before:
                 return unknown
         return []
-
-
-def is_constant_layout(step: Step) -> bool:
-    """Runtimes do this once, when they load the model."""
-    return step.tensor.constant and step.op in LAYOUT
 
 
 def _priced(steps: Sequence[Step], prices: Prices) -> Counter[tuple[str, float]]:

@@ -12,15 +12,12 @@ from typing import Any
 _Term = tuple[int, tuple[Hashable, ...]]
 
 
+@dataclass(frozen=True, repr=False)
 class Size:
     """A polynomial with at least one symbol. Equal ones are equal at every value of the symbols."""
 
-    __slots__ = ("_hash", "terms")
-
-    def __init__(self, terms: tuple[_Term, ...]) -> None:
-        self.terms = terms
-        """A coefficient and the symbols that it multiplies, for each term."""
-        self._hash = hash(terms)
+    terms: tuple[_Term, ...]
+    """A coefficient and the symbols that it multiplies, for each term."""
 
     @property
     def is_derived(self) -> bool:
@@ -34,12 +31,6 @@ class Size:
         """Spells it in an adapter's operators. `factor` gets each coefficient and symbol."""
         terms = ([a] * (a != 1 or not names) + list(names) for a, names in self.terms)
         return reduce(add, [reduce(mul, map(factor, factors)) for factors in terms])
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Size) and self.terms == other.terms
-
-    def __hash__(self) -> int:
-        return self._hash
 
     def __add__(self, other: Dim) -> Dim:
         return _polynomial((*self.terms, *_terms(other)))

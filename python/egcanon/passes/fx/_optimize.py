@@ -1,7 +1,6 @@
 """Rewrite a program's tensor arithmetic into a cheaper form, and the backend that does so."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import torch
@@ -11,7 +10,7 @@ from egcanon._native import Rule
 from egcanon._support.errors import InputError
 from egcanon.cost import HardwareEnvelope
 from egcanon.passes._report import Report
-from egcanon.passes._tensor.driver import Options, Plan, plan_rewrites, report_of
+from egcanon.passes._tensor.driver import Options, Plan, Prices, plan_rewrites, report_of
 from egcanon.passes._tensor.sizes import Size
 from egcanon.passes.fx._bodies import count_nodes, innermost_first
 from egcanon.passes.fx._edit import Editor
@@ -48,7 +47,7 @@ def optimize(
         time_limit: The seconds after which the search stops, and the best found so far is used.
         reassociate_half: Also reorder float16 and bfloat16 arithmetic, which may then overflow.
     """
-    options = Options.checked(rules, sizes, machine, time_limit, reassociate_half)
+    options = Options(rules, sizes, machine, time_limit, reassociate_half)
     whole = Program.of(program)
     locations = innermost_first(whole.root)
     before = count_nodes(locations)
@@ -98,10 +97,12 @@ def backend(
 
 def _plan(reader: Reader, options: Options, given: Mapping[Hashable, int]) -> list[Plan]:
     stretches = list(reader.stretches())
-    options = replace(options, sizes={**reader.examples.typical, **given})
+    prices = Prices(
+        options.machine, {**reader.examples.typical, **given}, free_views=True, hints={}
+    )
     plans = []
     for each in stretches:
-        plan = plan_rewrites(each.program, each.roots, options, free_views=True)
+        plan = plan_rewrites(each.program, each.roots, options, prices)
         plans.append(plan if each.allows(plan) else _abandoned(plan))
     return plans
 

@@ -15,6 +15,7 @@ from . import _schemas
 from ._lowered import Lowered
 from ._vocabulary import OP_TYPES, REDUCTIONS
 
+Array = NDArray[Any]
 _INT64_MAX = 2**63 - 1
 
 
@@ -32,15 +33,10 @@ def can_emit(opset: int, op: str, params: tuple[Any, ...], operands: tuple[Tenso
 class Emitter:
     """Collects new nodes and arrays. `read` gives the array of one of the model's constants."""
 
-    def __init__(
-        self,
-        lowered: Lowered,
-        read: Callable[[Value], NDArray[Any]],
-        names: Iterator[str],
-    ) -> None:
+    def __init__(self, lowered: Lowered, read: Callable[[Value], Array], names: Iterator[str]):
         self._lowered, self._opset, self._read, self._fresh = lowered, lowered.opset, read, names
         self.nodes: list[NodeProto] = []
-        self.arrays: dict[str, NDArray[Any]] = {}
+        self.arrays: dict[str, Array] = {}
         self.names: dict[Term, str] = {}
         self._dim = cache(self._emit_dim)
         self._symbol = cache(self._emit_symbol)
@@ -71,12 +67,12 @@ class Emitter:
     def scalar(self, dim: Dim) -> str:
         return self._with_axes("Squeeze", 13, self._dim(dim), [0])
 
-    def _array(self, array: NDArray[Any]) -> str:
+    def _array(self, array: Array) -> str:
         name = next(self._fresh)
         self.arrays[name] = array
         return name
 
-    def _computed(self, root: Term) -> NDArray[Any]:
+    def _computed(self, root: Term) -> Array:
         """Run a constant term, and the nodes that define the old values in it."""
         from onnx.reference import ReferenceEvaluator  # It is slow to import.
 
@@ -107,9 +103,9 @@ class Emitter:
             case ("reshape", shape):
                 return self._reshape(x, old, shape)
             case ("broadcast", shape):
-                padded = (1,) * (len(shape) - len(old)) + old[max(0, len(old) - len(shape)) :]
+                have = step.operands[0].tensor.size
                 grown = [
-                    1 if have == want else want for have, want in zip(padded, shape, strict=True)
+                    1 if have(n - len(shape)) == want else want for n, want in enumerate(shape)
                 ]
                 return self.node("Expand", x, self.sizes(grown))
             case ("concat", axis):

@@ -42,22 +42,19 @@ def of_source(node: Node) -> Integers | None:
     if fill is None or fill.data_type != TensorProto.INT64 or fill.data_location:
         return None
     dims = node.sizes(0) or []
-    return (
-        np.full(dims, numpy_helper.to_array(fill).item(), object)
-        if is_small(dims, "int64")
-        else None
-    )
+    value = numpy_helper.to_array(fill).item()
+    return np.full(dims, value, object) if is_small(dims, "int64") else None
 
 
 def of_term(term: Term, known: Mapping[Value, Integers]) -> Integers | None:
     """The result of a term whose operands are known."""
     found: dict[Term, Integers] = {}
     for step in tl.steps_of(term):
-        operands = [found.get(x) if isinstance(x, Step) else known.get(x) for x in step.operands]
-        given = [each for each in operands if each is not None]
-        if len(given) < len(operands) or not is_small(step.tensor.shape, step.tensor.dtype):
+        has_operands = all(x in found or x in known for x in step.operands)
+        if not (has_operands and is_small(step.tensor.shape, step.tensor.dtype)):
             return None
-        found[step] = np.array(_apply(step, given), object)
+        operands = [found[x] if isinstance(x, Step) else known[x] for x in step.operands]
+        found[step] = np.array(_apply(step, operands), object)
     return found[term] if isinstance(term, Step) else known.get(term)
 
 
@@ -83,11 +80,9 @@ def _apply(step: Step, operands: list[Integers]) -> Any:
     def element(*values: Any) -> Any:
         result = None if None in values else function(*values)
         limit = _LIMITS[step.tensor.dtype]
-        if result is None:
-            return None
         if isinstance(result, int):
             return int(result) if (0 if limit == 2 else -limit) <= result < limit else None
-        return None if limit == 2 or is_unwieldy(result) else result
+        return None if result is None or limit == 2 or is_unwieldy(result) else result
 
     return np.frompyfunc(element, len(operands), 1)(*operands)
 

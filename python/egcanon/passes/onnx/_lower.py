@@ -6,11 +6,10 @@ from itertools import accumulate
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from onnx import NodeProto, helper
 
 from .._tensor import language as tl
-from .._tensor.analysis import Typed
+from .._tensor.analysis import ARITHMETIC, Typed
 from .._tensor.language import ShapeError, Span, Term, Value
 from .._tensor.program import Program
 from .._tensor.sizes import Dim, is_never_negative, product
@@ -27,10 +26,7 @@ class Node:
     """A standard node whose inputs are typed. `integers` holds the inputs that are known."""
 
     def __init__(
-        self,
-        proto: NodeProto,
-        inputs: Sequence[Value | None],
-        integers: Mapping[Value, NDArray[Any]],
+        self, proto: NodeProto, inputs: Sequence[Value | None], integers: Mapping[Value, Any]
     ) -> None:
         self.proto, self.inputs, self._integers = proto, inputs, integers
         self.attributes = {each.name: helper.get_attribute_value(each) for each in proto.attribute}
@@ -72,7 +68,7 @@ def lower(node: Node, opset: int, program: Program) -> list[Term]:
     if x is None or (len(node.proto.output) > 1 and op_type != "Split"):
         raise ShapeError("it has no operand, or several results")
     rank, shape = x.tensor.rank, x.tensor.shape
-    if op_type in words.ARITHMETIC:
+    if op_type.lower() in ARITHMETIC:
         return [tl.Step(op_type.lower(), (), tuple(node.operands))]
     if op_type == "Cast" and _result_dtype(node) == x.tensor.dtype:
         return [x]

@@ -12,7 +12,7 @@ from ..._native import Rule
 from ..._support.interrupts import uninterrupted
 from ...cost import HardwareEnvelope
 from .._report import Report
-from .._tensor.driver import Options, plan_rewrites, report_of
+from .._tensor.driver import Options, Prices, plan_rewrites, report_of
 from ._constants import Constants
 from ._cse import differentiates, node_count, view_of
 from ._emit import can_emit
@@ -54,7 +54,7 @@ def optimize(
         base_dir: The folder of a `ModelProto`'s external data, if that was not loaded, or the
             path of the model's file.
     """
-    options = Options.checked(rules, sizes, machine, time_limit, reassociate_half)
+    options = Options(rules, sizes, machine, time_limit, reassociate_half)
     constants = Constants(base_dir)
     view = view_of(model, constants)
     before = node_count(view)
@@ -68,13 +68,9 @@ def optimize(
     if unknown := [name for name in options.sizes if name not in lowered.sources]:
         message = f"sizes names {unknown[0]!r}, which is not a dimension of the model's inputs"
         warnings.warn(message, stacklevel=2)
-    plan = plan_rewrites(
-        lowered.program,
-        lowered.roots(),
-        options,
-        hints=lowered.hints,
-        can_emit=partial(can_emit, lowered.opset),
-    )
+    prices = Prices(options.machine, options.sizes, free_views=False, hints=lowered.hints)
+    can_write = partial(can_emit, lowered.opset)
+    plan = plan_rewrites(lowered.program, lowered.roots(), options, prices, can_write)
     if not plan.replacements:
         return report_of([plan], before, before, str)
     splice = splice_of(plan, lowered, rows)

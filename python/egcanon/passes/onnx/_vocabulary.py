@@ -10,7 +10,6 @@ DTYPES |= {
 }
 ELEMENT_TYPES = {name: element_type for element_type, name in DTYPES.items()}
 
-ARITHMETIC = frozenset({"Add", "Sub", "Mul", "Div"})
 PREDICATES = frozenset(
     {"Equal", "Greater", "GreaterOrEqual", "Less", "LessOrEqual", "IsInf", "IsNaN"}
 )

@@ -171,7 +171,8 @@ def _compose_broadcasts(inner: Step, shape: Shape) -> Term:
 
 def _broadcast_last(op: str, side: int, shape: Shape, x: Term, other: Term) -> Term | None:
     wide = tl.broadcast(x, shape)
-    if op == "matmul" and x.tensor.shape[-2:] != wide.tensor.shape[-2:]:
+    inner = -2 if side else -1
+    if op == "matmul" and (x.tensor.rank < 2 or x.tensor.shape[inner] != wide.tensor.shape[inner]):
         return None
     step = Step(op, (), (other, wide) if side else (wide, other))
     return tl.broadcast(step.over(*((other, x) if side else (x, other))), step.tensor.shape)

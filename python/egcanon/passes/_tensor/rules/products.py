@@ -45,7 +45,7 @@ def _factor(op: str, side: int, x: Term, y: Term, w: Term, **others: Term) -> Te
 
 def _scale_bias(op: str, x: Term, w: Term, b: Term, scale: Term) -> Term | None:
     """`(x @ w + b) * s` is `(x @ w) * s + b * s`, where `b` is a bias and `s` can move on."""
-    if b.tensor.size(-2) != 1 or scale.tensor.size(-1) != 1:
+    if b.tensor.size(-2) != 1 or 1 not in (scale.tensor.size(-1), scale.tensor.size(-2)):
         return None
     return tl.add(tl.arithmetic(op, tl.matmul(x, w), scale), tl.arithmetic(op, b, scale))
 
@@ -112,6 +112,14 @@ def _concat_columns(x: Term, v: Term, w: Term) -> Term | None:
     return tl.matmul(x, tl.concat(-1, v, w)) if fit else None
 
 
+@RULES.rule("distribute", "(matmul (concat -1 ?x ?y) ?w)")
+def _multiply_parts(x: Term, y: Term, w: Term) -> Term | None:
+    if not isinstance(joint := x.tensor.shape[-1], int):
+        return None
+    top, bottom = tl.take(w, -2, tl.Span(0, joint)), tl.take(w, -2, tl.Span(joint, None))
+    return tl.add(tl.matmul(x, top), tl.matmul(y, bottom))
+
+
 @RULES.nested("reduce", ["matmul"])
 def _reduce_factors(inner: Step, function: Any, axes: Axes) -> Term | None:
     if function not in ("sum", "mean"):
@@ -156,9 +164,7 @@ def _matmul_text(side: int, x: str, other: str) -> str:
 
 
 def _sum_text(side: int, x: str, addends: Sequence[str]) -> str:
-    return reduce(
-        lambda text, addend: f"(add {text} {addend})", addends, _matmul_text(side, x, "?w")
-    )
+    return reduce("(add {} {})".format, addends, _matmul_text(side, x, "?w"))
 
 
 # Sums are not reordered freely: a residual stream of n terms would make 2**n classes. Instead, two
@@ -182,8 +188,7 @@ for _side in (0, 1):
         RULES.add("distribute", _lhs, partial(_distribute_over_product, _op, _side, _place))
 
     for _op in ("mul", "div"):
-        RULES.add(
-            "move-scale", f"({_op} (matmul ?a ?b) ?scale)", partial(_scale_factor, _op, _side)
-        )
+        _lhs = f"({_op} (matmul ?a ?b) ?scale)"
+        RULES.add("move-scale", _lhs, partial(_scale_factor, _op, _side))
         _lhs = _matmul_text(_side, f"({_op} ?x ?scale)", "?other")
         RULES.add("move-scale", _lhs, partial(_scale_product, _op, _side))

@@ -54,9 +54,7 @@ class Builder:
     def insert(self, op: str, target: Any, args: Any, kwargs: Any) -> Node:
         args, kwargs = map_arg((args, kwargs), lambda node: self.renamed.get(node, node))
         node = self._editor.insert(self.before, op, target, args, kwargs)
-        node.meta.update(
-            (key, self.before.meta[key]) for key in _PROVENANCE if key in self.before.meta
-        )
+        node.meta |= {key: self.before.meta[key] for key in _PROVENANCE if key in self.before.meta}
         return node
 
     def attribute(self, path: str) -> Node:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 from torch.fx import Node
-from torch.fx.node import map_aggregate
+from torch.fx.node import map_aggregate, map_arg
 
 from egcanon._support.exact import exact_key
 from egcanon.passes._tensor import language as tl
@@ -36,6 +36,7 @@ _NUMBERS = (int, float, torch.SymInt, torch.SymFloat)
 # The parameters of `SPELLINGS` that accept a number which a node computes.
 _COMPUTED = name_set("_ __ end eps index input key other start")
 
+# Each layer's function and settings. Any other layer goes by its lower-case name.
 _LAYERS: dict[type, tuple[str, str]] = {
     nn.Linear: ("linear", "weight bias"),
     nn.LayerNorm: ("layer_norm", "normalized_shape weight bias eps"),
@@ -43,11 +44,10 @@ _LAYERS: dict[type, tuple[str, str]] = {
     nn.Softmax: ("softmax", "dim"),
     nn.LogSoftmax: ("log_softmax", "dim"),
     nn.GLU: ("glu", "dim"),
-    nn.Flatten: ("flatten", ""),
-    nn.Unflatten: ("unflatten", ""),
     nn.Identity: ("alias", ""),
-    nn.Dropout: ("dropout", ""),
 }
+
+_signature = cache(inspect.signature)
 
 
 class Template(NamedTuple):
@@ -193,7 +193,7 @@ class Translator:
             raise ShapeError(f"{name} may change the device")
         kwargs = _keywords(kwargs)
         try:
-            bound = _signature(name).bind(self, *args, **kwargs).arguments
+            bound = _signature(SPELLINGS[name]).bind(self, *args, **kwargs).arguments
         except TypeError as error:
             raise ShapeError(str(error)) from None
         tensors = [bound[key] for key in ("input", "other") if key in bound]
@@ -264,14 +264,9 @@ def _keywords(kwargs: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _holds_a_node(value: Any) -> bool:
-    found: list[Any] = []
-    map_aggregate(value, found.append)
-    return any(isinstance(each, Node) for each in found)
-
-
-@cache
-def _signature(name: str) -> inspect.Signature:
-    return inspect.signature(SPELLINGS[name])
+    found: list[Node] = []
+    map_arg(value, found.append)
+    return bool(found)
 
 
 @cache

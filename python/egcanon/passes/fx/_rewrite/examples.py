@@ -2,7 +2,8 @@
 
 import logging
 from collections.abc import Hashable, Iterator, Mapping
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
+from numbers import Integral
 from typing import Any
 
 import torch
@@ -29,7 +30,8 @@ class Examples:
     def __init__(self, table: Table) -> None:
         nodes = table.rows
         self.is_aten = any(isinstance(n.target, torch._ops.OpOverload) for n in nodes)
-        self.kind = next((kind for kind in self._kinds() if any(kind in n.meta for n in nodes)), "")
+        kinds = ["example_value", "val"] if self.is_aten else ["example_value"]
+        self.kind = next((kind for kind in kinds if any(kind in n.meta for n in nodes)), "")
         """The entry of `Node.meta` that holds the examples, or "" if they are inferred."""
         self.typical: dict[Hashable, int] = {}
         """The value that each symbol had when the graph was traced."""
@@ -43,9 +45,6 @@ class Examples:
             inference = _Inference(table, ones_vary=True)
             inference = inference if inference.is_exact else _Inference(table, ones_vary=False)
             self.values, self.mode, self._seen = inference.env, inference.mode, inference.seen
-
-    def _kinds(self) -> list[str]:
-        return ["example_value", "val"] if self.is_aten else ["example_value"]
 
     def tensor(self, node: Node) -> Any:
         """Return the node's example if it is a dense real tensor of a predictable shape."""
@@ -79,18 +78,15 @@ class Examples:
         name, env = str(expression), size.node.shape_env
         if name not in self.typical:
             hints = env.backed_var_to_val if hasattr(env, "backed_var_to_val") else env.var_to_val
-            if (value := expression.xreplace(self._seen or hints)) is not None and _is_int(value):
+            if isinstance(value := expression.xreplace(self._seen or hints), Integral):
                 self.typical[name] = int(value)
         return symbol(name)
 
     @contextmanager
     def running(self) -> Iterator[None]:
         """Run operators on the examples, and leave the program's guards as they are."""
-        with ExitStack() as stack:
-            stack.enter_context(self.mode)
-            stack.enter_context(enable_python_dispatcher())
-            if self.mode.shape_env is not None:
-                stack.enter_context(self.mode.shape_env.suppress_guards())
+        env = self.mode.shape_env
+        with self.mode, enable_python_dispatcher(), env.suppress_guards() if env else nullcontext():
             yield
 
     def operand(self, node: Node) -> Any:
@@ -161,10 +157,6 @@ class _Inference(Interpreter):  # type: ignore[misc]
             n if isinstance(n, int) else n.xreplace(self.seen) for n in map(plain, value.shape)
         )
         return bool(value.dtype == record.dtype and list(sizes) == list(record.shape))
-
-
-def _is_int(value: Any) -> bool:
-    return isinstance(value, int) or bool(value.is_Integer)
 
 
 @contextmanager

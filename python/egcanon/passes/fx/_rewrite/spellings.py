@@ -5,7 +5,7 @@ One function serves an operator's every spelling: `torch.sum(x, 1)`, `x.sum(dim=
 raises `ShapeError` for a call that the language doesn't cover.
 """
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Protocol
 
@@ -32,10 +32,6 @@ class Call(Protocol):
 
     def pointwise(self) -> Term:
         """Return the call as an elementwise function that the rules know nothing more about."""
-
-
-def _matmul(c: Call, input: Value, other: Value) -> Term:
-    return tl.matmul(input, other)
 
 
 def _linear(c: Call, input: Value, weight: Value, bias: Value | None = None) -> Term:
@@ -87,10 +83,6 @@ def _transpose(c: Call, input: Value, dim0: int, dim1: int) -> Term:
     return tl.transpose(input, perm)
 
 
-def _reverse_axes(c: Call, input: Value) -> Term:
-    return tl.transpose(input, range(input.tensor.rank)[::-1])
-
-
 def _permute(c: Call, input: Value, *axes: Any, dims: Any = None) -> Term:
     dims = _axes(axes[0] if len(axes) == 1 else axes) if dims is None else dims
     return tl.transpose(input, [axis % input.tensor.rank for axis in dims])
@@ -113,10 +105,6 @@ def _squeeze(c: Call, input: Value, dim: Any = None) -> Term:
     shape = input.tensor.shape
     _require(all(isinstance(shape[axis], int) for axis in _axes(dim, input) if shape))
     return _reshape(c, input)
-
-
-def _expand(c: Call, input: Value, *_: Any, **__: Any) -> Term:
-    return tl.broadcast(input, c.shape)
 
 
 def _select(c: Call, input: Term, dim: int, index: Any) -> Term:
@@ -243,8 +231,8 @@ def _attention(
     enable_gqa: bool = False,
 ) -> Term:
     _require(dropout_p == 0 and query.tensor.shape[:-1] == c.shape[:-1])
-    function = "attention", scale, enable_gqa
-    return tl.attention(function, is_causal, query, key, value, *filter(None, [attn_mask]))
+    operands = filter(None, (query, key, value, attn_mask))
+    return tl.attention(("attention", scale, enable_gqa), is_causal, *operands)
 
 
 def _softmax(name: str, c: Call, input: Value, dim: int | None, *_: Any, **__: Any) -> Term:
@@ -263,9 +251,8 @@ def _layer_norm(
     name: str = "layer_norm",
 ) -> Term:
     _require(isinstance(normalized_shape, tuple | list) and (weight is not None or bias is None))
-    function: Hashable = name, eps
     weights = (x for x in (weight, bias) if x is not None)
-    return tl.normalize(function, range(-len(normalized_shape), 0), input, *weights)
+    return tl.normalize((name, eps), range(-len(normalized_shape), 0), input, *weights)
 
 
 def _rms_norm(
@@ -294,7 +281,7 @@ def _require(condition: bool) -> None:
 REDUCTIONS = name_set("amax amin logsumexp mean sum")
 
 _NAMES: dict[str, Callable[..., Term]] = {
-    "matmul mm bmm mv dot linalg_matmul": _matmul,
+    "matmul mm bmm mv dot linalg_matmul": lambda c, input, other: tl.matmul(input, other),
     "linear": _linear,
     "addmm addmv baddbmm": _addmm,
     "einsum": _einsum,
@@ -304,13 +291,13 @@ _NAMES: dict[str, Callable[..., Term]] = {
     "mul multiply": partial(_arithmetic, "mul"),
     "div divide true_divide truediv": partial(_arithmetic, "div"),
     "transpose swapaxes swapdims": _transpose,
-    "t T numpy_T": _reverse_axes,
+    "t T numpy_T": lambda c, input: tl.transpose(input, range(input.tensor.rank)[::-1]),
     "mT": lambda c, input: _transpose(c, input, -1, -2),
     "permute": _permute,
     "movedim moveaxis": _movedim,
     "view view_as reshape reshape_as _unsafe_view flatten unflatten ravel unsqueeze": _reshape,
     "squeeze": _squeeze,
-    "expand expand_as broadcast_to": _expand,
+    "expand expand_as broadcast_to": lambda c, input, *_, **__: tl.broadcast(input, c.shape),
     "select": _select,
     "slice": _slice,
     "narrow": _narrow,

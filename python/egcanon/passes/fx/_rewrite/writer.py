@@ -122,9 +122,8 @@ class Writer:
             if is_tensor and node.op != "get_attr" and node not in self._checked:
                 self._checked.add(node)
                 shape = value.tensor.shape
-                fits = builder.call(
-                    operator.eq, builder.call(getattr, node, "shape"), (*builder.sizes(shape),)
-                )
+                actual = builder.call(getattr, node, "shape")
+                fits = builder.call(operator.eq, actual, tuple(builder.sizes(shape)))
                 message = f"egcanon optimized this graph for {node.name} of shape {shape}"
                 builder.insert("call_function", torch._assert, (fits, message), {})
 
