@@ -129,6 +129,7 @@ VARIANTS = {
         [(20, 20), (20, 16), (32, 2)],
         3.6,
     ),
+    "one graph for a batch": (lambda a, x, w: a @ x @ w, [(20, 20), (3, 20, 16), (16, 2)], 4.8),
     "repeated rows": (lambda x, w: x.expand(9, -1) @ w, [(1, 8), (8, 8)], 9),
     "one weighted layer": (
         lambda x, y, w, b: F.linear(x, w, b) - 0.3 * F.linear(y, w, b),
@@ -149,11 +150,17 @@ def test_variants(tracer, name):
     assert saving(tracer, function, tensors(*shapes)) >= bound
 
 
-def test_a_weight_is_not_copied_for_each_batch():
-    function, shapes, _ = VARIANTS["biased keys by head"]
+@pytest.mark.parametrize("name", ["biased keys by head", "one graph for a batch"])
+def test_a_matrix_is_not_copied_for_each_batch(name):
+    function, shapes, _ = VARIANTS[name]
     result, report = optimized("make_fx", function, tensors(*shapes))
     assert report.changed
     assert calls(result, "expand") == 0
+
+
+def test_a_concatenation_alone_is_not_split():
+    inputs = tensors((20, 8), (20, 8), (16, 2))
+    assert not optimized("make_fx", lambda x, y, w: torch.cat([x, y], 1) @ w, inputs)[1].changed
 
 
 BAND = torch.ones(16, 16, dtype=torch.bool).triu(-3).tril(3)

@@ -12,6 +12,9 @@ from .writing import RuleList
 Axes = tuple[int, ...]
 RULES = RuleList(reorders=True)
 
+# The axis of the left and of the right factor that a product sums over.
+_INNER_AXIS = (-1, -2)
+
 
 @RULES.rule("associate", "(matmul (matmul ?a ?b) ?c)")
 def _associate_right(a: Term, b: Term, c: Term) -> Term:
@@ -26,11 +29,6 @@ def _associate_left(a: Term, b: Term, c: Term) -> Term:
 def _product(side: int, x: Term, other: Term) -> Term:
     """A product with `x` as its left (0) or right (1) factor."""
     return tl.matmul(other, x) if side else tl.matmul(x, other)
-
-
-def _inner_axis(side: int) -> int:
-    """The axis of a factor that the product sums over."""
-    return -2 if side else -1
 
 
 def _factor(op: str, side: int, x: Term, y: Term, w: Term, **others: Term) -> Term:
@@ -52,14 +50,14 @@ def _scale_bias(op: str, x: Term, w: Term, b: Term, scale: Term) -> Term | None:
 
 def _distribute(op: str, side: int, x: Term, y: Term, w: Term) -> Term | None:
     """`(x ± y) @ w` is `x @ w ± y @ w`."""
-    axis = _inner_axis(side)
+    axis = _INNER_AXIS[side]
     inner, parts = Step(op, (), (x, y)).tensor.shape[axis], []
     for addend in (x, y):
         addend = tl.unsqueeze(addend, range(2 - addend.tensor.rank))
         if addend.tensor.shape[axis] == inner:
             parts.append(_product(side, addend, w))
         elif addend.tensor.shape[axis] == 1:
-            parts.append(tl.mul(addend, tl.reduce("sum", [_inner_axis(1 - side)], w)))
+            parts.append(tl.mul(addend, tl.reduce("sum", [_INNER_AXIS[1 - side]], w)))
         else:
             return None
     return Step(op, (), tuple(parts))
@@ -87,14 +85,14 @@ def _negate_product(side: int, x: Term, other: Term) -> Term:
 
 def _scale_factor(op: str, side: int, a: Term, b: Term, scale: Term) -> Term | None:
     """A scale that doesn't vary along one side of a product moves into the other factor."""
-    if scale.tensor.size(_inner_axis(side)) != 1:
+    if scale.tensor.size(_INNER_AXIS[side]) != 1:
         return None
     x, other = (b, a) if side else (a, b)
     return _product(side, Step(op, (), (x, scale)), other)
 
 
 def _scale_product(op: str, side: int, x: Term, scale: Term, other: Term) -> Term | None:
-    if scale.tensor.size(_inner_axis(side)) != 1:
+    if scale.tensor.size(_INNER_AXIS[side]) != 1:
         return None
     x = tl.unsqueeze(x, range(2 - x.tensor.rank))
     return Step(op, (), (_product(side, x, other), scale))
@@ -112,8 +110,10 @@ def _concat_columns(x: Term, v: Term, w: Term) -> Term | None:
     return tl.matmul(x, tl.concat(-1, v, w)) if fit else None
 
 
-@RULES.rule("distribute", "(matmul (concat -1 ?x ?y) ?w)")
-def _multiply_parts(x: Term, y: Term, w: Term) -> Term | None:
+def _multiply_parts(op: str, place: int, a: Any, b: Term, y: Term, w: Term) -> Term | None:
+    """`concat(x, y) @ w` is a sum of products, which pays if a part is a product or is repeated."""
+    x = tl.matmul(a, b) if op == "matmul" else tl.broadcast(b, a)
+    x, y = (y, x) if place else (x, y)
     if not isinstance(joint := x.tensor.shape[-1], int):
         return None
     top, bottom = tl.take(w, -2, tl.Span(0, joint)), tl.take(w, -2, tl.Span(joint, None))
@@ -173,6 +173,12 @@ _BETWEEN = ("?b1", "?b2", "?b3")
 
 for _op in ("mul", "div"):
     RULES.add("move-scale", f"({_op} (add (matmul ?x ?w) ?b) ?scale)", partial(_scale_bias, _op))
+
+for _op, _place in itertools.product(("matmul", "broadcast"), (0, 1)):
+    _parts = f"?y ({_op} ?a ?b)" if _place else f"({_op} ?a ?b) ?y"
+    RULES.add(
+        "distribute", f"(matmul (concat -1 {_parts}) ?w)", partial(_multiply_parts, _op, _place)
+    )
 
 for _side in (0, 1):
     _lhs = _matmul_text(_side, "(map neg ?x)", "?other")

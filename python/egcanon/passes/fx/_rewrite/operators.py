@@ -19,6 +19,7 @@ from egcanon.passes.fx._rewrite.spellings import REDUCTIONS
 
 aten = torch.ops.aten
 
+_HANDLE = operator.attrgetter("handle")
 _END = 2**63 - 1
 _SOFTMAXES = {"softmax": aten._softmax.default, "log_softmax": aten._log_softmax.default}
 _OVERLOADS = {"sum": aten.sum.dim_IntList, "mean": aten.mean.dim}
@@ -87,13 +88,19 @@ def _write(b: Builder, step: Step, operands: list[Any]) -> Node:
     raise InputError(f"a rule makes {step.op} with {step.params}, for which torch has no operator")
 
 
-def _matmul(b: Builder, left: Value, right: Value, shape: Sequence[Dim]) -> Node:
+def _matmul(b: Builder, left: Value, right: Value, shape: Sequence[Dim]) -> Any:
     """Call `mm` or `bmm`. `matmul` would copy a matrix for each batch that shares it."""
     rank, (*batch, inner, columns) = len(shape), right.tensor.shape
     if left.tensor.shape[:-2] == tuple(batch) and rank <= 3 and batch != [1]:
         return b.call(aten.bmm.default if batch else aten.mm.default, left.handle, right.handle)
-    # The batch axes that the right operand lacks join the rows of the left one.
     kept = [n for n in range(rank - 2) if right.tensor.size(n - rank) != 1]
+    height = left.tensor.shape[-2]
+    is_narrow = isinstance(height, int) and isinstance(columns, int) and columns < height
+    if kept and is_narrow and product(left.tensor.shape[:-2]) == 1:
+        # Transposing narrow matrices costs less than reading a tall one for each of them.
+        transposed = tl.matmul(tl.swap_last_axes(right), tl.swap_last_axes(left))
+        return write_term(b, tl.swap_last_axes(transposed), {}, _HANDLE)
+    # The batch axes that the right operand lacks join the rows of the left one.
     perm = [*kept, *(n for n in range(rank) if n not in kept)]
     x = tl.transpose(tl.unsqueeze(left, range(rank - left.tensor.rank)), perm)
     outer, rows = [shape[n] for n in kept], x.tensor.shape[len(kept) : -1]
@@ -104,7 +111,7 @@ def _matmul(b: Builder, left: Value, right: Value, shape: Sequence[Dim]) -> Node
         x, y = (tl.reshape(each, (product(outer), *each.tensor.shape[-2:])) for each in wide)
     result = tl.reshape(tl.matmul(x, y), (*outer, *rows, columns))
     result = tl.transpose(result, [perm.index(n) for n in range(rank)])
-    return write_term(b, result, {}, lambda value: value.handle)
+    return write_term(b, result, {}, _HANDLE)
 
 
 def _take(b: Builder, x: Node, axis: int, picks: Span | tuple[int, ...]) -> Node:
