@@ -187,6 +187,16 @@ def test_fused_attention(tracer, name):
     assert saving(tracer, function, tensors((2, 4, 16, 4), *[(2, 2, 16, 4)] * 2)) == 1 / share
 
 
+def test_attention_with_a_computed_scale():
+    def function(q, k, v):
+        return F.scaled_dot_product_attention(q, k, v, scale=1 / q.size(2))[:, :, 0] + 1
+
+    inputs = tensors(*[(2, 3, 16, 4)] * 3)
+    result, report = optimized("symbolic_trace", function, inputs)
+    assert report.changed
+    assert_same(result, function, tensors(*[(2, 3, 5, 4)] * 3))
+
+
 def test_causal_attention_with_more_keys_than_queries_stays():
     def function(q, k, v):
         return F.scaled_dot_product_attention(q, k, v, is_causal=True)[:, :, -1]

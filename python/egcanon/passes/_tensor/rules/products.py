@@ -43,7 +43,9 @@ def _factor(op: str, side: int, x: Term, y: Term, w: Term, **others: Term) -> Te
 
 def _scale_bias(op: str, x: Term, w: Term, b: Term, scale: Term) -> Term | None:
     """`(x @ w + b) * s` is `(x @ w) * s + b * s`, where `b` is a bias and `s` can move on."""
-    if b.tensor.size(-2) != 1 or 1 not in (scale.tensor.size(-1), scale.tensor.size(-2)):
+    # After a slice to one row, sizes alone would take a residual for a bias and a gate for a scale.
+    can_move = scale.tensor.size(-1) == 1 or scale.tensor.size(-2) == 1 != x.tensor.shape[-2]
+    if not (can_move and (b.tensor.rank <= 1 or b.tensor.constant)):
         return None
     return tl.add(tl.arithmetic(op, tl.matmul(x, w), scale), tl.arithmetic(op, b, scale))
 

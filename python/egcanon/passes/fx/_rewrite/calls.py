@@ -34,7 +34,7 @@ _SPLITS = name_set("chunk split split_with_sizes unbind")
 _NUMBERS = (int, float, torch.SymInt, torch.SymFloat)
 
 # The parameters of `SPELLINGS` that accept a number which a node computes.
-_COMPUTED = name_set("_ __ end eps index input key other start")
+_COMPUTED = name_set("_ __ end eps index input key other scale start")
 
 # Each layer's function and settings. Any other layer goes by its lower-case name.
 _LAYERS: dict[type, tuple[str, str]] = {
