@@ -93,9 +93,9 @@ def _shape(op: str, params: tuple[Any, ...], shapes: list[Shape]) -> Shape:
             return (*broadcast_shapes(a[:-2], b[:-2]), a[-2], b[-1])
         case ("add" | "sub" | "mul" | "div", _, _) | ("map", *_):
             return broadcast_shapes(*shapes)
-        case ("normalize", _, axes, x, *_) if _has_axes(x, axes):
+        case ("normalize", _, axes, x, *_) if set(axes) <= set(range(-len(x), 0)):
             return shapes[0]
-        case ("reduce", _, axes, x) if _has_axes(x, axes):
+        case ("reduce", _, axes, x) if set(axes) <= set(range(-len(x), 0)):
             return tuple(1 if axis in axes else x[axis] for axis in range(-len(x), 0))
         case ("attention", _, _, q, k, v, *_) if len(q) == len(k) == len(v) >= 2:
             return (*q[:-1], v[-1])
@@ -106,9 +106,9 @@ def _shape(op: str, params: tuple[Any, ...], shapes: list[Shape]) -> Shape:
             return tuple(shape)
         case ("broadcast", shape, x):
             return broadcast_shapes(x, shape)
-        case ("take", axis, picks, x) if _has_axes(x, [axis]):
+        case ("take", axis, picks, x) if -len(x) <= axis < 0:
             return with_size(x, axis, _length(picks, x[axis]))
-        case ("concat", axis, x, *_) if _has_axes(x, [axis]):
+        case ("concat", axis, x, *_) if -len(x) <= axis < 0:
             length = sum(shape[axis] for shape in shapes if len(shape) == len(x))
             result = with_size(x, axis, length)
             for shape in shapes:
@@ -116,10 +116,6 @@ def _shape(op: str, params: tuple[Any, ...], shapes: list[Shape]) -> Shape:
                 result = _common_shape(result, fitted, "the operands of concat")
             return result
     raise ShapeError(f"{op} with the parameters {params} doesn't apply to the shapes {shapes}")
-
-
-def _has_axes(shape: Shape, axes: Sequence[int]) -> bool:
-    return all(-len(shape) <= axis < 0 for axis in axes)
 
 
 def _length(picks: Span | tuple[int, ...], size: Dim) -> Dim:

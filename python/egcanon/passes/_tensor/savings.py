@@ -39,7 +39,8 @@ class Saving:
         self._added = [step for step in region.added if not (step.precompute or is_free(step))]
 
     def is_clear(self, prices: Prices, program_seconds: float) -> bool:
-        removed, added = _priced(self._removed, prices), _priced(self._added, prices)
+        removed = Counter((step.op, prices.of(step)) for step in self._removed)
+        added = Counter((step.op, prices.of(step)) for step in self._added)
         # The same work on both sides says nothing of the change.
         gone, new = removed - added, added - removed
         if _seconds(new, _PRODUCTS) < _seconds(gone, _PRODUCTS):
@@ -61,10 +62,6 @@ class Saving:
             if after > _TOLERATED_SHARE * before:
                 return unknown
         return []
-
-
-def _priced(steps: Sequence[Step], prices: Prices) -> Counter[tuple[str, float]]:
-    return Counter((step.op, prices.of(step)) for step in steps)
 
 
 def _seconds(steps: Counter[tuple[str, float]], only: Sequence[str] = ()) -> float:

@@ -96,7 +96,7 @@ def backend(
 
 
 def _plan(reader: Reader, options: Options, given: Mapping[Hashable, int]) -> list[Plan]:
-    stretches = list(reader.stretches())
+    stretches = list(reader.stretches())  # Reading them finds the typical sizes.
     prices = Prices(
         options.machine, {**reader.examples.typical, **given}, free_views=True, hints={}
     )

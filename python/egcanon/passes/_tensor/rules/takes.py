@@ -20,13 +20,11 @@ def _take_from_operands(inner: Step, axis: int, picks: Picks) -> Term | None:
         return None
     if inner.op == "matmul" and axis >= -2:
         a, b = inner.operands
-        if axis == -2:
-            return inner.over(tl.take(a, axis, picks), b)
-        return inner.over(a, tl.take(b, axis, picks))
+        a, b = (tl.take(a, axis, picks), b) if axis == -2 else (a, tl.take(b, axis, picks))
+        return inner.over(a, b)
     size = inner.tensor.shape[axis]
     operands = [_take_before_broadcast(x, axis, picks, size) for x in inner.operands]
-    taken = [x for x in operands if x is not None]
-    return inner.over(*taken) if len(taken) == len(operands) else None
+    return None if None in operands else inner.over(*filter(None, operands))
 
 
 def _take_before_broadcast(x: Term, axis: int, picks: Picks, size: Dim) -> Term | None:

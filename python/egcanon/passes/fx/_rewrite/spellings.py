@@ -262,8 +262,7 @@ def _rms_norm(
 
 
 def _convert(c: Call, input: Value, *_: Any, **__: Any) -> Term:
-    same = input.tensor.dtype == c.dtype
-    return input if same else tl.elementwise("cast", input, dtype=c.dtype)
+    return input if input.tensor.dtype == c.dtype else tl.elementwise("cast", input, dtype=c.dtype)
 
 
 def _axes(dim: Any, x: Value | None = None) -> Sequence[int]:
