@@ -236,6 +236,9 @@ pub const LEAST_MATCH_LIMIT: u64 = 1000;
 /// See [`LEAST_MATCH_LIMIT`].
 pub const MATCH_LIMIT_PER_ROW: u64 = 2;
 
+/// The most words of matches that backoff keeps as it counts. A rule with more is searched again.
+pub const MAX_KEPT_WORDS: usize = 1 << 21;
+
 /// The iterations of a rule's first rest. Each rest is twice as long as the last.
 pub const FIRST_REST: usize = 3;
 

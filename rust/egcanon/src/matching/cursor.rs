@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use super::search::{Pair, Search};
-use crate::tuning::{FIRST_STARTS, STEPS_PER_STARTS};
+use crate::tuning::{FIRST_STARTS, MATCH_GROUP, MAX_CURSOR_WORDS, STEPS_PER_STARTS};
 
 /// Some matches: a column for their classes, and then one for each variable.
 #[derive(Clone, Copy)]
@@ -48,6 +48,7 @@ pub(crate) struct Cursor {
     levels: Vec<Level>,
     depth: usize,
     pairs: Vec<Pair>,
+    replayed: Vec<u32>,
     is_under_way: bool,
     /// How many starts it takes at a time. With many matches to each it takes few, so that most
     /// are left for other cursors.
@@ -122,6 +123,23 @@ impl Cursor {
             }
         }
         None
+    }
+
+    /// A group of matches that were found before, `width` words each. It takes `starts` from the
+    /// front, and mustn't be under way.
+    pub fn replay(
+        &mut self,
+        found: &[u32],
+        width: usize,
+        starts: &mut Range<usize>,
+        fuel: &mut usize,
+    ) -> Group<'_> {
+        let len = starts.len().min((MAX_CURSOR_WORDS / width).clamp(1, MATCH_GROUP));
+        let found = &found[starts.start * width..][..len * width];
+        (starts.start, *fuel) = (starts.start + len, fuel.saturating_sub(len));
+        self.replayed.clear();
+        (0..width).for_each(|column| self.replayed.extend(found[column..].iter().step_by(width)));
+        Group { words: &self.replayed, stride: len, len }
     }
 
     fn take_starts(&mut self, search: &Search, starts: &mut Range<usize>, stride: usize) -> usize {

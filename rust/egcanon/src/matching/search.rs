@@ -43,6 +43,12 @@ impl<'a> Search<'a> {
         places.start as usize..places.end as usize
     }
 
+    /// A bound on its matches, from the sizes of the relations alone.
+    pub fn most_matches(&self) -> u64 {
+        let sizes = (0..self.plan.steps.len()).map(|depth| self.join(depth, &[], 0).places().len());
+        sizes.fold(1, |product, size| product.saturating_mul(size as u64))
+    }
+
     /// The most partial matches in a group. A very large pattern gets small groups.
     pub(super) fn stride(&self) -> usize {
         (MAX_CURSOR_WORDS / self.plan.values.len()).clamp(1, MATCH_GROUP)

@@ -8,30 +8,23 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
 use super::RuleStats;
+use super::scheduler::Count;
 use super::stage::{Scratch, Stager};
-use crate::matching::{Cursor, Rule, Search};
+use super::work::Work;
+use crate::matching::{Cursor, Rule};
 use crate::tuning::{
     LANE_ROWS, MATCH_GROUP, MAX_BATCH_ROWS, MAX_LANES, ROWS_PER_BATCH_ROW, STARTS_PER_LANE,
     STEPS_PER_POLL,
 };
 use crate::{EGraph, Result, memory};
 
-/// Searches, with their starts numbered one after another.
-#[derive(Default)]
-pub(super) struct Work<'a> {
-    /// Each with its rule's place in the run, and the number after its last start.
-    searches: Vec<(Search<'a>, usize, usize)>,
-}
-
-impl<'a> Work<'a> {
-    pub fn push(&mut self, rule: usize, search: Search<'a>) {
-        let end = self.len() + search.starts().len();
-        self.searches.push((search, rule, end));
-    }
-
-    fn len(&self) -> usize {
-        self.searches.last().map_or(0, |&(.., end)| end)
-    }
+/// What a batch is for.
+#[derive(Clone, Copy)]
+pub(super) enum Purpose<'a> {
+    /// To work out what its matches change. The lanes together stage at most this many rows.
+    Stage(usize),
+    /// To defer every match, until its rule is over its allowance.
+    Count(&'a [Count]),
 }
 
 /// Aligned so that two threads' lanes never share a cache line.
@@ -42,8 +35,8 @@ pub(super) struct Lane {
     /// What it did for each rule in this batch.
     pub stats: Vec<(usize, RuleStats)>,
     starts: Range<usize>,
-    /// The search that the cursor is in.
-    search: usize,
+    /// The work's entry that the cursor is in.
+    entry: usize,
     cursor: Cursor,
 }
 
@@ -109,17 +102,20 @@ impl Lanes {
         }
     }
 
-    /// Advances every lane by one batch. Together they stage at most `room` rows.
+    /// Advances every lane by one batch.
     pub fn advance(
         &mut self,
         work: &Work,
         rules: &[Rule],
         graph: &EGraph,
-        room: usize,
+        purpose: Purpose,
     ) -> Result<()> {
         let busy = self.active().iter().filter(|lane| !lane.is_idle()).count().max(1);
         let quota = (batch_rows(graph) / busy).clamp(1, 4 * lane_rows(graph));
-        let max_rows = if graph.takes_staged_rows() { room / busy } else { 0 };
+        let max_rows = match purpose {
+            Purpose::Stage(room) if graph.takes_staged_rows() => room / busy,
+            _ => 0,
+        };
         // The quota is checked between groups, and the last group may go well past it.
         let quota = if max_rows >= MATCH_GROUP { quota.min(max_rows / 2) } else { quota };
         let pool = || self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
@@ -128,7 +124,7 @@ impl Lanes {
             lane.stager.reset(max_rows);
             let mut scratch = pool().pop().unwrap_or_default();
             scratch.table.clear();
-            lane.advance(work, rules, graph, quota, &mut scratch)?;
+            lane.advance(work, rules, graph, purpose, quota, &mut scratch)?;
             memory::push(&mut pool(), scratch)
         };
         match &mut self.lanes[..self.in_use] {
@@ -148,26 +144,33 @@ impl Lane {
         work: &Work,
         rules: &[Rule],
         graph: &EGraph,
+        purpose: Purpose,
         quota: usize,
         scratch: &mut Scratch,
     ) -> Result<()> {
         let (mut fuel, mut clock) = (graph.workers().scaled(STEPS_PER_POLL), Instant::now());
         while !self.is_idle() && fuel > 0 && self.stager.load() < quota {
             if !self.cursor.is_under_way() {
-                self.search = work.searches.partition_point(|&(.., end)| end <= self.starts.start);
+                self.entry = work.find(self.starts.start);
             }
-            let &(ref search, rule, end) = &work.searches[self.search];
-            let count = end.min(self.starts.end).saturating_sub(self.starts.start);
-            let first = search.starts().end - end.saturating_sub(self.starts.start);
-            let (mut starts, mut stats) = (first..first + count, RuleStats::default());
+            let entry = &work.entries[self.entry];
+            let (rule, mut starts) = (entry.rule, entry.starts_among(&self.starts));
+            let (count, mut stats) = (starts.len(), RuleStats::default());
             while (self.cursor.is_under_way() || !starts.is_empty())
                 && fuel > 0
                 && self.stager.load() < quota
             {
-                if let Some(group) = self.cursor.next(search, &mut starts, &mut fuel) {
+                if let Purpose::Count(counts) = purpose
+                    && counts[rule].allowance.is_none_or(|allowance| stats.matches > allowance)
+                {
+                    (self.cursor, starts.start) = (Cursor::default(), starts.end);
+                } else if let Some(group) = entry.job.next(&mut self.cursor, &mut starts, &mut fuel)
+                {
                     stats.matches += group.len() as u64;
-                    stats.changes +=
-                        self.stager.take(graph, (rule, &rules[rule]), group, scratch)?;
+                    stats.changes += match purpose {
+                        Purpose::Count(_) => self.stager.defer(rule, group).map(|()| 0),
+                        _ => self.stager.take(graph, (rule, &rules[rule]), group, scratch),
+                    }?;
                 }
             }
             self.starts.start += count - starts.len();

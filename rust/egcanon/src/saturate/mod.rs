@@ -28,6 +28,7 @@ mod stage;
 mod symbols;
 #[cfg(test)]
 mod tests;
+mod work;
 
 pub use self::callbacks::{Callbacks, Match};
 pub use self::report::{Iteration, Limits, RuleStats, Saturation, Scheduler, StopReason};

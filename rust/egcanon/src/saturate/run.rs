@@ -3,11 +3,12 @@
 use std::time::Instant;
 
 use super::apply::{Accepted, Applier};
-use super::lanes::{Lanes, Work};
-use super::scheduler::Backoff;
+use super::lanes::{Lanes, Purpose};
+use super::scheduler::{self, Backoff, Count};
+use super::work::{Job, Work};
 use super::{Callbacks, Iteration, Limits, Saturation, Scheduler, StopReason};
 use crate::error::poll;
-use crate::matching::{Cursor, Epoch, Index, Plans, Rule};
+use crate::matching::{Epoch, Index, Plans, Rule};
 use crate::tuning::LANE_ROWS;
 use crate::{EGraph, Error, Result, Stop};
 
@@ -24,8 +25,6 @@ struct Run<'a> {
     progress: Vec<Progress>,
     applier: Applier<'a>,
     lanes: Lanes,
-    /// The scheduler's cursor.
-    counter: Cursor,
     limits: &'a Limits,
     iterations: Vec<Iteration>,
     /// Whether the next iteration applies every match.
@@ -52,7 +51,6 @@ pub(super) fn saturate(
         progress,
         applier: Applier::new(graph, rules, limits.max_rows.unwrap_or(usize::MAX)),
         lanes: Lanes::default(),
-        counter: Cursor::default(),
         limits,
         iterations: Vec::new(),
         is_unlimited: limits.scheduler == Scheduler::All,
@@ -130,7 +128,7 @@ impl Run<'_> {
         callbacks: &mut dyn Callbacks,
         stop: Stop,
     ) -> Result<()> {
-        let Self { progress, applier, lanes, counter, is_unlimited, .. } = self;
+        let Self { progress, applier, lanes, is_unlimited, .. } = self;
         let (rules, number) = (applier.rules, self.iterations.len());
         let touched = graph.watch_facts(rules.iter().any(Rule::has_callback));
         graph.touch(&touched);
@@ -141,29 +139,37 @@ impl Run<'_> {
         }
         index.update_keys(&graph.workers())?;
 
-        let (mut with_callbacks, mut plain) = (Work::default(), Work::default());
-        let mut searches = Vec::new();
-        for (place, rule) in progress.iter_mut().enumerate() {
-            searches.clear();
-            searches.extend(rule.plans.searches(index));
-            if !*is_unlimited && !searches.is_empty() {
-                let started = Instant::now();
-                let count = rule.backoff.admit(&searches, counter, number, stop)?;
-                applier.stats[place].seconds += started.elapsed().as_secs_f64();
-                rule.is_resting = count.is_none();
-                if count.is_none_or(|count| count == 0) {
-                    continue;
+        let mut counts = vec![Count::NEEDLESS; rules.len()];
+        if !*is_unlimited {
+            let mut work = Work::default();
+            for (place, Progress { plans, backoff, .. }) in progress.iter().enumerate() {
+                let bounds = plans.searches(index).map(|search| search.most_matches());
+                if bounds.fold(0, u64::saturating_add) > backoff.limit {
+                    counts[place] = Count::up_to(backoff.limit);
+                    plans.searches(index).for_each(|search| work.push(place, Job::Search(search)));
                 }
             }
+            scheduler::count(&work, (rules, &mut applier.stats), &mut counts, lanes, graph, stop)?;
+        }
+
+        let (mut with_callbacks, mut plain) = (Work::default(), Work::default());
+        for (place, (rule, count)) in progress.iter_mut().zip(&counts).enumerate() {
             let work = if rules[place].has_callback() { &mut with_callbacks } else { &mut plain };
-            searches.drain(..).for_each(|search| work.push(place, search));
+            if count.allowance.is_none() {
+                rule.backoff.rest(number);
+                rule.is_resting = true;
+            } else if let Some(found) = count.found(&rules[place]) {
+                work.push(place, found);
+            } else {
+                rule.plans.searches(index).for_each(|s| work.push(place, Job::Search(s)));
+            }
         }
 
         let before: Vec<u64> = applier.stats.iter().map(|stats| stats.matches).collect();
         run_callbacks(&with_callbacks, lanes, applier, graph, callbacks, stop)?;
         lanes.start(&plain, graph);
         while !applier.is_full && !lanes.is_done() {
-            lanes.advance(&plain, rules, graph, applier.room(graph))?;
+            lanes.advance(&plain, rules, graph, Purpose::Stage(applier.room(graph)))?;
             applier.count(lanes.active());
             applier.apply_batch(graph, lanes.active(), stop)?;
             lanes.rebalance(graph);
@@ -195,7 +201,7 @@ fn run_callbacks(
     let mut accepted = Accepted::default();
     lanes.start(work, graph);
     while !applier.is_full && !lanes.is_done() {
-        lanes.advance(work, applier.rules, graph, 0)?;
+        lanes.advance(work, applier.rules, graph, Purpose::Stage(0))?;
         applier.count(lanes.active());
         let offered = callbacks.around_matches(&mut |callbacks| {
             lanes.active().iter().try_for_each(|lane| {

@@ -74,6 +74,10 @@ impl Stager {
         self.staging.len() + self.unions.len() + self.deferred.len()
     }
 
+    pub fn defer(&mut self, rule: usize, group: Group) -> Result<()> {
+        (0..group.len()).try_for_each(|index| self.deferred.push(rule, group.get(index)).map(drop))
+    }
+
     /// Takes some matches of one rule, and returns how many of them staged a row.
     pub fn take(
         &mut self,
@@ -85,8 +89,7 @@ impl Stager {
         let len = group.len();
         let is_plain = |rhs: &&Pattern| !rule.is_guarded() && rhs.len() <= MAX_STAGED_NODES;
         let Some(rhs) = rule.rhs().filter(is_plain) else {
-            (0..len).try_for_each(|index| self.deferred.push(place, group.get(index)).map(drop))?;
-            return Ok(0);
+            return self.defer(place, group).map(|()| 0);
         };
         let mut adds = [false; MATCH_GROUP];
         columns.resize(columns.len().max(1 + rhs.len()), [Leader::NONE; MATCH_GROUP]);

@@ -1,0 +1,77 @@
+//! The matches that lanes are to go through, as one range that they can share out.
+
+use std::ops::Range;
+
+use crate::matching::{Cursor, Group, Search};
+
+/// Where some of a rule's matches come from.
+pub(super) enum Job<'a> {
+    Search(Search<'a>),
+    /// Matches that the scheduler found while counting, `width` words each.
+    Found {
+        words: &'a [u32],
+        width: usize,
+    },
+}
+
+impl Job<'_> {
+    fn starts(&self) -> Range<usize> {
+        match self {
+            Self::Search(search) => search.starts(),
+            Self::Found { words, width } => 0..words.len() / width,
+        }
+    }
+
+    /// As [`Cursor::next`].
+    pub fn next<'c>(
+        &self,
+        cursor: &'c mut Cursor,
+        starts: &mut Range<usize>,
+        fuel: &mut usize,
+    ) -> Option<Group<'c>> {
+        match *self {
+            Self::Search(ref search) => cursor.next(search, starts, fuel),
+            Self::Found { words, width } => Some(cursor.replay(words, width, starts, fuel)),
+        }
+    }
+}
+
+pub(super) struct Entry<'a> {
+    pub job: Job<'a>,
+    /// The rule's place in the run.
+    pub rule: usize,
+    /// Where its starts end, as the job numbers them and as the work does.
+    own_end: usize,
+    end: usize,
+}
+
+impl Entry<'_> {
+    /// The job's own starts among these of the work, which mustn't begin before it.
+    pub fn starts_among(&self, starts: &Range<usize>) -> Range<usize> {
+        let own = |start: usize| self.own_end - self.end.saturating_sub(start);
+        own(starts.start)..own(starts.end)
+    }
+}
+
+/// Jobs, with their starts numbered one after another.
+#[derive(Default)]
+pub(super) struct Work<'a> {
+    pub entries: Vec<Entry<'a>>,
+}
+
+impl<'a> Work<'a> {
+    pub fn push(&mut self, rule: usize, job: Job<'a>) {
+        let starts = job.starts();
+        let end = self.len() + starts.len();
+        self.entries.push(Entry { job, rule, own_end: starts.end, end });
+    }
+
+    pub fn len(&self) -> usize {
+        self.entries.last().map_or(0, |entry| entry.end)
+    }
+
+    /// The place of the entry that has this start.
+    pub fn find(&self, start: usize) -> usize {
+        self.entries.partition_point(|entry| entry.end <= start)
+    }
+}
