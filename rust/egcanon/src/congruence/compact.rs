@@ -1,10 +1,13 @@
 //! Removes the dropped rows, in place.
 
+use std::ops::Range;
+
 use super::list::List;
 use super::node::{CLEAN, hash_sums};
 use super::table::Table;
 use super::{Closure, Tally};
 use crate::ids::{Id, Leader, Row, Use};
+use crate::support::union_find;
 use crate::tuning::{GROWTH_STEP, LOOKAHEAD, SPARE_CAPACITY};
 use crate::{Result, Workers};
 
@@ -12,9 +15,13 @@ impl Closure {
     /// Moves each row to its place in `row_map`, where equal rows share one and the places of the
     /// first of them ascend. A class is then led by its leader's place. The closure must be settled.
     pub fn compact(&mut self, row_map: &[Row], workers: &Workers) {
-        for row in (0..self.rows).map(Row::from_index) {
-            self.node(row).parent.set(self.find(row).row());
-        }
+        workers.ranges(self.rows, |rows| {
+            for row in rows.map(Row::from_index) {
+                // Halving a path could undo another thread's final answer.
+                let leader = union_find::root(row, |row| self.parent(row), |_, _| ());
+                self.node(row).parent.set(leader);
+            }
+        });
         let moved = |leader: Leader| row_map[leader.index()].as_leader();
         let (mut rows, mut slots) = (0, 0);
         for (row, &place) in row_map.iter().enumerate() {
@@ -46,27 +53,30 @@ impl Closure {
         }
         (self.rows, self.wide_len, self.tally) = (rows, slots, Tally::default());
         self.pairs.clear();
-        self.link_every_use();
+        if self.shares(rows, workers) {
+            workers.ranges(rows, |rows| self.link_narrow_uses::<true>(rows));
+        } else {
+            self.link_narrow_uses::<false>(0..rows);
+        }
+        for (index, slot) in self.wide[..self.wide_len].iter().enumerate() {
+            slot.next.set(self.node(slot.child.get()).push_use::<false>(Use::wide(index)));
+        }
         // Without the memory for smaller buffers, the large ones stay.
         _ = self.shrink(workers);
         self.refill_table(workers);
         self.debug_check(rows);
     }
 
-    fn link_every_use(&self) {
-        let nodes = &self.nodes[..self.rows];
-        for (row, node) in (0..).map(Row).zip(nodes) {
-            if let Some(ahead) = nodes.get(row.index() + LOOKAHEAD / 4) {
+    fn link_narrow_uses<const SHARED: bool>(&self, rows: Range<usize>) {
+        for (row, node) in rows.clone().map(Row::from_index).zip(&self.nodes[rows]) {
+            if let Some(ahead) = self.nodes.get(row.index() + LOOKAHEAD / 4) {
                 ahead.children.iter().for_each(|child| self.prefetch_row(child.get()));
             }
             let narrow = if node.is_wide() { 0 } else { node.arity() };
             for position in 0..narrow {
                 let class = self.node(node.children[position].get());
-                node.next[position].set(class.push_use::<false>(Use::narrow(row, position)));
+                node.next[position].set(class.push_use::<SHARED>(Use::narrow(row, position)));
             }
-        }
-        for (index, slot) in self.wide[..self.wide_len].iter().enumerate() {
-            slot.next.set(self.node(slot.child.get()).push_use::<false>(Use::wide(index)));
         }
     }
 

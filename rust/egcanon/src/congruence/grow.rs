@@ -3,7 +3,7 @@
 use super::Closure;
 use super::compare::same_children;
 use super::node::{CLEAN, Key, WIDE, hash_sums, shape};
-use super::table::Probe;
+use super::table::{Probe, Table};
 use crate::ids::{Id, Leader, Row, Use};
 use crate::image::validate;
 use crate::tuning::{GROWTH_STEP, NODES_PER_SPARE_NODE};
@@ -86,7 +86,7 @@ impl Closure {
         self.dirty.grow_to(2 * rows)?;
         self.pairs.grow_to(2 * rows)?;
         self.losers.grow_to(rows)?;
-        self.table.grow_for(rows, workers)?;
+        self.table = Table::for_rows(rows, workers)?;
         self.refill_table(workers);
         Ok(())
     }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use crate::ids::Id;
 use crate::support::word::Word;
-use crate::{Error, Result};
+use crate::{Result, memory};
 
 /// Its capacity is for the worst case, so it is left unwritten, and most of its pages untouched.
 /// A step of a round either appends to a list or reads it, never both.
@@ -18,22 +18,28 @@ pub(super) struct List<T> {
 
 impl<T: Id> List<T> {
     pub fn with_capacity(capacity: usize) -> Result<Self> {
-        let mut list = Self::default();
-        list.grow_to(capacity)?;
-        Ok(list)
+        let mut items = memory::with_capacity(capacity)?;
+        // SAFETY: there is room, and a `MaybeUninit` needs no value.
+        unsafe { items.set_len(capacity) };
+        Ok(Self { items, len: AtomicUsize::new(0) })
     }
 
+    /// Moves to a new buffer, since resizing this one would copy its unwritten part too.
     pub fn grow_to(&mut self, capacity: usize) -> Result<()> {
-        let more = capacity.saturating_sub(self.items.len());
-        self.items.try_reserve_exact(more).map_err(|_| Error::OutOfMemory)?;
-        // SAFETY: there is room, and a `MaybeUninit` needs no value.
-        unsafe { self.items.set_len(self.items.len() + more) };
+        if capacity > self.items.len() {
+            *self = self.copy_with_capacity(capacity)?;
+        }
         Ok(())
     }
 
     pub fn try_clone(&self) -> Result<Self> {
-        let copy = Self::with_capacity(self.items.len())?;
-        self.items().iter().for_each(|item| copy.extend::<false>(&[item.get()]));
+        self.copy_with_capacity(self.items.len())
+    }
+
+    fn copy_with_capacity(&self, capacity: usize) -> Result<Self> {
+        let mut copy = Self::with_capacity(capacity)?;
+        copy.items.iter_mut().zip(self.items()).for_each(|(new, old)| _ = new.write(old.copy()));
+        *copy.len.get_mut() = self.len();
         Ok(copy)
     }
 

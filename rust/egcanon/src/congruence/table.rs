@@ -46,15 +46,6 @@ impl Table {
         self.len.saturating_sub(slots_for(0)) / SLOTS_PER_ROW
     }
 
-    /// Empties the table and sizes it for more rows, in the same pages as far as they go.
-    pub fn grow_for(&mut self, rows: usize, workers: &Workers) -> Result<()> {
-        let len = slots_for(rows).max(self.slots.len());
-        workers.extend_zeroed(&mut self.slots, len)?;
-        self.clear(workers);
-        self.size_for(rows);
-        Ok(())
-    }
-
     pub fn try_clone(&self) -> Result<Self> {
         Ok(Self { slots: Word::copies(&self.slots)?, ..*self })
     }

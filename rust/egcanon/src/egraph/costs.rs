@@ -1,5 +1,6 @@
 //! The costs of a growing e-graph's rows. Equal rows cost the least of theirs.
 
+use super::row_map::distinct_below;
 use crate::congruence::Closure;
 use crate::ids::{Id, Row};
 use crate::{Image, Result, memory};
@@ -86,7 +87,7 @@ impl Costs {
 
     /// The costs of the rows that `row_map` leads to.
     pub fn merged(&self, row_map: &[Row]) -> Result<Self> {
-        let len = row_map[..self.by_row.len()].iter().max().map_or(0, |last| last.index() + 1);
+        let len = distinct_below(row_map, self.by_row.len());
         let mut by_row = memory::filled(len, UNSET)?;
         for (&cost, row) in self.by_row.iter().zip(row_map) {
             by_row[row.index()] = lesser(by_row[row.index()], cost);

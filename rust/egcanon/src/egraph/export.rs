@@ -3,6 +3,7 @@
 use hashbrown::HashSet;
 
 use super::EGraph;
+use super::row_map::row_map;
 use crate::error::refuse;
 use crate::ids::{ClassId, Id, Leader, Row};
 use crate::{Columns, Image, Result, Stop, Workers, memory};
@@ -28,24 +29,13 @@ impl EGraph {
             refuse!("roots[{place}] names class {}, which has no row", roots[place]);
         }
         self.rebuild(stop)?;
-        let row_map = self.row_map()?;
+        let row_map = row_map(&self.closure, &self.workers)?;
         let mut columns = self.columns(&row_map, |leader| self.id_of(leader).0)?;
         columns.roots =
             memory::collected(roots.iter().map(|&id| self.representative(ClassId(id)).0))?;
         columns.costs = self.costs.column(&row_map, self.num_rows())?;
         let given = memory::collected(self.given_rows.iter().map(|row| row_map[row.index()].0))?;
         Ok((Image::trusted(columns, self.num_classes()), given))
-    }
-
-    /// For each row, its place among the distinct rows, which keep the order of their first.
-    pub(super) fn row_map(&self) -> Result<Vec<Row>> {
-        let (mut row_map, mut places) = (self.closure.first_rows(&self.workers)?, 0..);
-        for row in 0..row_map.len() {
-            let first = row_map[row].index();
-            row_map[row] =
-                if first == row { Row(places.next().unwrap_or_default()) } else { row_map[first] };
-        }
-        Ok(row_map)
     }
 
     /// The distinct rows, with each class under the id that `name` gives it.
@@ -96,7 +86,8 @@ impl EGraph {
         if self.subsumed.is_empty() {
             return Ok(None);
         }
-        let (row_map, mut flags) = (self.row_map()?, memory::zeroed(self.num_rows())?);
+        let (row_map, mut flags) =
+            (row_map(&self.closure, &self.workers)?, memory::zeroed(self.num_rows())?);
         self.subsumed.iter().for_each(|row| flags[row_map[row.index()].index()] = true);
         Ok(Some(flags))
     }

@@ -17,6 +17,7 @@ mod merging;
 pub(crate) mod proof_log;
 mod queries;
 mod reclaim;
+mod row_map;
 mod sorts;
 mod staged;
 

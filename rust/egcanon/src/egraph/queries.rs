@@ -1,5 +1,7 @@
 //! Lists a graph's classes and rows, and keeps its match index up to date.
 
+use std::ops::Range;
+
 use super::EGraph;
 use crate::error::{poll, refuse};
 use crate::ids::{ClassId, Id, Leader, Row};
@@ -154,13 +156,17 @@ impl Source for EGraph {
         }
     }
 
+    fn row_bound(&self) -> usize {
+        self.closure.num_rows()
+    }
+
     fn visit_rows(
         &self,
-        first: usize,
+        rows: Range<usize>,
         mut visit: impl FnMut(usize, u32, &[u32]) -> Result<()>,
     ) -> Result<()> {
         let mut ids = Vec::new();
-        for row in (first..self.closure.num_rows()).map(Row::from_index) {
+        for row in rows.map(Row::from_index) {
             if self.closure.is_live(row) {
                 let (op, children) = self.closure.row(row);
                 ids.clear();

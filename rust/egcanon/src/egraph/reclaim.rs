@@ -2,6 +2,7 @@
 
 use super::EGraph;
 use super::classes::stand_in;
+use super::row_map::{distinct_below, row_map};
 use crate::ids::{ClassId, Id, Row};
 use crate::tuning::{DROPPED_ROWS_KEPT, IDS_PER_DROPPED_ROW};
 use crate::{Result, memory};
@@ -19,15 +20,13 @@ impl EGraph {
     /// Keeps the first of each set of equal rows. The graph must be settled.
     #[cold]
     fn reclaim(&mut self) -> Result<()> {
-        let (row_map, rows) = (self.row_map()?, self.num_rows());
+        let (row_map, rows) = (row_map(&self.closure, &self.workers)?, self.num_rows());
         let mut least = memory::filled(rows, ClassId::NONE)?;
         self.costs = self.costs.merged(&row_map)?;
         self.counts.slots -= self.closure.tally().dropped_slots;
         self.closure.compact(&row_map, &self.workers);
 
         let moved = |row: Row| row_map[row.index()];
-        let distinct_below =
-            |end: usize| row_map[..end].iter().max().map_or(0, |last| last.index() + 1);
         let classes = self.classes.least.iter().zip(&row_map);
         for (&id, row) in classes.filter(|&(&id, _)| id != ClassId::NONE) {
             least[row.index()] = self.classes.first_row(id).map_or(id, |row| stand_in(moved(row)));
@@ -36,9 +35,9 @@ impl EGraph {
         self.given_rows.iter_mut().for_each(|row| *row = moved(*row));
         self.subsumed = self.subsumed.drain().map(moved).collect();
         if let Some(changes) = &mut self.classes.changes {
-            changes.first_new_row = distinct_below(changes.first_new_row);
+            changes.first_new_row = distinct_below(&row_map, changes.first_new_row);
         }
-        self.counts.named_rows = distinct_below(self.counts.named_rows);
+        self.counts.named_rows = distinct_below(&row_map, self.counts.named_rows);
         (self.classes.least, self.classes.members) = (least, None);
         self.subsumed_pairs = 0;
         Ok(())

@@ -1,12 +1,15 @@
 //! The relations that rules have asked for, kept up to date at a cost that follows what changed.
 
 use std::iter::repeat_n;
+use std::ops::Range;
 
 use hashbrown::{HashMap, HashSet};
 
 use super::Rule;
 use super::chains::Chains;
-use super::relation::{Layout, Relation, STRUCK, Schema};
+use super::relation::Relation;
+use super::schema::{Layout, STRUCK, Schema};
+use crate::support::workers::pieces;
 use crate::tuning::{INDEX_GRAIN, MAX_REMEMBERED_RULES, SCANS_BEFORE_MENTIONS, TUPLES_PER_CHANGE};
 use crate::{Error, Result, Workers, memory};
 
@@ -19,10 +22,12 @@ pub(crate) trait Source: Sync {
     fn representative(&self, id: u32) -> u32;
     /// Whether one of the graph's rows isn't subsumed.
     fn is_matchable(&self, op: u32, children: &[u32]) -> bool;
-    /// Visits each live row from `first` on: its number, its operator, its class and children.
+    /// The rows, dropped ones included.
+    fn row_bound(&self) -> usize;
+    /// Visits each live one of `rows`: its number, its operator, its class and children.
     fn visit_rows(
         &self,
-        first: usize,
+        rows: Range<usize>,
         visit: impl FnMut(usize, u32, &[u32]) -> Result<()>,
     ) -> Result<()>;
 }
@@ -59,8 +64,6 @@ struct Mentions {
     chains: Chains,
     /// The relation and place of each item.
     tuples: Vec<[u32; 2]>,
-    /// How many tuples of each relation are listed.
-    listed: Vec<usize>,
 }
 
 impl Index {
@@ -115,19 +118,15 @@ impl Index {
         workers: &Workers,
     ) -> Result<()> {
         self.epoch += 1;
-        self.renew_changed(source, changes)?;
-        self.add_new_rows(source, changes.first_new_row)?;
+        self.renew_changed(source, changes, workers)?;
+        self.add_new_rows(source, changes.first_new_row, workers)?;
         let epoch = self.epoch;
-        let pending = self.relations.iter().map(Relation::num_pending).sum();
-        let workers = workers.for_work(pending, INDEX_GRAIN);
-        let moved = workers.try_map(self.relations.iter_mut(), |relation| {
+        each_relation(&mut self.relations, Relation::num_pending, workers, |relation, workers| {
             let Schema { op, layout, .. } = relation.schema;
             let has_rows = !matches!(layout, Layout::EachChild | Layout::Classes);
-            relation.commit(epoch, |tuple| !has_rows || source.is_matchable(op, &tuple[1..]))
-        })?;
-        let listed = self.mentions.listed.iter_mut().zip(moved);
-        listed.filter(|&(_, moved)| moved).for_each(|(listed, _)| *listed = 0);
-        Ok(())
+            let is_matchable = |tuple: &[u32]| !has_rows || source.is_matchable(op, &tuple[1..]);
+            relation.commit(epoch, is_matchable, workers)
+        })
     }
 
     /// Brings up to date the keys that the next searches want.
@@ -143,29 +142,55 @@ impl Index {
         workers.try_map(wanted.into_iter(), |(key, tuples)| key.update(tuples)).map(drop)
     }
 
-    fn add_new_rows(&mut self, source: &impl Source, first_new: usize) -> Result<()> {
+    fn add_new_rows(
+        &mut self,
+        source: &impl Source,
+        first_new: usize,
+        workers: &Workers,
+    ) -> Result<()> {
         let first_empty = std::mem::replace(&mut self.first_empty, self.relations.len());
         let first = if first_empty < self.relations.len() { 0 } else { first_new };
-        let classes = self.places.get(&Schema::CLASSES).copied();
-        let mut last = (Schema::CLASSES, None);
-        source.visit_rows(first, |number, op, row| {
-            if (last.0.op, last.0.width()) != (op, row.len()) || last.0 == Schema::CLASSES {
-                let schema = Schema::of(op, row.len() - 1, source.is_commutative(op));
-                last = (schema, self.places.get(&schema).copied());
-            }
-            let companion = last.1.filter(|_| last.0.layout == Layout::Sorted).map(|p| p + 1);
-            for place in [last.1, companion, classes].into_iter().flatten() {
-                if number >= first_new || place >= first_empty {
-                    self.relations[place].add_row(row)?;
+        let (places, len) = (&self.places, source.row_bound() - first);
+        let classes = places.get(&Schema::CLASSES).copied();
+        let route = |rows: Range<usize>, add: &mut dyn FnMut(usize, &[u32]) -> Result<()>| {
+            let mut last = (Schema::CLASSES, None);
+            source.visit_rows(first + rows.start..first + rows.end, |number, op, row| {
+                if (last.0.op, last.0.width()) != (op, row.len()) || last.0 == Schema::CLASSES {
+                    let schema = Schema::of(op, row.len() - 1, source.is_commutative(op));
+                    last = (schema, places.get(&schema).copied());
                 }
-            }
-            Ok(())
-        })
+                let companion = last.1.filter(|_| last.0.layout == Layout::Sorted).map(|p| p + 1);
+                let wanted = [last.1, companion, classes].into_iter().flatten();
+                let mut wanted = wanted.filter(|&at| number >= first_new || at >= first_empty);
+                wanted.try_for_each(|place| add(place, row))
+            })
+        };
+        let relations = &mut self.relations;
+        if !workers.shares(len, INDEX_GRAIN) {
+            return route(0..len, &mut |place, row| {
+                let Relation { schema, pending, .. } = &mut relations[place];
+                schema.push_tuples(row, pending)
+            });
+        }
+        let found = workers.try_map(pieces(len, workers.round_grain(len)), |rows| {
+            let mut found: Vec<Vec<u32>> = memory::filled(relations.len(), Vec::new())?;
+            route(rows, &mut |at, row| relations[at].schema.push_tuples(row, &mut found[at]))?;
+            Ok(found)
+        })?;
+        for (place, relation) in relations.iter_mut().enumerate() {
+            relation.queue(found.iter().map(|found| &found[place][..]))?;
+        }
+        Ok(())
     }
 
     /// Renews the tuples that hold a merged or touched id. A scan finds the same ones as the
     /// mentions do, and is cheaper while few updates in a row have been small.
-    fn renew_changed(&mut self, source: &impl Source, changes: &Changes) -> Result<()> {
+    fn renew_changed(
+        &mut self,
+        source: &impl Source,
+        changes: &Changes,
+        workers: &Workers,
+    ) -> Result<()> {
         let find = |id| source.representative(id);
         let merged = changes.merged.iter();
         let count = changes.merged.len() + changes.touched.len();
@@ -176,7 +201,7 @@ impl Index {
         let is_small = count * TUPLES_PER_CHANGE < tuples;
         self.wasted_scans = if is_small { self.wasted_scans + 1 } else { 0 };
         if self.wasted_scans > SCANS_BEFORE_MENTIONS {
-            self.mentions.update(&self.relations)?;
+            self.mentions.update(&mut self.relations)?;
             for id in merged.chain(changes.touched.iter()).copied() {
                 for item in self.mentions.chains.items(id) {
                     let [relation, place] = self.mentions.tuples[item].map(|n| n as usize);
@@ -191,28 +216,38 @@ impl Index {
         }
         let touched: HashSet<u32> = changes.touched.iter().copied().collect();
         let is_changed = |&id: &u32| find(id) != id || touched.contains(&id);
-        for relation in &mut self.relations {
-            for place in 0..relation.tuples.len {
-                let tuple = relation.tuples.get(place);
-                if tuple[0] != STRUCK && tuple.iter().any(is_changed) {
-                    relation.renew(place, find)?;
-                }
-            }
-        }
-        Ok(())
+        let renew =
+            |relation: &mut Relation, workers: &_| relation.renew_all(is_changed, find, workers);
+        each_relation(&mut self.relations, |relation| relation.tuples.len, workers, renew)
     }
 }
 
+/// Threads take a relation each, but share one that is more than a thread's part of the work.
+fn each_relation(
+    relations: &mut [Relation],
+    size: impl Fn(&Relation) -> usize,
+    workers: &Workers,
+    work: impl Fn(&mut Relation, &Workers) -> Result<()> + Sync,
+) -> Result<()> {
+    let total: usize = relations.iter().map(&size).sum();
+    let alone = workers.for_work(0, INDEX_GRAIN);
+    if !workers.shares(total, INDEX_GRAIN) {
+        return relations.iter_mut().try_for_each(|relation| work(relation, &alone));
+    }
+    let (large, small): (Vec<_>, Vec<_>) =
+        relations.iter_mut().partition(|relation| size(relation) * workers.threads() > total);
+    large.into_iter().try_for_each(|relation| work(relation, workers))?;
+    workers.try_map(small.into_iter(), |relation| work(relation, &alone)).map(drop)
+}
+
 impl Mentions {
-    fn update(&mut self, relations: &[Relation]) -> Result<()> {
+    fn update(&mut self, relations: &mut [Relation]) -> Result<()> {
         let words: usize = relations.iter().map(|relation| relation.tuples.words.len()).sum();
         if self.tuples.len() > 2 * words {
             *self = Self::default();
+            relations.iter_mut().for_each(|relation| relation.listed = 0);
         }
-        self.listed.resize(relations.len(), 0);
-        for ((number, Relation { tuples, .. }), listed) in
-            (0..).zip(relations).zip(&mut self.listed)
-        {
+        for (number, Relation { tuples, listed, .. }) in (0..).zip(relations) {
             let (first, width) = (std::mem::replace(listed, tuples.len), tuples.width);
             let ids = &tuples.words[first * width..];
             if self.tuples.len() + ids.len() >= u32::MAX as usize {

@@ -15,7 +15,9 @@ mod planner;
 mod query;
 mod relation;
 mod rule;
+mod schema;
 mod search;
+mod sort;
 
 pub(crate) use self::cursor::{Cursor, Group};
 pub(crate) use self::index::{Changes, Epoch, Index, Source};

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::Index;
 use super::query::Query;
-use super::relation::Layout;
+use super::schema::Layout;
 
 /// Which of a relation's tuples a step takes, given those that the rule has seen.
 #[derive(Clone, Copy, PartialEq)]

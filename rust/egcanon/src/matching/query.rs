@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::relation::{Layout, Schema};
+use super::schema::{Layout, Schema};
 use super::{Index, Pattern, PatternNode, Rule, Source};
 use crate::Result;
 use crate::error::refuse;

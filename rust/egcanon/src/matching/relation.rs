@@ -1,62 +1,15 @@
 //! The rows of one operator and arity, as tuples of class ids: the class, and then the children.
 
-use std::ops::Range;
-
 use super::Epoch;
 use super::chains::{Chains, digest};
+use super::schema::{STRUCK, Schema};
+use super::sort::sort_tuples;
 use crate::error::refuse;
-use crate::{Result, memory};
-
-/// The class of a tuple that was struck out.
-pub(super) const STRUCK: u32 = u32::MAX;
+use crate::tuning::{BATCH, INDEX_GRAIN};
+use crate::{Result, Workers, memory};
 
 /// A small buffer is kept, since allocating costs as much as a small update.
 const KEPT_PENDING_WORDS: usize = 1 << 10;
-
-/// How rows become tuples.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Layout {
-    /// As they are.
-    Plain,
-    /// A commutative pair, once in each order, so that joins needn't know that it commutes.
-    BothOrders,
-    /// More than two commutative children, ascending.
-    Sorted,
-    /// For the rows of a `Sorted` relation, the class with each child. It leads from child to row.
-    EachChild,
-    /// Every class, whatever its rows.
-    Classes,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Schema {
-    pub op: u32,
-    pub arity: usize,
-    pub layout: Layout,
-}
-
-impl Schema {
-    pub const CLASSES: Self = Self { op: 0, arity: 0, layout: Layout::Classes };
-
-    pub fn of(op: u32, arity: usize, commutative: bool) -> Self {
-        let layout = match arity {
-            2 if commutative => Layout::BothOrders,
-            3.. if commutative => Layout::Sorted,
-            _ => Layout::Plain,
-        };
-        Self { op, arity, layout }
-    }
-
-    pub fn width(self) -> usize {
-        if self.layout == Layout::EachChild { 2 } else { 1 + self.arity }
-    }
-
-    /// The columns in which no two live tuples agree.
-    fn unique_columns(self) -> Range<usize> {
-        let has_rows = !matches!(self.layout, Layout::EachChild | Layout::Classes);
-        usize::from(has_rows)..self.width()
-    }
-}
 
 /// The tuples, grouped by some of their columns. It is brought up to date when a search wants it.
 #[derive(Clone)]
@@ -72,10 +25,12 @@ pub(super) struct Relation {
     pub tuples: Tuples,
     pub keys: Vec<Key>,
     /// Tuples to add at the next commit. Some may be there already.
-    pending: Vec<u32>,
+    pub pending: Vec<u32>,
     /// Each epoch that added tuples, with the place of its first.
     starts: Vec<(Epoch, usize)>,
     pub struck: usize,
+    /// How many of the tuples the index has listed by the ids that they hold.
+    pub listed: usize,
 }
 
 #[derive(Clone, Default)]
@@ -111,7 +66,7 @@ impl Key {
 impl Relation {
     pub fn new(schema: Schema) -> Self {
         let tuples = Tuples { width: schema.width(), ..Tuples::default() };
-        Self { schema, tuples, keys: vec![], pending: vec![], starts: vec![], struck: 0 }
+        Self { schema, tuples, keys: vec![], pending: vec![], starts: vec![], struck: 0, listed: 0 }
     }
 
     /// The place in `keys` of the one for these columns.
@@ -134,63 +89,81 @@ impl Relation {
         self.pending.len() / self.tuples.width
     }
 
-    /// Queues the tuples of a row, which is given as its class and then its children.
-    #[inline]
-    pub fn add_row(&mut self, row: &[u32]) -> Result<()> {
-        let pending = &mut self.pending;
-        memory::reserve(pending, 2 * row.len())?;
-        let start = pending.len();
-        match (self.schema.layout, row) {
-            (Layout::Classes, _) => pending.push(row[0]),
-            (Layout::BothOrders, &[class, a, b]) => pending.extend([class, a, b, class, b, a]),
-            (Layout::EachChild, _) => pending.extend(row[1..].iter().flat_map(|&c| [row[0], c])),
-            (Layout::Sorted, _) => {
-                pending.extend_from_slice(row);
-                pending[start + 1..].sort_unstable();
-            }
-            _ => row.iter().for_each(|&id| pending.push(id)),
-        }
+    /// Adds tuples to those for the next commit.
+    pub fn queue<'a>(&mut self, parts: impl Iterator<Item = &'a [u32]> + Clone) -> Result<()> {
+        memory::reserve(&mut self.pending, parts.clone().map(<[u32]>::len).sum())?;
+        parts.for_each(|words| self.pending.extend_from_slice(words));
         Ok(())
     }
 
     /// Strikes a live tuple out, and queues it again over the ids that `find` gives.
     pub fn renew(&mut self, place: usize, find: impl Fn(u32) -> u32) -> Result<()> {
-        let (width, start) = (self.tuples.width, self.pending.len());
-        memory::reserve(&mut self.pending, width)?;
-        self.pending.extend(self.tuples.get(place).iter().map(|&id| find(id)));
-        if self.schema.layout == Layout::Sorted {
-            self.pending[start + 1..].sort_unstable();
-        }
-        self.tuples.words[place * width] = STRUCK;
+        let width = self.tuples.width;
+        self.schema.renew(
+            &mut self.tuples.words[place * width..][..width],
+            find,
+            &mut self.pending,
+        )?;
         self.struck += 1;
         Ok(())
     }
 
+    /// Renews every live tuple that holds an id which `is_changed`.
+    pub fn renew_all(
+        &mut self,
+        is_changed: impl Fn(&u32) -> bool + Sync,
+        find: impl Fn(u32) -> u32 + Sync,
+        workers: &Workers,
+    ) -> Result<()> {
+        let (schema, width, before) = (self.schema, self.tuples.width, self.num_pending());
+        let renew = |words: &mut [u32], renewed: &mut Vec<u32>| {
+            let tuples = words.chunks_exact_mut(width);
+            let mut changed = tuples.filter(|t| t[0] != STRUCK && t.iter().any(&is_changed));
+            changed.try_for_each(|tuple| schema.renew(tuple, &find, renewed))
+        };
+        if workers.shares(self.tuples.len, INDEX_GRAIN) {
+            let tasks = self.tuples.words.chunks_mut(width * workers.round_grain(self.tuples.len));
+            let renewed = workers.try_map(tasks, |words| {
+                let mut renewed = Vec::new();
+                renew(words, &mut renewed).map(|()| renewed)
+            })?;
+            self.queue(renewed.iter().map(Vec::as_slice))?;
+        } else {
+            renew(&mut self.tuples.words, &mut self.pending)?;
+        }
+        self.struck += self.num_pending() - before;
+        Ok(())
+    }
+
     /// Appends the pending tuples that are new and that `is_matchable` admits, in ascending order,
-    /// so that nothing depends on the order in which they came. Returns whether old tuples moved.
-    pub fn commit(&mut self, epoch: Epoch, is_matchable: impl Fn(&[u32]) -> bool) -> Result<bool> {
-        let moves = 2 * self.struck > self.tuples.len;
-        if moves {
+    /// so that nothing depends on the order in which they came.
+    pub fn commit(
+        &mut self,
+        epoch: Epoch,
+        is_matchable: impl Fn(&[u32]) -> bool + Sync,
+        workers: &Workers,
+    ) -> Result<()> {
+        if 2 * self.struck > self.tuples.len {
             self.remove_struck();
         }
         if self.pending.is_empty() {
-            return Ok(moves);
+            return Ok(());
         }
         let (width, old_len) = (self.tuples.width, self.tuples.len);
-        let mut pending = sorted(std::mem::take(&mut self.pending), width)?;
         let unique = self.key_for(self.schema.unique_columns());
         self.keys[unique].update(&self.tuples)?;
-        let (chains, skipped) = (&self.keys[unique].chains, self.schema.unique_columns().start);
+        let mut pending = std::mem::take(&mut self.pending);
+        sort_tuples(&mut pending, width, workers)?;
+        let len = pending.len() / width;
+        let grain = if workers.shares(len, INDEX_GRAIN) { workers.round_grain(len) } else { len };
+        workers.each(pending.chunks_mut(width * grain), |words| {
+            self.strike_old(words, &self.keys[unique].chains, &is_matchable);
+        });
         let tuples = &mut self.tuples;
         memory::reserve(&mut tuples.words, pending.len())?;
-        // Comparing a few words in place beats a call to `memcmp`.
-        let same = |a: &[u32], b: &[u32]| a.iter().zip(b).all(|(a, b)| a == b);
         let mut last: &[u32] = &[STRUCK];
-        for tuple in pending.chunks_exact(width) {
-            let equals = || chains.items(digest(tuple[skipped..].iter().copied()));
-            let is_old = same(std::mem::replace(&mut last, tuple), tuple)
-                || (old_len > 0 && equals().any(|place| same(tuples.get(place), tuple)));
-            if !is_old && is_matchable(tuple) {
+        for tuple in pending.chunks_exact(width).filter(|tuple| tuple[0] != STRUCK) {
+            if !same(std::mem::replace(&mut last, tuple), tuple) {
                 tuple.iter().for_each(|&id| tuples.words.push(id));
                 tuples.len += 1;
             }
@@ -201,8 +174,28 @@ impl Relation {
         pending.clear();
         pending.shrink_to(KEPT_PENDING_WORDS);
         self.pending = pending;
-        memory::push(&mut self.starts, (epoch, old_len))?;
-        Ok(moves)
+        memory::push(&mut self.starts, (epoch, old_len))
+    }
+
+    /// Strikes out the tuples of `words` that the relation has already, or that can't match.
+    fn strike_old(
+        &self,
+        words: &mut [u32],
+        unique: &Chains,
+        is_matchable: impl Fn(&[u32]) -> bool,
+    ) {
+        let (width, skipped) = (self.tuples.width, self.schema.unique_columns().start);
+        let digest_of = |tuple: &[u32]| digest(tuple[skipped..].iter().copied());
+        for batch in words.chunks_mut(width * BATCH) {
+            batch.chunks_exact(width).for_each(|tuple| unique.prefetch(digest_of(tuple)));
+            for tuple in batch.chunks_exact_mut(width) {
+                let is_old =
+                    unique.items(digest_of(tuple)).any(|at| same(self.tuples.get(at), tuple));
+                if is_old || !is_matchable(tuple) {
+                    tuple[0] = STRUCK;
+                }
+            }
+        }
     }
 
     /// Amortized: it runs only when most of the tuples are struck out.
@@ -220,54 +213,13 @@ impl Relation {
             }
         }
         words.truncate(kept * *width);
-        (*len, self.struck) = (kept, 0);
+        (*len, self.struck, self.listed) = (kept, 0, 0);
         self.keys.iter_mut().for_each(|key| key.chains = Chains::default());
     }
 }
 
-fn sorted(mut words: Vec<u32>, width: usize) -> Result<Vec<u32>> {
-    match width {
-        1 => words.sort_unstable(),
-        2 => sort_narrow::<2>(words.as_chunks_mut().0)?,
-        3 => sort_narrow::<3>(words.as_chunks_mut().0)?,
-        4 => sort_narrow::<4>(words.as_chunks_mut().0)?,
-        _ => {
-            let mut tuples = memory::collected(words.chunks_exact(width))?;
-            tuples.sort_unstable();
-            let mut ordered = memory::with_capacity(words.len())?;
-            tuples.into_iter().for_each(|tuple| ordered.extend_from_slice(tuple));
-            return Ok(ordered);
-        }
-    }
-    Ok(words)
-}
-
-/// Where a tuple's ids fit in one machine word, it sorts those words, which takes no branches.
-fn sort_narrow<const WIDTH: usize>(tuples: &mut [[u32; WIDTH]]) -> Result<()> {
-    let bits = u64::BITS as usize / WIDTH;
-    if u64::from(tuples.as_flattened().iter().fold(0, |all, id| all | id)) >> bits != 0 {
-        tuples.sort_unstable();
-        return Ok(());
-    }
-    let pack = |tuple: &[u32; WIDTH]| tuple.iter().fold(0, |n, &id| n << bits | u64::from(id));
-    let mut numbers = memory::collected(tuples.iter().map(pack))?;
-    numbers.sort_unstable();
-    let mask = (1 << bits) - 1;
-    for (tuple, number) in tuples.iter_mut().zip(numbers) {
-        *tuple =
-            std::array::from_fn(|column| (number >> ((WIDTH - 1 - column) * bits) & mask) as u32);
-    }
-    Ok(())
-}
-
-#[test]
-fn tuples_sort_alike_whether_or_not_their_ids_fit_a_word() {
-    let mut rng = fastrand::Rng::with_seed(0);
-    for (width, bits) in (1..6).flat_map(|width| [2, 16, 17, 21, 22, 32].map(|bits| (width, bits)))
-    {
-        let words = Vec::from_iter((0..100 * width).map(|_| rng.u32(..) >> (32 - bits)));
-        let mut expected = Vec::from_iter(words.chunks(width));
-        expected.sort();
-        assert_eq!(sorted(words.clone(), width), Ok(expected.concat()));
-    }
+/// Comparing a few words in place beats a call to `memcmp`.
+#[inline]
+fn same(a: &[u32], b: &[u32]) -> bool {
+    a.iter().zip(b).all(|(a, b)| a == b)
 }

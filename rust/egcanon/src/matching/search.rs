@@ -7,7 +7,8 @@ use std::ops::Range;
 
 use super::chains::{Chains, END, digest_more};
 use super::planner::{Age, Choice, Plan, Step, Value};
-use super::relation::{Relation, STRUCK};
+use super::relation::Relation;
+use super::schema::STRUCK;
 use super::{Epoch, Index};
 use crate::memory::prefetch;
 use crate::tuning::{MATCH_GROUP, MAX_CURSOR_WORDS};

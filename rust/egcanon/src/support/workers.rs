@@ -76,6 +76,11 @@ impl Workers {
         if self.shares(len, grain) { *self } else { Self { threads: 1, ..*self } }
     }
 
+    /// The workers for one of two tasks that run at once.
+    pub(crate) fn halved(&self) -> Self {
+        Self { threads: self.threads.div_ceil(2), ..*self }
+    }
+
     /// Calls `work` on every task, in any order, on as many threads as there are tasks for.
     pub fn each<T: Send>(
         &self,
