@@ -162,6 +162,9 @@ pub const IDS_PER_DROPPED_ROW: usize = 8;
 /// Rows that a folder or analysis is asked about between checks for an interrupt.
 pub const ROWS_PER_CALLBACK_POLL: usize = 1 << 6;
 
+/// A growing e-graph with fewer rows is in the core's own cache, so its look-ups aren't prefetched.
+pub const CACHED_ROWS: usize = 1 << 14;
+
 // Matching.
 
 /// Partial matches that go through a step of a search together.

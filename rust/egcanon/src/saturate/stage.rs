@@ -6,7 +6,7 @@
 use crate::congruence::{Lookup, NewRow, Staging, StagingTable};
 use crate::ids::{Id, Leader, Row};
 use crate::matching::{Group, MatchList, Pattern, PatternNode, Rule};
-use crate::tuning::{LOOKAHEAD, MATCH_GROUP, MAX_STAGED_NODES};
+use crate::tuning::{CACHED_ROWS, LOOKAHEAD, MATCH_GROUP, MAX_STAGED_NODES, SMALL_STEP};
 use crate::{EGraph, Result, memory};
 
 /// A class for each match of a group: a leader, a staged row, or NONE if the match is deferred.
@@ -148,15 +148,27 @@ impl Stager {
 }
 
 impl Resolver<'_> {
+    #[inline(never)]
+    fn resolve_narrow<const ARITY: usize>(mut self, columns: [&Column; ARITY]) {
+        let (graph, len) = (self.graph, self.classes.len());
+        let [few, cached] = [SMALL_STEP, CACHED_ROWS].map(|size| graph.workers().scaled(size));
+        if len >= few && graph.closure().num_rows() >= cached {
+            return self.resolve_with_prefetching(columns);
+        }
+        let shape = graph.new_row(self.op, &[]);
+        for index in 0..len {
+            self.resolve_one(index, NewRow { children: &columns.map(|c| c[index]), ..shape });
+        }
+    }
+
     /// A pipeline: a row's table slot is fetched, later its candidate, and later still that one's
     /// leader. Then the rows that weren't found are staged.
     #[inline(never)]
-    fn resolve_narrow<const ARITY: usize>(mut self, columns: [&Column; ARITY]) {
+    fn resolve_with_prefetching<const ARITY: usize>(mut self, columns: [&Column; ARITY]) {
         const RING: usize = LOOKAHEAD;
         let (graph, closure) = (self.graph, self.graph.closure());
         let shape = graph.new_row(self.op, &[]);
         let children = |index: u8| columns.map(|column| column[usize::from(index)]);
-        // A row over a staged one can't be in the graph yet.
         let mut indices = [0u8; MATCH_GROUP];
         let is_known = |index| children(index).into_iter().all(Staging::is_in_closure);
         let known = select(self.classes.len(), &mut indices, is_known);
@@ -196,12 +208,18 @@ impl Resolver<'_> {
         for index in 0..self.classes.len() {
             children.clear();
             children.extend(nodes.iter().map(|node| column(node)[index]));
-            let new = self.graph.new_row(self.op, children);
-            let row = self.graph.closure().lookup(new);
-            self.classes[index] = row.map_or(Leader::NONE, |row| self.graph.leader_of(row));
-            if row.is_err() {
-                self.stage(index, new);
-            }
+            self.resolve_one(index, self.graph.new_row(self.op, children));
+        }
+    }
+
+    #[inline(always)]
+    fn resolve_one(&mut self, index: usize, new: NewRow) {
+        // A row over a staged one can't be in the graph yet.
+        let is_known = new.children.iter().copied().all(Staging::is_in_closure);
+        let row = is_known.then(|| self.graph.closure().lookup(new).ok()).flatten();
+        self.classes[index] = row.map_or(Leader::NONE, |row| self.graph.leader_of(row));
+        if row.is_none() {
+            self.stage(index, new);
         }
     }
 
