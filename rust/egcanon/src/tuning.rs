@@ -28,9 +28,6 @@ pub const LOOKUP_PASSES: usize = 4;
 /// A step with fewer items than this skips batching, whose set-up it couldn't repay.
 pub const SMALL_STEP: usize = 8;
 
-/// Threads that share the linking of parent lists. Each scans every row, so more don't help.
-pub const MAX_LINKERS: usize = 8;
-
 /// A debug build checks the invariants of a closure this small at every fixed point.
 pub const ROWS_CHECKED_FREELY: usize = 64;
 

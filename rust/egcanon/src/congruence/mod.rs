@@ -163,7 +163,7 @@ impl Closure {
             (role, items.as_ptr() as usize, size_of_val(items))
         }
         [
-            describe("nodes", &self.nodes),
+            ("nodes", self.nodes.as_ptr() as usize, self.nodes.capacity() * size_of::<Node>()),
             describe("wide_slots", &self.wide),
             describe("table", self.table.storage()),
             describe("dirty", self.dirty.storage()),

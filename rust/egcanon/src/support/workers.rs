@@ -151,7 +151,7 @@ impl Workers {
     }
 
     /// Appends `more` items, for which there must be room, as [`column`](Self::column) makes them.
-    fn extend<T: Zeroable + Send>(
+    pub(crate) fn extend<T: Zeroable + Send>(
         &self,
         column: &mut Vec<T>,
         more: usize,

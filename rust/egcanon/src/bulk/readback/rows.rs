@@ -63,15 +63,15 @@ impl Source<'_> {
         let mut row_map: Vec<u32> = bytemuck::cast_vec(first);
         let offsets = self.image.child_offsets();
         let sizes = measure_pieces(row_map.len(), workers, |rows| {
-            let arities = offsets[rows.start + 1..].iter().zip(&offsets[rows.start..]);
-            let survives =
-                (rows.start as u32..).zip(&row_map[rows]).map(|(row, &f)| u32::from(row == f));
-            // Two plain sums vectorize, where one loop for both doesn't.
-            let slots = survives
-                .clone()
-                .zip(arities)
-                .map(|(survives, (end, start))| (end - start) & survives.wrapping_neg());
-            [survives.sum::<u32>(), slots.sum()]
+            let (starts, ends) = (&offsets[rows.clone()], &offsets[rows.start + 1..=rows.end]);
+            let (mut kept, mut slots, mut row) = (0, 0, rows.start as u32);
+            for ((&first, start), end) in row_map[rows].iter().zip(starts).zip(ends) {
+                let survives = u32::from(first == row);
+                kept += survives;
+                slots += (end - start) & survives.wrapping_neg();
+                row += 1;
+            }
+            [kept, slots]
         })?;
         let [rows, slots] = [0, 1].map(|i| sizes.iter().map(|size| size[i] as usize).sum());
         let (mut ops, mut eclasses) = (workers.zeroed(rows)?, workers.zeroed(rows)?);
