@@ -52,14 +52,11 @@ pub const DIRECT_IDS_PER_ROW: usize = 4;
 /// One row in this many is sampled to guess whether an image is in dependency order.
 pub const ROWS_PER_ORDER_SAMPLE: usize = 1 << 10;
 
-/// The fewest rows that are sampled for that.
-pub const MIN_ORDER_SAMPLES: usize = 8;
+/// The fewest rows that are sampled for that, in an image that is always swept and in a larger one.
+pub const MIN_ORDER_SAMPLES: [usize; 2] = [8, 1 << 8];
 
 /// An image up to this size is swept row by row, whatever its order.
 pub const ALWAYS_IN_ORDER_ROWS: usize = 1 << 10;
-
-/// Rows of a small unordered image that are swept as one level. Its overflow table is sized by this.
-pub const UNORDERED_LEVEL_ROWS: usize = 1 << 14;
 
 /// The most children that are read in one sample.
 pub const SAMPLED_CHILDREN: usize = 64;
@@ -71,7 +68,7 @@ pub const ROWS_PER_UNLIKE_UNION: usize = 1 << 12;
 pub const UNLIKE_UNION_SAMPLES: usize = 8;
 
 /// An image up to this size is in cache, and is swept in any order: it is probably almost closed.
-pub const UNORDERED_SWEEP_ROWS: usize = 1 << 17;
+pub const UNORDERED_SWEEP_ROWS: usize = 1 << 14;
 
 /// With more than one given union for this many classes, the sweep starts by shortening all paths.
 pub const CLASSES_PER_UNION_TO_FLATTEN: usize = 8;

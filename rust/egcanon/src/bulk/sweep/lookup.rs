@@ -24,7 +24,7 @@ pub(super) struct Sweep<'a> {
     /// Whether a row's largest child chooses its bucket, rather than its hash. Equal rows share
     /// that child, and in dependency order it was made recently, so its bucket is often in cache.
     pub by_child: bool,
-    /// Whether the rounds would use threads, and so beat a repair of many rows.
+    /// Whether the rounds would beat a repair of many rows.
     pub is_large: bool,
     pub hasher: Hasher,
     pub index: Index,

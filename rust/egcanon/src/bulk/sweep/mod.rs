@@ -28,7 +28,7 @@ use crate::support::union_find::Sets;
 use crate::support::workers::pieces;
 use crate::tuning::{
     ALWAYS_IN_ORDER_ROWS, CLASSES_PER_UNION_TO_FLATTEN, IN_ORDER_ROWS, LEVEL_GRAIN, LEVEL_ROWS,
-    PREFETCH_MIN_ROWS, ROWS_PER_POLL, UNORDERED_LEVEL_ROWS, UNORDERED_SWEEP_ROWS,
+    PREFETCH_MIN_ROWS, ROWS_PER_POLL, UNORDERED_SWEEP_ROWS,
 };
 use crate::{Image, Result, Workers, memory};
 
@@ -67,8 +67,9 @@ pub(crate) fn sweep(
     stop: Stop,
 ) -> Result<Option<Swept>> {
     let (dense, rows) = (image.dense()?, image.num_rows());
-    let is_ordered = rows <= workers.scaled(ALWAYS_IN_ORDER_ROWS) || looks_ordered(image, &dense);
     let is_large = rows > workers.scaled(UNORDERED_SWEEP_ROWS);
+    let is_ordered =
+        rows <= workers.scaled(ALWAYS_IN_ORDER_ROWS) || looks_ordered(image, &dense, is_large);
     if is_large && (!is_ordered || has_many_unlike_unions(image, &dense, unions)) {
         return Ok(None);
     }
@@ -125,10 +126,7 @@ impl Sweep<'_> {
             let level = match is_ordered {
                 true => self.by_child.then(|| level_at(image, &dense, start, level_rows)).flatten(),
                 // In no order, waiting for the children gains nothing.
-                false => Some(Level {
-                    end: rows.min(start + workers.scaled(UNORDERED_LEVEL_ROWS)),
-                    first_class: u32::MAX,
-                }),
+                false => Some(Level { end: rows, first_class: u32::MAX }),
             };
             let in_order_end = rows.min(start + workers.scaled(IN_ORDER_ROWS));
             let end = level.as_ref().map_or(in_order_end, |level| level.end);

@@ -12,7 +12,7 @@ use crate::tuning::{
 /// Whether every row of a sample comes after its children, with ascending class ids.
 ///
 /// One row in a hundred that doesn't can make most merges late.
-pub(super) fn looks_ordered(image: &Image, dense: &Dense) -> bool {
+pub(super) fn looks_ordered(image: &Image, dense: &Dense, is_large: bool) -> bool {
     let rows = image.num_rows();
     let is_in_order = |row: usize| {
         let (class, children) = (dense.eclasses[row], &dense.children[image.slots_of(row)]);
@@ -20,7 +20,8 @@ pub(super) fn looks_ordered(image: &Image, dense: &Dense) -> bool {
             && children.iter().take(SAMPLED_CHILDREN).all(|&child| child < class)
     };
     // Hashed positions can't line up with a period in the rows.
-    let fractions = (0..(rows / ROWS_PER_ORDER_SAMPLE).max(MIN_ORDER_SAMPLES) as u32)
+    let fractions = (0
+        ..(rows / ROWS_PER_ORDER_SAMPLE).max(MIN_ORDER_SAMPLES[usize::from(is_large)]) as u32)
         .map(|i| u64::from(signature(i, [])));
     fractions.map(|fraction| 1 + ((fraction * (rows as u64 - 1)) >> 32) as usize).all(is_in_order)
 }
