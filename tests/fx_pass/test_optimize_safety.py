@@ -146,6 +146,20 @@ def test_half_precision_is_reordered_only_on_request():
     assert not optimized("export", autocast, tensors(*CHAIN, dtype=torch.float32))[1].changed
 
 
+@pytest.mark.parametrize("equation", ["i,j->ij", "ik,jk->ij"])
+@pytest.mark.parametrize("dtype", [torch.bool, torch.float32])
+def test_an_outer_einsum_is_no_matmul(equation, dtype):
+    def function(a, b):
+        with torch.autocast("cpu"):
+            return torch.einsum(equation, a, b)[3] * b.flatten()
+
+    shape = (16, 1) if "k" in equation else (16,)
+    inputs = tuple(x.to(dtype) for x in tensors(shape, shape, grad=False))
+    result, report = optimized("export", function, inputs)
+    assert report.changed
+    assert_same(result, function, inputs)
+
+
 class Rows(nn.Module):
     def forward(self, x, w):
         y = (x.flatten(0, 1) @ w).view(x.shape[0], x.shape[1], 4).tanh()

@@ -70,7 +70,7 @@ CHEAPER = {
         "float[30] u, float[30] v, float[30,8] x",
         """p = Einsum<equation="i,j->ij">(u, v) out = MatMul(p, x)""",
         {},
-        2 * 30 * 8,
+        30 * 8,  # The outer product that is left is a Mul.
     ),
     "a product by elements": (
         "float[50,6] c, float[24] q",

@@ -146,7 +146,9 @@ def _contract(a: Term, left: str, b: Term, right: str, out: str) -> Term:
         x = transpose(x, [[*sizes].index(axis) for axis in "".join(groups) if axis in sizes])
         return reshape(x, [product(sizes.get(axis, 1) for axis in axes) for axes in groups])
 
-    result = matmul(arranged(a, of_a, [row, summed]), arranged(b, of_b, [summed, column]))
+    a, b = arranged(a, of_a, [row, summed]), arranged(b, of_b, [summed, column])
+    # Torch's matmul, unlike its outer product, refuses bools and is rounded by autocast.
+    result = mul(a, b) if a.tensor.shape[-1] == 1 else matmul(a, b)
     result = squeeze(result, [n for n, axis in ((-2, row), (-1, column)) if axis not in out])
     order = [axis for axis in (*batch, row, column) if axis in out]
     return transpose(result, [order.index(axis) for axis in out])
