@@ -160,6 +160,15 @@ def test_an_outer_einsum_is_no_matmul(equation, dtype):
     assert_same(result, function, inputs)
 
 
+def test_attention_over_mixed_dtypes_stays():
+    def function(q, k):
+        with torch.autocast("cpu"):
+            return F.scaled_dot_product_attention(q.bfloat16(), k, k)[:, :, -1] + 1
+
+    inputs = tensors(*[(2, 2, 16, 4)] * 2, dtype=torch.float32, grad=False)
+    assert saving("export", function, inputs) == 1
+
+
 class Rows(nn.Module):
     def forward(self, x, w):
         y = (x.flatten(0, 1) @ w).view(x.shape[0], x.shape[1], 4).tanh()

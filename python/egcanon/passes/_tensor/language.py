@@ -186,6 +186,8 @@ def attention(function: Hashable, is_causal: bool, q: Term, k: Term, v: Term, *m
     """Fused attention. Runtimes align a causal mask in different ways, unless it is square."""
     if is_causal and (mask or q.tensor.size(-2) != k.tensor.size(-2)):
         raise ShapeError("causal attention needs as many keys as queries, and no other mask")
+    if not q.tensor.dtype == k.tensor.dtype == v.tensor.dtype:
+        raise ShapeError("attention has operands of several dtypes")
     return Step("attention", (function, bool(is_causal)), (q, k, v, *mask))
 
 
