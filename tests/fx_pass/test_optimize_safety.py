@@ -11,6 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import nn
 from torch.fx import symbolic_trace
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from egcanon import InputError, Rule
 from egcanon.passes import TENSOR_RULES
@@ -167,6 +168,15 @@ def test_attention_over_mixed_dtypes_stays():
 
     inputs = tensors(*[(2, 2, 16, 4)] * 2, dtype=torch.float32, grad=False)
     assert saving("export", function, inputs) == 1
+
+
+def test_attention_keeps_its_fused_kernel():
+    def function(mix, q, k):
+        return F.scaled_dot_product_attention(mix @ q, k, k)[:, :, :8] + 1
+
+    inputs = tensors((16, 16), *[(2, 2, 16, 4)] * 2)
+    with sdpa_kernel(SDPBackend.FLASH_ATTENTION):
+        assert saving("export", function, inputs) == 2
 
 
 class Rows(nn.Module):

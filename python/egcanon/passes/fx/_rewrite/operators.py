@@ -69,6 +69,7 @@ def _write(b: Builder, step: Step, operands: list[Any]) -> Node:
         case ("reduce", Typed(name), (axis,)):
             return b.call(getattr(aten, str(name)).default, x, axis, True)
         case ("attention", (_, scale, gqa), is_causal):
+            operands = [_with_dense_rows(b, each) for each in operands]
             fused, mask = aten.scaled_dot_product_attention.default, (*operands, None)[3]
             return b.call(fused, *operands[:3], mask, 0.0, is_causal, scale=scale, enable_gqa=gqa)
         case ("reduce", name, axes) if name in REDUCTIONS:
@@ -112,6 +113,13 @@ def _matmul(b: Builder, left: Value, right: Value, shape: Sequence[Dim]) -> Any:
     result = tl.reshape(tl.matmul(x, y), (*outer, *rows, columns))
     result = tl.transpose(result, [perm.index(n) for n in range(rank)])
     return write_term(b, result, {}, _HANDLE)
+
+
+def _with_dense_rows(b: Builder, x: Node) -> Node:
+    """Attention's fused kernels need a last stride of 1, which a rewritten operand may lack."""
+    if all(b.examples.dim(stride) == 1 for stride in b.examples.values[x].stride()[-1:]):
+        return x
+    return b.call(aten.clone.default, x, memory_format=torch.contiguous_format)
 
 
 def _take(b: Builder, x: Node, axis: int, picks: Span | tuple[int, ...]) -> Node:
