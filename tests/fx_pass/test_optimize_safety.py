@@ -179,6 +179,20 @@ def test_attention_keeps_its_fused_kernel():
         assert saving("export", function, inputs) == 2
 
 
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda y, n: F.glu(y, n),
+        lambda y, n: y.transpose(1, n),
+        lambda y, n: torch.linalg.vector_norm(y, n, -1),
+        lambda y, n: F.layer_norm(y, (8,), eps=n),
+    ],
+)
+def test_a_tensor_in_place_of_a_number(call):
+    inputs = (*tensors((16, 4, 8), (8, 8)), torch.tensor(2))
+    assert saving("symbolic_trace", lambda x, w, n: call(x @ w, n)[0] + 1, inputs) == 1
+
+
 class Rows(nn.Module):
     def forward(self, x, w):
         y = (x.flatten(0, 1) @ w).view(x.shape[0], x.shape[1], 4).tanh()

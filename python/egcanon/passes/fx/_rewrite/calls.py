@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import nn
 from torch.fx import Node
-from torch.fx.node import map_aggregate, map_arg
+from torch.fx.node import map_aggregate
 
 from egcanon._support.exact import exact_key
 from egcanon.passes._tensor import language as tl
@@ -35,6 +35,11 @@ _NUMBERS = (int, float, torch.SymInt, torch.SymFloat)
 
 # The parameters of `SPELLINGS` that accept a number which a node computes.
 _COMPUTED = name_set("_ __ end eps index input key other scale start")
+# Those that accept a tensor. Torch also takes one of rank 0 for an axis or a number.
+_TENSORS = name_set(
+    "_ __ a attn_mask b bias end index indices input key operands other query start tensors",
+    "value vec2 weight",
+)
 
 # Each layer's function and settings. Any other layer goes by its lower-case name.
 _LAYERS: dict[type, tuple[str, str]] = {
@@ -197,8 +202,8 @@ class Translator:
         except TypeError as error:
             raise ShapeError(str(error)) from None
         tensors = [bound[key] for key in ("input", "other") if key in bound]
-        computed = {key for key, value in bound.items() if _holds_a_node(value)}
-        if computed - _COMPUTED or (tensors and not any(isinstance(x, Value) for x in tensors)):
+        computed = (_holding(Node, bound) - _COMPUTED) | (_holding(Value, bound) - _TENSORS)
+        if computed or (tensors and not any(isinstance(x, Value) for x in tensors)):
             raise ShapeError(f"{name} has an argument that is known only at run time")
         return SPELLINGS[name](self, *args, **kwargs)
 
@@ -263,10 +268,12 @@ def _keywords(kwargs: Mapping[str, Any]) -> dict[str, Any]:
     return {_SYNONYMS.get(k, k): v for k, v in kwargs.items() if (k, v) != ("out", None)}
 
 
-def _holds_a_node(value: Any) -> bool:
-    found: list[Node] = []
-    map_arg(value, found.append)
-    return bool(found)
+def _holding(kind: type, arguments: Mapping[str, Any]) -> set[str]:
+    """Return the names of the arguments that hold a `kind`, at any depth."""
+    leaves: dict[str, list[Any]] = {name: [] for name in arguments}
+    for name, argument in arguments.items():
+        map_aggregate(argument, leaves[name].append)
+    return {name for name in leaves if any(isinstance(x, kind) for x in leaves[name])}
 
 
 @cache
