@@ -193,6 +193,13 @@ def test_a_tensor_in_place_of_a_number(call):
     assert saving("symbolic_trace", lambda x, w, n: call(x @ w, n)[0] + 1, inputs) == 1
 
 
+def test_the_maximum_norm_of_no_rows():
+    def function(x, w):
+        return torch.linalg.vector_norm(x @ w, torch.inf, 1)[3:3] + 1
+
+    assert saving("export", function, tensors((16, 8), (8, 8))) > 1
+
+
 class Rows(nn.Module):
     def forward(self, x, w):
         y = (x.flatten(0, 1) @ w).view(x.shape[0], x.shape[1], 4).tanh()

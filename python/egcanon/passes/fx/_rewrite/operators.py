@@ -65,7 +65,8 @@ def _write(b: Builder, step: Step, operands: list[Any]) -> Node:
             spread = getattr(aten, name).correction
             return b.call(spread, x, list(axes), correction=correction, keepdim=True)
         case ("reduce", ("norm", p), axes):
-            return b.call(aten.linalg_vector_norm.default, x, p, list(axes), True)
+            # On an empty fake tensor, the maximum norm refuses a negative axis.
+            return b.call(aten.linalg_vector_norm.default, x, p, [n + rank for n in axes], True)
         case ("reduce", Typed(name), (axis,)):
             return b.call(getattr(aten, str(name)).default, x, axis, True)
         case ("attention", (_, scale, gqa), is_causal):
