@@ -200,6 +200,18 @@ def test_the_maximum_norm_of_no_rows():
     assert saving("export", function, tensors((16, 8), (8, 8))) > 1
 
 
+def test_a_slice_that_is_longer_than_its_axis():
+    def function(x, w):
+        return (x @ w)[:, -2:]
+
+    shapes = (({1: torch.export.Dim.AUTO}, None),)
+    program = export(function, tensors((2, 16, 8), (8, 4)), dynamic_shapes=shapes)
+    assert optimize(program, machine=SLOW).changed
+    torch.export.save(program, file := io.BytesIO())
+    inputs = tensors((2, 1, 8), (8, 4))
+    torch.testing.assert_close(torch.export.load(file).module()(*inputs), function(*inputs))
+
+
 class Rows(nn.Module):
     def forward(self, x, w):
         y = (x.flatten(0, 1) @ w).view(x.shape[0], x.shape[1], 4).tanh()

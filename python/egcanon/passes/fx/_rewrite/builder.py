@@ -84,10 +84,13 @@ class Builder:
                 self._sources.setdefault(dim, (node, axis))
 
     def shape_of(self, node: Node) -> list[Any]:
-        """Return a tensor's sizes. Inferred ones are always asked for, as they may be too exact."""
+        """Return a tensor's sizes. They are asked for unless the graph's are all fixed.
+
+        An example may be too exact: it takes `x[-2:]` to have two rows, even if `x` may have one.
+        """
         shape = self.examples.shape(self.examples.values[node])
         self.note_sizes(node)
-        if self.examples.kind:
+        if self.examples.kind and not self.examples.typical:
             return self.sizes(shape)
         return [self.call(aten.sym_size.int, node, axis) for axis in range(len(shape))]
 
