@@ -222,6 +222,15 @@ def test_a_slice_of_queries_enters_attention(call, start, end, moves):
     assert rewritten(model, [{"T": 7}, {"T": 3}, {"T": 1}])[1].changed == moves
 
 
+@pytest.mark.parametrize(
+    ("rows", "picks", "moves"), [("T", [0, -1], True), (1, [-1], True), (1, [0, -1], False)]
+)
+def test_a_mask_keeps_a_row_for_each_query(rows, picks, moves):
+    inputs = f"float[2,4,T,8] q, float[2,4,5,8] k, float[2,4,5,8] v, float[{rows},5] mask"
+    body = "a = Attention(q, k, v, mask) out = Gather<axis=2>(a, picks)"
+    assert rewritten(build(inputs, body, opset=23, picks=picks), [{"T": 1}])[1].changed == moves
+
+
 @pytest.mark.parametrize(("index", "moves"), [(0, True), (-1, True), (2, False)])
 def test_sizes_that_may_or_may_not_broadcast(index, moves):
     body = "a = Exp(x) b = Sin(y) s = Add(a, b) out = Gather(s, i)"

@@ -50,6 +50,10 @@ def _take_queries(inner: Step, axis: int, picks: Picks) -> Term | None:
         return None
     queries = tl.take(q, axis, picks)
     if not is_causal:
+        # Nor does it broadcast a mask over queries, which several picks could make out of one.
+        is_several = isinstance(picks, tuple) and len(picks) > 1
+        if is_several and any(x.tensor.shape[-2:-1] == (1,) != (size,) for x in mask):
+            return None
         rows = [_take_before_broadcast(x, axis, picks, size) for x in mask]
         return None if None in rows else inner.over(queries, k, v, *filter(None, rows))
     if mask or size != k.tensor.shape[axis]:
