@@ -16,6 +16,9 @@ from .findings import Findings, Mismatch, Row, Target, column, ratio
 
 _Integers = NDArray[np.int64]
 _WINDOW = 20
+# `"fastest"` takes another route in an image that fits in cache.
+_SIZE_DIVISORS = (2, 32, 256)
+_LEAST_ROWS = 40
 
 
 def _reordered(work: Workload, order: _Integers) -> Workload:
@@ -120,15 +123,17 @@ def _compared(context: Context, name: str, work: Workload) -> Row:
     del first, second
     # The check was the warm-up.
     ours, theirs = _timing.in_turns(jobs, warmups=0, repeats=context.repeats)
-    return {"Input": name, "fastest": ours, "synchronous": theirs, "×": ratio(ours, theirs)}
+    times = {"fastest": ours, "synchronous": theirs, "×": ratio(ours, theirs)}
+    return {"Input": name, "Rows": work.num_rows, **times}
 
 
 def between(context: Context) -> Findings:
     """The two schedules, between the families"""
-    size = context.rows // 2
-    rows = [_compared(context, name, work) for name, work in inputs(size, context.seed)]
-    return Findings(
-        f"About {size:,} rows, timed in turns. × is the time of `fastest` over the other's.",
-        rows,
-        [Target("`fastest` over `synchronous`: the worst", max(column(rows, "×")), "≤", 1.15)],
-    )
+    rows: list[Row] = []
+    targets = []
+    for size in sorted({max(_LEAST_ROWS, context.rows // divisor) for divisor in _SIZE_DIVISORS}):
+        found = [_compared(context, name, work) for name, work in inputs(size, context.seed)]
+        name = f"`fastest` over `synchronous` at {size:,} rows: the worst"
+        targets.append(Target(name, max(column(found, "×")), "≤", 1.15))
+        rows += found
+    return Findings("Timed in turns. × is the time of `fastest` over the other's.", rows, targets)
