@@ -263,3 +263,27 @@ fn small_changes_to_a_large_graph_find_only_their_own_matches() {
     assert_eq!((report.stop, report.iterations.len()), (StopReason::Saturated, 3 * 40 + 2));
     assert!(report.iterations.iter().all(|iteration| iteration.matches <= 3));
 }
+
+/// So many rows change that the index lists its mentions afresh, more than once.
+#[test]
+fn each_of_many_unions_between_saturations_is_matched() {
+    let (mut symbols, mut graph) = (Symbols::default(), EGraph::new(&[], Workers::new(1)).unwrap());
+    let rules = [symbols.rule("(f ?a ?a)", "(g ?a)").unwrap()];
+    let mut add = |graph: &mut EGraph, text: String| {
+        graph.add_term(&symbols.term(&text).unwrap(), &[], &mut || false).unwrap()
+    };
+    let (pairs, aliases) = (64, 12);
+    let names = |pair| (0..=aliases).map(move |alias| format!("x{pair}_{alias}"));
+    for pair in 0..pairs {
+        names(pair).for_each(|name| _ = add(&mut graph, name));
+        add(&mut graph, format!("(f x{pair}_0 x{pair}_{aliases})"));
+    }
+    // Each union gives a row's second child a smaller id, and the last makes it the first child.
+    for (alias, pair) in (0..aliases).rev().flat_map(|alias| (0..pairs).map(move |p| (alias, p))) {
+        let [a, b] = [alias, aliases].map(|alias| add(&mut graph, format!("x{pair}_{alias}")));
+        graph.union(a, b).unwrap();
+        let rows = graph.num_rows();
+        saturate(&mut graph, &rules, every_match(9)).unwrap();
+        assert_eq!(graph.num_rows() - rows, usize::from(alias == 0));
+    }
+}
