@@ -92,8 +92,9 @@ pub const ROWS_PER_LATE_MERGE: usize = 512;
 /// See `ROWS_PER_LATE_MERGE`.
 pub const MIN_LATE_MERGES: usize = 1 << 8;
 
-/// The rounds of a repair that scan for their rows. Parent lists cost about this many scans.
-pub const REPAIR_SCANS: usize = 4;
+/// The rounds of a repair that scan for their rows, in an image that is in cache and in a larger
+/// one. Parent lists cost about this many scans.
+pub const REPAIR_SCANS: [usize; 2] = [2, 4];
 
 /// If those scans multiply the late merges by this, the cascade is about to be wide.
 pub const WIDENING: usize = 8;

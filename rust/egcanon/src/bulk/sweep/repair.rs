@@ -36,7 +36,7 @@ impl<'a, 'b> Repair<'a, 'b> {
         let first_late = progress.late.len();
         let mut repair = Self { sweep, progress, workers, scratch: Scratch::default(), work: 0 };
         let mut is_marked = memory::zeroed(repair.sweep.classes.len())?;
-        for _ in 0..REPAIR_SCANS {
+        for _ in 0..REPAIR_SCANS[usize::from(repair.sweep.is_large)] {
             if repair.is_too_wide() {
                 return Ok(Ending::GaveUp);
             }
