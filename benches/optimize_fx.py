@@ -169,7 +169,8 @@ def checked_forms(make_forms, written, by_hand, inputs):
 
 
 def time_the_pass(written, inputs):
-    dynamic = {"inputs": ({1: torch.export.Dim.AUTO},)} if inputs[0].dim() == 2 else None
+    takes_tokens = not inputs[0].is_floating_point()
+    dynamic = {"inputs": ({1: torch.export.Dim.AUTO},)} if takes_tokens else None
     for label, shapes in (("static", None), *[("symbolic", dynamic)] * bool(dynamic)):
         program = torch.export.export(written, inputs, dynamic_shapes=shapes)
         start = time.perf_counter()
