@@ -202,7 +202,7 @@ class Translator:
         except TypeError as error:
             raise ShapeError(str(error)) from None
         tensors = [bound[key] for key in ("input", "other") if key in bound]
-        computed = (_holding(Node, bound) - _COMPUTED) | (_holding(Value, bound) - _TENSORS)
+        computed = any(_is_unexpected(key, value) for key, value in bound.items())
         if computed or (tensors and not any(isinstance(x, Value) for x in tensors)):
             raise ShapeError(f"{name} has an argument that is known only at run time")
         return SPELLINGS[name](self, *args, **kwargs)
@@ -268,12 +268,15 @@ def _keywords(kwargs: Mapping[str, Any]) -> dict[str, Any]:
     return {_SYNONYMS.get(k, k): v for k, v in kwargs.items() if (k, v) != ("out", None)}
 
 
-def _holding(kind: type, arguments: Mapping[str, Any]) -> set[str]:
-    """Return the names of the arguments that hold a `kind`, at any depth."""
-    leaves: dict[str, list[Any]] = {name: [] for name in arguments}
-    for name, argument in arguments.items():
-        map_aggregate(argument, leaves[name].append)
-    return {name for name in leaves if any(isinstance(x, kind) for x in leaves[name])}
+def _is_unexpected(parameter: str, argument: Any) -> bool:
+    """Whether an argument holds a computed number or a tensor that its parameter doesn't accept."""
+    leaves: list[Any] = []
+    map_aggregate(argument, leaves.append)
+    return any(
+        (isinstance(leaf, Node) and parameter not in _COMPUTED)
+        or (isinstance(leaf, Value) and parameter not in _TENSORS)
+        for leaf in leaves
+    )
 
 
 @cache
