@@ -121,7 +121,7 @@ def _compared(context: Context, name: str, work: Workload) -> Row:
     if first.image != second.image or not np.array_equal(first.rewrites, second.rewrites):
         raise Mismatch(f"{name}: the schedules' results differ")
     del first, second
-    # The worst of many ratios counts, so each needs enough runs to be more than noise.
+    # The check was the warm-up. The worst of many ratios counts, so each needs many runs.
     ours, theirs = _timing.in_turns(jobs, warmups=0, repeats=5 * context.repeats)
     times = {"fastest": ours, "synchronous": theirs, "×": ratio(ours, theirs)}
     return {"Input": name, "Rows": work.num_rows, **times}
