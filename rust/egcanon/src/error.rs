@@ -14,6 +14,8 @@ pub enum Error {
     Interrupted,
     /// One of the caller's callbacks failed. The caller keeps the cause.
     Callback,
+    /// An action, a table's merge or a primitive failed while it ran. The text says why.
+    Failed(String),
     /// Two unequal constants met in one class.
     Contradiction {
         /// The operators of the two constants' leaves.
@@ -38,7 +40,7 @@ pub type Result<T> = std::result::Result<T, Error>;
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Input(message) => f.write_str(message),
+            Self::Input(message) | Self::Failed(message) => f.write_str(message),
             Self::OutOfMemory => f.write_str("out of memory"),
             Self::Interrupted => f.write_str("interrupted"),
             Self::Callback => f.write_str("a callback failed"),

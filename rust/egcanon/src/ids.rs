@@ -38,11 +38,11 @@ impl Id for u32 {
 
 /// Declares id types.
 macro_rules! id_types {
-    ($($(#[$doc:meta])* $name:ident;)*) => {$(
+    ($($(#[$doc:meta])* $visibility:vis $name:ident;)*) => {$(
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Pod, Zeroable)]
         #[repr(transparent)]
-        pub(crate) struct $name(pub u32);
+        $visibility struct $name(pub u32);
 
         impl Id for $name {
             const NONE: Self = Self(u32::MAX);
@@ -52,18 +52,22 @@ macro_rules! id_types {
 
 id_types! {
     /// An e-node, by its position in an image or in the order of adding.
-    Row;
+    pub(crate) Row;
     /// The row at the root of a class's union-find tree, by which the closure knows that class.
     /// It stops leading when a union absorbs its class.
-    Leader;
-    /// A class id as users see it.
-    ClassId;
+    pub(crate) Leader;
+    /// Names a class of equal terms. It stays valid when its class is merged with another.
+    pub ClassId;
+    /// Names an operator, within one graph or image.
+    pub OpId;
+    /// Names one of a graph's tables.
+    pub TableId;
     /// A class id that is small enough to index an array. Dense ids keep the order of class ids.
-    DenseId;
+    pub(crate) DenseId;
     /// A child slot, as an entry in the parent list of the class that it holds. In a *narrow* row,
     /// of up to two children, it is `2 * row + position`. In a *wide* row it is the top bit and an
     /// index among the wide slots.
-    Use;
+    pub(crate) Use;
 }
 
 impl Leader {

@@ -47,6 +47,7 @@ pub use bulk::resident::Resident;
 pub use bulk::round_log::Round;
 pub use egraph::{Analysis, Batch, EGraph, Folder, Saved, arithmetic};
 pub use error::{Error, Result, Stop};
+pub use ids::{ClassId, OpId, TableId};
 pub use image::{Columns, Image, MAX_CHILD_SLOTS, MAX_ID, MAX_ROWS};
 pub use matching::{Pattern, PatternNode};
 pub use support::hash::signature;
