@@ -1,0 +1,4 @@
+//! Runs egglog programs on egcanon's engine.
+
+mod primitives;
+mod sorts;
