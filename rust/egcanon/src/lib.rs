@@ -32,6 +32,7 @@ pub mod explain;
 pub mod extract;
 mod ids;
 mod image;
+mod language;
 mod matching;
 pub mod saturate;
 mod support;
@@ -49,7 +50,10 @@ pub use egraph::{Analysis, Batch, EGraph, Folder, Saved, arithmetic};
 pub use error::{Error, Result, Stop};
 pub use ids::{ClassId, OpId, TableId};
 pub use image::{Columns, Image, MAX_CHILD_SLOTS, MAX_ID, MAX_ROWS};
-pub use matching::{Pattern, PatternNode};
+pub use language::{
+    BigInt, BigRational, Cached, Function, MAX_DIGITS, NoValue, Object, Operation, Operators,
+    Pattern, PatternNode, PythonOperator, SyntaxError, Term, Value,
+};
 pub use support::hash::signature;
 pub use support::workers::Workers;
 // Internals that the bindings and the JSON crate share.

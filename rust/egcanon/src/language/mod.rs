@@ -1,0 +1,24 @@
+//! Values, operators and terms, and how they are read and printed.
+
+mod arithmetic;
+mod atom;
+mod function;
+mod operation;
+mod operators;
+mod parse;
+mod pattern;
+mod print;
+mod term;
+mod value;
+
+pub use num_bigint::BigInt;
+pub use num_rational::BigRational;
+
+pub use self::arithmetic::NoValue;
+pub use self::function::{Cached, Function};
+pub use self::operation::{Operation, PythonOperator};
+pub use self::operators::Operators;
+pub use self::parse::SyntaxError;
+pub use self::pattern::{Pattern, PatternNode};
+pub use self::term::Term;
+pub use self::value::{MAX_DIGITS, Object, Value};

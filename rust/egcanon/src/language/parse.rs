@@ -1,0 +1,173 @@
+//! Reads terms and patterns: S-expressions, as egg writes them.
+
+use std::borrow::Cow;
+use std::fmt;
+use std::str::FromStr;
+
+use hashbrown::HashMap;
+
+use super::atom::{self, Atom};
+use super::{Term, Value};
+use crate::{Error, memory};
+
+/// Why text isn't a term.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SyntaxError {
+    /// Counted from 1.
+    pub line: usize,
+    /// In characters, counted from 1.
+    pub column: usize,
+    /// What is wrong there.
+    pub cause: Cow<'static, str>,
+}
+
+impl SyntaxError {
+    #[cold]
+    pub(crate) fn at(text: &str, offset: usize, cause: impl Into<Cow<'static, str>>) -> Self {
+        let before = &text[..offset];
+        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+        let line = before.matches('\n').count() + 1;
+        Self { line, column: before[line_start..].chars().count() + 1, cause: cause.into() }
+    }
+}
+
+impl fmt::Display for SyntaxError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "line {}, column {}: {}", self.line, self.column, self.cause)
+    }
+}
+
+impl std::error::Error for SyntaxError {}
+
+impl From<SyntaxError> for Error {
+    fn from(error: SyntaxError) -> Self {
+        Self::Input(error.to_string())
+    }
+}
+
+const UNOPENED: &str = "this `)` closes nothing";
+const UNCLOSED: &str = "this `(` is never closed";
+
+impl FromStr for Term {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let Parsed { term, end, .. } = parse_from(text, 0)?;
+        let rest = skip_blanks(text, end);
+        match text.as_bytes().get(rest) {
+            None => Ok(term),
+            Some(b')') => Err(SyntaxError::at(text, rest, UNOPENED).into()),
+            Some(_) => Err(SyntaxError::at(text, rest, "more text follows a whole term").into()),
+        }
+    }
+}
+
+/// A term in a longer text. Places are in bytes.
+#[derive(Default)]
+pub(crate) struct Parsed {
+    pub term: Term,
+    /// Where each variable first stands.
+    pub variable_places: Vec<usize>,
+    pub end: usize,
+}
+
+/// An operator whose `)` is still to come.
+struct Open<'a> {
+    atom: Atom<'a>,
+    parenthesis: usize,
+    atom_place: usize,
+    first_child: usize,
+}
+
+/// Reads the first term at or after `start`.
+pub(crate) fn parse_from(text: &str, start: usize) -> Result<Parsed, Error> {
+    let fail = |at, cause: &'static str| Err(SyntaxError::at(text, at, cause).into());
+    let read_atom = |at: usize| {
+        atom::read(&text[at..]).map_err(|(within, cause)| SyntaxError::at(text, at + within, cause))
+    };
+    let mut parsed = Parsed::default();
+    let mut variables = HashMap::new();
+    let (mut open, mut children) = (Vec::<Open>::new(), Vec::new());
+    let mut at = start;
+    loop {
+        at = skip_blanks(text, at);
+        let (atom, place, first_child) = match text.as_bytes().get(at) {
+            None => match open.last() {
+                Some(operator) => return fail(operator.parenthesis, UNCLOSED),
+                None => return fail(at, "expected a term"),
+            },
+            Some(b'(') => {
+                let atom_place = skip_blanks(text, at + 1);
+                let (atom, length) = match text.as_bytes().get(atom_place) {
+                    None => return fail(at, UNCLOSED),
+                    Some(b')') => return fail(at, "`()` has no operator"),
+                    Some(b'(') => {
+                        return fail(atom_place, "an operator must be an atom, not a list");
+                    }
+                    Some(_) => read_atom(atom_place)?,
+                };
+                let first_child = children.len();
+                memory::push(&mut open, Open { atom, parenthesis: at, atom_place, first_child })?;
+                at = atom_place + length;
+                continue;
+            }
+            Some(b')') => {
+                let Some(operator) = open.pop() else { return fail(at, UNOPENED) };
+                at += 1;
+                (operator.atom, operator.atom_place, operator.first_child)
+            }
+            Some(_) => {
+                let (atom, length) = read_atom(at)?;
+                if open.is_empty() && matches!(&atom, Atom::Text(text) if looks_like_pattern(text))
+                {
+                    let shown = atom::abridged(&text[at..at + length]);
+                    let cause = format!(
+                        "the quotes make this whole pattern one name: leave them out, \
+                         or for that name write `({shown})`"
+                    );
+                    return Err(SyntaxError::at(text, at, cause).into());
+                }
+                at += length;
+                (atom, at - length, children.len())
+            }
+        };
+        let (term, operands) = (&mut parsed.term, &children[first_child..]);
+        let node = match atom {
+            Atom::Number(number) => term.push(number, operands)?,
+            Atom::Text(name) => term.push(Value::from(&*name), operands)?,
+            Atom::Variable(_) if !operands.is_empty() => {
+                return fail(place, "a variable can't be an operator");
+            }
+            Atom::Variable(name) => {
+                let number = *variables.entry(name).or_insert_with(|| {
+                    parsed.variable_places.push(place);
+                    term.variables.push(name.into());
+                    term.variables.len() as u32 - 1
+                });
+                term.pattern.push_variable(number)?
+            }
+        };
+        if open.is_empty() {
+            return Ok(Parsed { end: at, ..parsed });
+        }
+        children.truncate(first_child);
+        memory::push(&mut children, node)?;
+    }
+}
+
+/// Whether a string that stands alone was more likely meant without its quotes.
+pub(super) fn looks_like_pattern(text: &str) -> bool {
+    let text = text.trim();
+    text.len() > 2 && text.starts_with('(') && text.ends_with(')')
+        || text.len() > 1 && text.starts_with('?') && !text.contains(atom::ends_atom)
+}
+
+/// The first place from `at` on that is neither a space nor in a comment.
+#[inline]
+pub(crate) fn skip_blanks(text: &str, at: usize) -> usize {
+    let mut rest = text[at..].trim_start();
+    while rest.starts_with(';') {
+        rest = rest.trim_start_matches(|c| c != '\n' && c != '\r').trim_start();
+    }
+    text.len() - rest.len()
+}
