@@ -1,13 +1,15 @@
 """Records what a release offers and stores. Run it with that release installed:
 
-python tests/compatibility/record.py tests/compatibility/<commit>
+cd tests && python -m compatibility.record compatibility/<commit>
 """
 
 import argparse
+import contextlib
 import enum
 import gzip
 import importlib
 import inspect
+import io
 import json
 import pickle
 import sys
@@ -17,6 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import egcanon
+from compatibility import growing
 from egcanon import _cli, bench, census, cost, coupling, cuda, passes
 
 PACKAGES = ["", ".bench", ".census", ".cost", ".coupling", ".cuda", ".passes"]
@@ -49,7 +52,7 @@ def parameters(item):
     return [
         [each.name, each.kind.name, None if each.default is each.empty else repr(each.default)]
         for each in listed
-        if each.name != "self"
+        if each.name != "self" and not each.name.startswith("_")
     ]
 
 
@@ -87,11 +90,19 @@ def view(item):
         return {"type": type(item).__name__, "args": repr(item.args), **view(vars(item))}
     if inspect.isfunction(item):
         return item.__name__
+    if isinstance(item, egcanon.EGraph):
+        return growing.view_of_graph(item)
+    if isinstance(item, frozenset):
+        return sorted(map(repr, item))
+    if isinstance(item, egcanon.Iteration | egcanon.RuleStats):
+        return view(item._asdict())
     if isinstance(item, Mapping):
         return {repr(key): view(value) for key, value in item.items()}
     if isinstance(item, Sequence) and not isinstance(item, str | bytes):
         return [view(each) for each in item]
-    if isinstance(item, enum.Enum) or not type(item).__module__.startswith("egcanon"):
+    if isinstance(item, int) and not isinstance(item, bool | enum.Enum):
+        return repr(int(item))
+    if isinstance(item, enum.Enum | str) or not type(item).__module__.startswith("egcanon"):
         return repr(item)
     seen = {"type": type(item).__name__}
     for name in dir(item):
@@ -104,6 +115,9 @@ def view(item):
         seen["class_data"] = [item.class_data(eclass) for eclass in item.eclasses]
     if isinstance(item, egcanon.Extraction):
         seen["term"] = item.term()
+    if isinstance(item, egcanon.Explanation):
+        item.check(growing.rules())
+        seen |= {"text": str(item), "steps": view([step[1:] for step in item.steps()])}
     return seen
 
 
@@ -172,18 +186,34 @@ def samples(images):
     }
 
 
+def view_of_file(path):
+    if path.suffix == ".rules":
+        with contextlib.redirect_stdout(io.StringIO()) as printed:
+            _cli.main(["saturate", str(path), "--json", "--method=tree", "--scheduler=all"])
+        return growing.outcome(printed.getvalue())
+    if path.name.startswith("graph-") and path.suffix == ".pickle":
+        stored = path.read_bytes()
+        return {"now": view(pickle.loads(stored)), "later": growing.later_use(stored)}
+    if path.suffix == ".pickle":
+        return view(pickle.loads(path.read_bytes()))
+    return view(egcanon.read(path, collisions="merge"))
+
+
 def main(folder):
     folder.mkdir()
     made = images(folder)
-    views = {}
-    for name, image in made.items():
-        for path in (folder / f"{name}.npz", folder / f"{name}.json"):
-            image.write(path)
-            views[path.name] = view(egcanon.read(path, collisions="merge"))
-    stored = samples(made)
+    grown = growing.samples(made)
+    saved = {name: grown[name][0].to_image() for name in ("graph-folded", "graph-typed")}
+    for name, image in (made | saved).items():
+        image.write(folder / f"{name}.npz")
+        image.write(folder / f"{name}.json")
     for protocol in (2, 5):
-        (path := folder / f"protocol{protocol}.pickle").write_bytes(pickle.dumps(stored, protocol))
-        views[path.name] = view(stored)
+        (folder / f"protocol{protocol}.pickle").write_bytes(pickle.dumps(samples(made), protocol))
+    for name, group in growing.samples(made).items():
+        (folder / f"{name}.pickle").write_bytes(pickle.dumps(group))
+    for name, text in growing.RULES_FILES.items():
+        (folder / name).write_bytes(text.encode())
+    views = {path.name: view_of_file(path) for path in sorted(folder.iterdir())}
     (folder / "contents.json.gz").write_bytes(gzip.compress(json.dumps(views).encode(), mtime=0))
     surface = {"egcanon" + suffix: names(suffix) for suffix in PACKAGES + EXTRAS}
     lines = (

@@ -14,11 +14,18 @@ from pathlib import Path
 import pytest
 
 import egcanon
-from compatibility import record
+from compatibility import growing, record
 
-RELEASE = Path(__file__).parent / "0dccdfc"
-CONTENTS = json.loads(gzip.decompress((RELEASE / "contents.json.gz").read_bytes()))
-SURFACE = [json.loads(line) for line in (RELEASE / "surface.jsonl").read_text().splitlines()]
+HERE = Path(__file__).parent
+CONTENTS = {
+    f"{release}/{name}": contents
+    for release in ("0dccdfc", "d0c88be")
+    for name, contents in json.loads(
+        gzip.decompress((HERE / release / "contents.json.gz").read_bytes())
+    ).items()
+}
+# The latest release has all the names of those before it.
+SURFACE = [json.loads(line) for line in (HERE / "d0c88be/surface.jsonl").read_text().splitlines()]
 
 
 def assert_holds(now, then, where):
@@ -36,11 +43,7 @@ def assert_holds(now, then, where):
 
 @pytest.mark.parametrize("name", CONTENTS)
 def test_stored_files_open_whole(name):
-    if name.endswith(".pickle"):
-        loaded = pickle.loads((RELEASE / name).read_bytes())
-    else:
-        loaded = egcanon.read(RELEASE / name, collisions="merge")
-    assert_holds(record.view(loaded), CONTENTS[name], name)
+    assert_holds(record.view_of_file(HERE / name), CONTENTS[name], name)
 
 
 def test_an_old_pickle_is_the_first_to_import_egcanon():
@@ -58,7 +61,8 @@ def test_new_pickles_name_only_public_modules(tmp_path, protocol):
             modules.add(module)
             return super().find_class(module, name)
 
-    stored = record.samples(record.images(tmp_path))
+    images = record.images(tmp_path)
+    stored = record.samples(images) | growing.samples(images)
     loaded = Watcher(io.BytesIO(pickle.dumps(stored, protocol))).load()
     assert record.view(loaded) == record.view(stored)
     ours = {module for module in modules if module.startswith("egcanon")}

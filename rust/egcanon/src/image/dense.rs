@@ -126,12 +126,6 @@ impl<'a> Dense<'a> {
         }
     }
 
-    /// The public id of a dense id below the bound.
-    #[inline]
-    pub fn to_public(&self, dense: u32) -> u32 {
-        self.ids.map_or(dense, |ids| ids[dense as usize])
-    }
-
     #[inline]
     pub(crate) fn has_row(&self, dense: u32) -> bool {
         (dense as usize) < self.bound
