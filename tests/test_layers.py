@@ -12,7 +12,7 @@ import egcanon
 # Lowest first. A part may import from itself and from those before it.
 LAYERS = [
     *("_native", "_support", "_labels", "_files", "_image", "_backends"),
-    *("census", "coupling", "cost", "cuda", "_bulk", "_extract", "_egraph"),
+    *("census", "coupling", "cost", "cuda", "_bulk", "_extract", "_explain", "_egraph"),
     *("_pickles", "", "passes", "bench", "_cli", "__main__"),
 ]
 

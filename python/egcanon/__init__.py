@@ -9,15 +9,15 @@ from ._backends.rounds import Round, Rounds
 from ._bulk.canonicalize import canonicalize
 from ._bulk.resident import Resident, resident
 from ._bulk.result import Readback, Result
-from ._egraph.explain.bulk import explain
-from ._egraph.explain.check import Checked
-from ._egraph.explain.explanation import Explanation, Step
 from ._egraph.graph import EGraph
 from ._egraph.report import Iteration, RuleStats, Saturation
+from ._explain.bulk import explain
+from ._explain.check import Checked
+from ._explain.explanation import Explanation, Step
 from ._extract import Extraction, extract
 from ._image.image import Image
 from ._image.reading import read
-from ._native import Match, Rule, Var, __version__, parse
+from ._native import ClassId, Match, Rule, Var, __version__, parse
 from ._support import lazy as _lazy
 from ._support.errors import (
     BackendError,
@@ -35,6 +35,7 @@ from ._support.publish import publish as _publish
 __all__ = [
     "BackendError",
     "Checked",
+    "ClassId",
     "CollisionWarning",
     "ContradictionError",
     "EGraph",

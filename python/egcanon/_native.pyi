@@ -6,6 +6,7 @@ from numpy.typing import ArrayLike, NDArray
 from typing_extensions import Self, disjoint_base
 
 __all__ = [
+    "ClassId",
     "Download",
     "EGraph",
     "Extractor",
@@ -39,6 +40,8 @@ __all__ = [
 ]
 
 __version__: str
+
+class ClassId(int): ...
 
 @final
 class Extractor:

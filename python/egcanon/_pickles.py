@@ -7,16 +7,17 @@ from types import ModuleType
 from typing import Any
 
 from ._bulk.result import restore_result
-from ._egraph.explain.proof import ClassLeaf, Givens, Proof
 from ._egraph.graph import blank_graph
-from ._egraph.operators import OperatorId
+from ._explain.proof import ClassLeaf, Givens, Proof
 from ._image.image import restore_image
 from ._labels.class_data import ClassData
 from ._labels.labels import Labels
 from ._labels.names import restore_names
+from ._support.ids import ClassArray, OperatorId
 
 # What pickles need beside the public names, as attributes of `egcanon`.
 _PRIVATE: dict[str, Any] = {
+    "_ClassArray": ClassArray,
     "_ClassData": ClassData,
     "_ClassLeaf": ClassLeaf,
     "_Givens": Givens,

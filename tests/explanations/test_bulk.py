@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import egcanon
-from egcanon._egraph.explain.proof import COMMUTE, IMAGE, UNION
+from egcanon._explain.proof import COMMUTE, IMAGE, UNION
 from explanations.replay import MAX_STEPS, is_reordering, mutants, planted, replay, split
 from oracle import Graph, close, random_graph
 

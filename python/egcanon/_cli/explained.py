@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from .._egraph.explain.explanation import Explanation
+from .._explain.explanation import Explanation
 
 
 def summary(why: Explanation, rules: Iterable[Any] = ()) -> dict[str, Any]:

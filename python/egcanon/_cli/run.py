@@ -13,7 +13,7 @@ import warnings
 from dataclasses import dataclass, field
 
 from .._bulk.result import Result
-from .._egraph.explain.bulk import explain
+from .._explain.bulk import explain
 from .._files import json_format
 from .._files.writing import SUFFIXES
 from .._image.image import Image

@@ -18,8 +18,8 @@ from .._labels.labels import Labels
 from .._labels.names import name_of
 from .._support.errors import InputError
 from .._support.exact import exact_key
+from .._support.ids import OperatorId
 from .._support.types import Ids
-from .operators import OperatorId
 
 Costs = Mapping[Any, float] | Callable[[Any, tuple[int, ...]], float]
 

@@ -10,19 +10,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _native
+from .._explain.explanation import Explanation
+from .._explain.growing import Explainer
 from .._extract import Extraction
 from .._extract._methods import check_method, root_ids
 from .._files.neighborhood import class_ids
 from .._image.image import Image, core_columns, require_image
 from .._labels.labels import Labels
-from .._support.arguments import check_callback, map_ids
+from .._support.arguments import check_callback, checked_rules, map_ids
 from .._support.errors import InputError, StateError
+from .._support.ids import OperatorId
 from .._support.types import Ids
 from . import saturation, subclasses
-from .explain.explanation import Explanation
-from .explain.growing import Explainer
 from .extraction import Costs, Snapshot, check_costs
-from .operators import OperatorId, operator_key
+from .operators import operator_key
 from .report import Iteration, Saturation
 from .start import Start
 
@@ -98,7 +99,7 @@ class EGraph(_native.EGraph):
         if analysis is not None:
             _check_analysis(analysis)
         rows = (None, None) if start is None else (start.image._core, start.image._subsumed)
-        explainer = Explainer(start or _NO_START) if explain else None
+        explainer = Explainer((start or _NO_START).image) if explain else None
         self._open((operator_key, start, folds, analysis, explainer), commutative, *rows)
         self._explainer, self._snapshot = explainer, None
         self._start, self._folds, self._analysis = start, folds, analysis
@@ -161,7 +162,7 @@ class EGraph(_native.EGraph):
         that matches too much. `until` is a function of the graph, or two class ids that are to
         become equal. After any stop or exception the graph is sound, and can be saturated further.
         """
-        rules = saturation.checked_rules(rules)
+        rules = checked_rules(rules)
         limits = saturation.checked_limits(max_iterations, max_rows, time_limit, scheduler, threads)
         check_callback(on_iteration, "on_iteration")
         tell = None if on_iteration is None else lambda *fields: on_iteration(Iteration(*fields))
@@ -254,7 +255,7 @@ class EGraph(_native.EGraph):
         self._snapshot = None
         columns, *rest = state["rows"]
         proofs = state["proofs"]
-        self._explainer = proofs and Explainer(self._start or _NO_START, reasons=proofs[0])
+        self._explainer = proofs and Explainer((self._start or _NO_START).image, proofs[0])
         setup = operator_key, self._start, self._folds, self._analysis, self._explainer
         self._restore(setup, (_native.Image(*columns), *rest))
         if self._explainer is not None:

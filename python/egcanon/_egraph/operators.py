@@ -3,20 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
-from dataclasses import dataclass
 from typing import Any
 
 from .._support.exact import exact_key
-
-
-@dataclass(frozen=True, repr=False)
-class OperatorId:
-    """One of the starting image's operators, by id rather than by name."""
-
-    id: int
-
-    def __repr__(self) -> str:
-        return f"OperatorId(id={self.id})"
+from .._support.ids import OperatorId
 
 
 def operator_key(op: Any) -> Hashable:

@@ -17,16 +17,6 @@ SCHEDULERS = ("backoff", "all")
 Limits = tuple[int | None, int | None, float | None, bool, int | None]
 
 
-def checked_rules(rules: Iterable[Rule]) -> list[Rule]:
-    if isinstance(rules, (Rule, str)):
-        raise TypeError(f"rules must be a list of Rules, not one {type(rules).__name__}")
-    listed = list(rules)
-    for place, rule in enumerate(listed):
-        if not isinstance(rule, Rule):
-            raise TypeError(f"rules[{place}] must be a Rule, not {type(rule).__name__}")
-    return listed
-
-
 def checked_limits(
     max_iterations: Any, max_rows: Any, time_limit: Any, scheduler: Any, threads: Any
 ) -> Limits:

@@ -11,6 +11,7 @@ import numpy as np
 
 from .. import _native
 from .errors import InputError
+from .ids import ClassId
 from .types import Ids, Mode
 
 BACKENDS = ("auto", "cpu", "cuda")
@@ -60,12 +61,22 @@ def check_callback(function: object, name: str = "on_round") -> None:
         raise TypeError(f"{name} must be callable, not {type(function).__name__}")
 
 
-def map_ids(ids: Any, look_up: Callable[[Ids], Ids]) -> int | Ids:
-    """Applies `look_up` to one id, or to an array of any shape."""
+def checked_rules(rules: Iterable[_native.Rule]) -> list[_native.Rule]:
+    if isinstance(rules, (_native.Rule, str)):
+        raise TypeError(f"rules must be a list of Rules, not one {type(rules).__name__}")
+    listed = list(rules)
+    for place, rule in enumerate(listed):
+        if not isinstance(rule, _native.Rule):
+            raise TypeError(f"rules[{place}] must be a Rule, not {type(rule).__name__}")
+    return listed
+
+
+def map_ids(ids: Any, look_up: Callable[[Ids], Ids]) -> ClassId | Ids:
+    """Applies `look_up` to one class id, or to an array of any shape."""
     if isinstance(ids, (list, tuple)) and ids and isinstance(ids[0], Iterable):
         ids = np.array(ids, dtype=object)
     if isinstance(ids, np.ndarray) and ids.ndim > 0:
         return look_up(_native.id_column("ids", ids.ravel())).reshape(ids.shape)
     if isinstance(ids, Iterable) and not isinstance(ids, np.ndarray):
         return look_up(_native.id_column("ids", ids))
-    return int(look_up(_native.id_column("ids", [ids]))[0])
+    return ClassId(look_up(_native.id_column("ids", [ids]))[0])

@@ -11,7 +11,10 @@ from typing import Any
 
 import numpy as np
 
-_SELF_KEYED = frozenset({str, int, bytes, type(None)})
+from .ids import ClassId, SpelledId
+
+# Inside an operator, a class id is plain data.
+_SELF_KEYED = frozenset({str, int, bytes, type(None), ClassId, SpelledId})
 _float_bits = struct.Struct("d").pack
 
 

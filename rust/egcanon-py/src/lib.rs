@@ -1,5 +1,6 @@
 //! The `egcanon._native` extension module: thin bindings under the Python package.
 
+mod class_ids;
 mod columns;
 mod egraph;
 mod errors;
@@ -28,6 +29,7 @@ static ALLOCATOR: egcanon::HugePages = egcanon::HugePages;
 #[pymodule(gil_used = true)]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add("ClassId", class_ids::class_id_type(module.py())?)?;
     module.add_class::<extract::Extractor>()?;
     module.add_class::<extract::Reduced>()?;
     egraph::add_to(module)?;

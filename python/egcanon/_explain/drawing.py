@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..._files import dot_format
-from ..._files.dot_format import quoted
+from .._files import dot_format
+from .._files.dot_format import quoted
 from .printing import Printer
 from .proof import CHAIN, CONGRUENCE, RULE, Proof
 

@@ -5,12 +5,11 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ... import _native
-from ..._image.image import Image, require_image
-from ..._labels.labels import Labels
-from ..._labels.names import has_name
-from ..._support.errors import InputError
-from ..start import Start
+from .. import _native
+from .._image.image import Image, require_image
+from .._labels.labels import Labels
+from .._labels.names import has_name
+from .._support.errors import InputError
 from .explanation import Explanation
 from .proof import NONE, Givens, Proof
 
@@ -32,5 +31,5 @@ def explain(image: Image, unions: ArrayLike | None, a: int, b: int) -> Explanati
         op: names[op] if names is not None and has_name(names, op) else op
         for op in np.unique(proof.ops[proof.ops != NONE]).tolist()
     }
-    givens = Givens(image, operators, classes=(a, b), unions=pairs, is_file=Start(image).is_file)
+    givens = Givens(image, operators, classes=(a, b), unions=pairs)
     return Explanation(proof, givens)

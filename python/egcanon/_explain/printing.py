@@ -8,9 +8,9 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from ..._extract._term import atom, exact_atom
-from ..._support.html import summary
-from ..._support.text import counted, printable
+from .._extract._term import atom, exact_atom
+from .._support.html import summary
+from .._support.text import counted, printable
 from .proof import COMMUTE, IMAGE, UNION, ClassLeaf, Givens, Hole, Proof, Rewrite, top_operators
 
 _FIRST_STEPS_SHOWN = 16

@@ -10,9 +10,9 @@ from typing import NoReturn
 
 import numpy as np
 
-from ..._native import Rule
-from ..._support.errors import InputError
-from ..._support.types import Ids
+from .._native import Rule
+from .._support.errors import InputError
+from .._support.types import Ids
 from .matching import Matcher
 from .printing import Printer, listed
 from .proof import CHAIN, COMMUTE, CONGRUENCE, FOLD, IMAGE, NONE, RULE, UNION, Givens, Proof

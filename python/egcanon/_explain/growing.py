@@ -5,22 +5,13 @@ from __future__ import annotations
 import itertools
 from typing import Any
 
-from ... import _native
-from ..._image.image import Image
-from ..._support.errors import ContradictionError
-from ..start import Start
+from .. import _native
+from .._image.image import Image
+from .._support.errors import ContradictionError
+from .._support.ids import SpelledId
 from .explanation import Explanation
 from .printing import grounds
 from .proof import NONE, UNION, Givens, Proof
-
-
-class _TermClass(int):
-    """A class id that remembers which term it was given for, so that a union can name that term."""
-
-    _spelling: int
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return int, (int(self),)
 
 
 class Explainer:
@@ -29,7 +20,7 @@ class Explainer:
     A number never changes, so a graph and its copies share one of these.
     """
 
-    def __init__(self, start: Start, reasons: dict[int, str] | None = None) -> None:
+    def __init__(self, start: Image, reasons: dict[int, str] | None = None) -> None:
         self._start = start
         self._reasons = dict(reasons or {})
         self._numbers = {reason: number for number, reason in self._reasons.items()}
@@ -44,7 +35,7 @@ class Explainer:
     @staticmethod
     def spelled(eclass: int, index: int) -> int:
         """`index` is the term's place in the log."""
-        found = _TermClass(eclass)
+        found = SpelledId(eclass)
         found._spelling = index
         return found
 
@@ -53,11 +44,10 @@ class Explainer:
         core, terms, operators, constants, folds, rule_names = known
         unions = proof.sources[proof.kinds == UNION].tolist()
         givens = Givens(
-            Image._wrap(core, self._start.labels),
+            Image._wrap(core, self._start._labels),
             operators,
             terms=terms,
             constants=constants,
-            is_file=self._start.is_file,
             rule_names=rule_names,
             union_reasons={n: "union" if n == NONE else self._reasons[n] for n in unions},
             folds=folds,
@@ -75,7 +65,7 @@ class Explainer:
 
     def restore(self, graph: _native.EGraph, stored: tuple[Any, ...]) -> None:
         _, commutative, rule_names, words = stored
-        image = self._start.image
+        image = self._start
         start = Image(
             image.ops, image.child_offsets, image.children, image.eclasses, commutative=commutative
         )

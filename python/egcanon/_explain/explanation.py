@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from ..._extract._term import whole_term
-from ..._native import Rule
-from ..saturation import checked_rules
+from .._extract._term import whole_term
+from .._native import Rule
+from .._support.arguments import checked_rules
 from . import drawing, printing
 from .check import Checked, Checker
 from .proof import UNION, Givens, Proof, top_operators

@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from ..._native import Rule, Var, parse
-from ..._support.errors import InputError
-from ..._support.exact import exact_key
-from ..operators import OperatorId
+from .._native import Rule, Var, parse
+from .._support.errors import InputError
+from .._support.exact import exact_key
+from .._support.ids import OperatorId
 from .proof import NONE, Givens
 
 

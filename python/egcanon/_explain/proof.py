@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from ..._image.image import Image
-from ..._labels.labels import Labels
-from ..._support.types import Ids
+from .._image.image import Image
+from .._labels.labels import Labels
+from .._support.types import Ids
 
 # How a lemma follows from its parts. From COMMUTE on, it is one step.
 CHAIN, CONGRUENCE, COMMUTE, FOLD, RULE, UNION, IMAGE = range(7)
