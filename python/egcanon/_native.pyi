@@ -21,6 +21,7 @@ __all__ = [
     "Strings",
     "Var",
     "__version__",
+    "atom",
     "canonicalize",
     "colliding_rows",
     "compose_rewrites",
@@ -196,6 +197,7 @@ class Match:
     def constant(self, variable: str | Var) -> Any: ...
     def data(self, variable: str | Var) -> Any: ...
 
+def atom(op: Any) -> str: ...
 def parse(text: str) -> Any: ...
 
 @final

@@ -6,6 +6,7 @@ mod egraph;
 mod errors;
 mod explain;
 mod extract;
+mod functions;
 mod handoff;
 mod image;
 mod json;
@@ -18,6 +19,7 @@ mod signals;
 mod strings;
 mod syntax;
 mod transfer;
+mod values;
 mod views;
 
 use pyo3::prelude::*;
@@ -55,5 +57,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(transfer::copy_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(transfer::downloaded_image, module)?)?;
     module.add_function(wrap_pyfunction!(transfer::usable_cores, module)?)?;
+    module.add_function(wrap_pyfunction!(values::atom, module)?)?;
     Ok(())
 }

@@ -225,6 +225,11 @@ impl PythonOperator {
         Self { name, operation, arity }
     }
 
+    /// The function that does an operation on so many operands.
+    pub fn of(operation: Operation, arity: usize) -> Option<Self> {
+        Self::ALL.into_iter().find(|each| (each.operation, each.arity) == (operation, arity))
+    }
+
     /// What Python gives. After [`NoValue::Unsupported`], Python itself must be asked.
     pub fn apply(self, operands: &[Value]) -> Computed {
         match operands {
