@@ -11,8 +11,8 @@ from ._egraph.graph import blank_graph
 from ._explain.proof import ClassLeaf, Givens, Proof
 from ._image.image import restore_image
 from ._labels.class_data import ClassData
-from ._labels.labels import Labels
-from ._labels.names import restore_names
+from ._labels.labels import Labels, labels_without_marks
+from ._labels.names import Spelling, restore_names
 from ._support.ids import ClassArray, OperatorId
 
 # What pickles need beside the public names, as attributes of `egcanon`.
@@ -21,9 +21,11 @@ _PRIVATE: dict[str, Any] = {
     "_ClassData": ClassData,
     "_ClassLeaf": ClassLeaf,
     "_Givens": Givens,
-    "_Labels": Labels,
+    "_Labels": labels_without_marks,
+    "_MarkedLabels": Labels,
     "_OperatorId": OperatorId,
     "_Proof": Proof,
+    "_Spelling": Spelling,
     "_blank_graph": blank_graph,
     "_restore_image": restore_image,
     "_restore_names": restore_names,

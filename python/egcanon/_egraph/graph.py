@@ -203,7 +203,7 @@ class EGraph(_native.EGraph):
         core, row_map, subsumed, added = self._to_image(
             start.image._core.roots if roots is None else roots
         )
-        op_names = start.op_names(added)
+        core, op_names = start.named(core, added)
         if start.image._labels is None:
             return Image._wrap(core, None if op_names is None else Labels(op_names))
         labels = start.carried_labels(core.num_rows, row_map, self._find_many)

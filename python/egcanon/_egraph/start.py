@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .._image.image import Image
+from .. import _native
+from .._image.image import Image, core_columns
 from .._labels.class_data import type_mismatch
 from .._labels.labels import Labels
 from .._labels.literals import Literals
-from .._labels.names import Names, PackedNames, items
+from .._labels.names import Names, items, value_of
 from .._support.types import Ids
 
 
@@ -23,21 +24,16 @@ class Start:
 
     def __init__(self, image: Image) -> None:
         self.image = image
-        self.labels = labels = image._labels or Labels()
-        self.goes_by_id = (
-            labels.op_names is None and image.num_rows + len(image._core.commutative) > 0
-        )
-        names = labels.op_names, labels.class_names, labels.node_names
-        self.is_file = labels.class_data is not None or PackedNames in map(type, names)
+        self.labels = image._labels or Labels()
 
     @cached_property
     def names(self) -> dict[int, Any]:
-        """Each operator that the image uses or names, by id."""
+        """The name of each operator that the image uses or names, by id."""
         used = np.union1d(self.image._core.ops, self.image._core.commutative).tolist()
         return dict(zip(used, used, strict=True)) | dict(items(self.labels.op_names))
 
     def operators(self) -> list[tuple[int, Any]]:
-        return [(op, self.names[op]) for op in sorted(self.names)]
+        return [(op, value_of(self.names[op])) for op in sorted(self.names)]
 
     def sorts(self) -> tuple[ArrayLike, ArrayLike]:
         """Each typed class with a number for its type, and the classes of egglog's literals."""
@@ -78,14 +74,16 @@ class Start:
             return {}
         return dict(zip(literals.classes.tolist(), literals.rows.tolist(), strict=True))
 
-    def op_names(self, added: dict[int, Any]) -> Names | None:
-        """The `op_names` of an image that has these operators as well."""
+    def named(
+        self, core: _native.Image, added: dict[int, Any]
+    ) -> tuple[_native.Image, Names | None]:
+        """An image that has these operators as well, and its `op_names`."""
         if not added:
-            return self.labels.op_names
-        if self.goes_by_id and all(type(op) is int and op == i for i, op in added.items()):
-            return None
+            return core, self.labels.op_names
+        if self.labels.op_names is None and self.names and all(map(_can_be_id, added.values())):
+            return _with_ids(core, added), None
         names = self.names | added
-        return tuple(map(names.get, range(len(names)))) if max(names) < len(names) else names
+        return core, tuple(map(names.get, range(len(names)))) if max(names) < len(names) else names
 
     def carried_labels(self, num_rows: int, row_map: Ids, find: Callable[[Ids], Ids]) -> Labels:
         """The names and data of rows and classes, in an image of the graph as it is now."""
@@ -99,3 +97,21 @@ class Start:
             # New rows have no names, and rows' names are all or nothing.
             labels = dataclasses.replace(labels.only(classes), node_names=None)
         return labels.canonical(row_map, rewrites[rewrites[:, 0] != rewrites[:, 1]])
+
+
+def _can_be_id(op: Any) -> bool:
+    return type(op) is int and 0 <= op < 2**32 - 1
+
+
+def _with_ids(core: _native.Image, new_ids: dict[int, int]) -> _native.Image:
+    """The image with these operators renumbered."""
+    old, new = np.array(sorted(new_ids.items()), np.uint32).T
+
+    def renumbered(ops: Ids) -> Ids:
+        places = np.minimum(np.searchsorted(old, ops), len(old) - 1)
+        return np.where(old[places] == ops, new[places], ops)
+
+    ops, offsets, children, eclasses, commutative, *rest = core_columns(core)
+    return _native.Image(
+        renumbered(ops), offsets, children, eclasses, renumbered(commutative), *rest
+    )

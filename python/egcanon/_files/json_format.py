@@ -12,7 +12,15 @@ from numpy.typing import NDArray
 from .. import _native
 from .._labels.class_data import NO_ENTRY, ClassData
 from .._labels.labels import Labels
-from .._labels.names import Names, PackedNames, has_name, text_of
+from .._labels.names import (
+    Names,
+    PackedNames,
+    PackedSpellings,
+    has_name,
+    name_of,
+    spelling_flags,
+    text_of,
+)
 from .._support.types import Ids
 
 
@@ -24,6 +32,7 @@ class _Tables(NamedTuple):
     """Labels as `_native.write_json` takes them: every id indexes its table."""
 
     op_names: _native.Strings
+    is_spelling: NDArray[np.bool_]
     class_names: _native.Strings
     node_names: _native.Strings | None
     subsumed: NDArray[np.bool_]
@@ -36,7 +45,7 @@ def labels(file: _native.JsonFile) -> Labels:
     has_data = file.unused_class_data or (file.entry_of_class != NO_ENTRY).any()
     data = ClassData(PackedNames(file.entries), file.entry_of_class, file.unused_class_data)
     return Labels(
-        PackedNames(file.op_names),
+        PackedSpellings(file.op_names, file.is_spelling),
         PackedNames(file.class_names),
         PackedNames(file.node_names),
         file.subsumed,
@@ -50,13 +59,18 @@ def write(core: _native.Image, labels: Labels | None, file: _Writable) -> None:
     entry_of_class = data.entry_of_class
     if isinstance(labels.op_names, PackedNames) and isinstance(labels.class_names, PackedNames):
         op_names, class_names = labels.op_names._strings, labels.class_names._strings
+        is_spelling = spelling_flags(labels.op_names)
     else:
         core, ops, classes = _renumbered(core)
-        op_names = _packed(text_of(labels.op_names, op) for op in ops.tolist())
+        names = [name_of(labels.op_names, op) for op in ops.tolist()]
+        op_names = _packed(map(str, names))
+        is_other = np.array([not isinstance(name, str) for name in names], np.bool_)
+        is_spelling = is_other | spelling_flags(names)
         class_names = _class_names(labels.class_names, classes.tolist(), data.unused)
         entry_of_class = data.indices(classes)
     tables = _Tables(
         op_names,
+        is_spelling,
         class_names,
         None if labels.node_names is None else labels.node_names._strings,
         np.empty(0, np.bool_) if labels.subsumed is None else labels.subsumed,

@@ -13,15 +13,24 @@ from numpy.typing import NDArray
 
 from .. import _native
 from .._labels.class_data import NO_ENTRY, ClassData, entry_json
-from .._labels.labels import Labels
-from .._labels.names import PackedNames, items
+from .._labels.labels import Labels, labels_without_marks
+from .._labels.names import (
+    Names,
+    PackedNames,
+    in_order,
+    items,
+    possible_spellings,
+    spelling_flags,
+    with_spellings,
+)
 from .._support.errors import InputError
 from . import npz_names, source
 from .npz_names import Arrays
 
-VERSION = 1
+VERSION = 2
 
 _VERSION_KEY = "egcanon_version"
+_SPELLINGS_KEY = "op_names_spelled"
 _REQUIRED_COLUMNS = ("ops", "child_offsets", "children")
 _COLUMNS = (*_REQUIRED_COLUMNS, "eclasses", "costs", "commutative", "roots")
 _HEADER_READERS = {
@@ -31,7 +40,12 @@ _HEADER_READERS = {
 
 
 def write(core: _native.Image, labels: Labels, file: IO[bytes]) -> None:
-    arrays: dict[str, Any] = {_VERSION_KEY: np.array(VERSION, np.uint32)}
+    # Version 2 adds only the spellings' flags. An image that needs none stays readable by older
+    # releases.
+    names = in_order(labels.op_names)
+    flags = spelling_flags(names) if possible_spellings(names).any() else None
+    version = np.array(1 if flags is None else 2, np.uint32)
+    arrays: dict[str, Any] = {_VERSION_KEY: version, _SPELLINGS_KEY: flags}
     arrays |= {key: getattr(core, key) for key in _COLUMNS}
     arrays["subsumed"] = labels.subsumed
     for key in ("op_names", "class_names", "node_names"):
@@ -59,17 +73,25 @@ def read(file: IO[bytes]) -> tuple[dict[str, Any], Labels]:
     for key, column in (("node_names", node_names), ("subsumed", subsumed)):
         if column is not None and len(column) != columns["ops"].size:
             raise InputError(f"{key} has {len(column)} entries, but ops has {columns['ops'].size}")
-    labels = Labels(
-        op_names=npz_names.unpack(arrays, "op_names"),
-        class_names=npz_names.unpack(arrays, "class_names"),
-        node_names=node_names,
-        subsumed=subsumed,
-        class_data=_class_data(arrays),
-    )
+    op_names = npz_names.unpack(arrays, "op_names")
+    rest = npz_names.unpack(arrays, "class_names"), node_names, subsumed, _class_data(arrays)
+    if op_names is not None and _SPELLINGS_KEY in arrays:
+        labels = Labels(_with_spellings(op_names, arrays), *rest)
+    else:
+        labels = labels_without_marks(op_names, *rest)
     for key in arrays:
         raise InputError(f"unknown array {key!r} for version {VERSION}")
     _check_labels(labels)
     return columns, labels
+
+
+def _with_spellings(names: Names, arrays: Arrays) -> Names:
+    flags = npz_names.take(arrays, _SPELLINGS_KEY, np.bool_).view(np.uint8) != 0
+    if len(flags) != len(names):
+        raise InputError(f"{_SPELLINGS_KEY} has {len(flags)} entries, for {len(names)} names")
+    if len(bad := np.flatnonzero(flags & ~possible_spellings(in_order(names)))):
+        raise InputError(f"{_SPELLINGS_KEY}[{bad[0]}] marks a name that spells no other value")
+    return with_spellings(names, flags)
 
 
 def _arrays(file: IO[bytes]) -> Arrays:

@@ -16,9 +16,9 @@ from .._support.errors import InputError
 from .._support.exact import exact_key
 from .._support.types import Ids
 from .class_data import ClassData
-from .names import Names, PackedNames, items, text_of
+from .names import Names, PackedNames, in_order, items, possible_spellings, text_of, with_spellings
 
-__all__ = ["Labels", "Names", "has_class"]
+__all__ = ["Labels", "Names", "has_class", "labels_without_marks"]
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -138,6 +138,18 @@ class Labels:
     def __reduce__(self) -> tuple[Any, ...]:
         *names, class_data = self._parts()
         return Labels, (*names, self.subsumed, class_data)
+
+
+def labels_without_marks(*parts: Any) -> Labels:
+    """Labels that were stored before spellings were marked.
+
+    Packed names or class data then meant that the operators' names were a file's texts.
+    """
+    labels = Labels(*parts)
+    names = labels.op_names
+    if names is None or not any(isinstance(part, PackedNames | ClassData) for part in parts):
+        return labels
+    return Labels(with_spellings(names, possible_spellings(in_order(names))), *parts[1:])
 
 
 def _same(ours: Any, theirs: Any) -> bool:

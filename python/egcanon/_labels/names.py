@@ -6,12 +6,35 @@ import operator
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, overload
 
+import numpy as np
+from numpy.typing import NDArray
+
 from .. import _native
 
 Names = Sequence[Any] | Mapping[int, Any]
 
 _BATCH = 4096
 _SHOWN = 6
+
+
+class Spelling(str):
+    """A file's text for an operator that is something else: a number, or the string in its quotes.
+
+    Wherever an operator is expected, it means that value. Any other name is its own value.
+    """
+
+    __slots__ = ()
+
+
+def marked(name: Any) -> Any:
+    """A name that came from a file, as a `Spelling` if it is one."""
+    is_spelling = isinstance(name, str) and _native.spelled_value(name) is not None
+    return Spelling(name) if is_spelling else name
+
+
+def value_of(name: Any) -> Any:
+    """The operator that a name stands for."""
+    return _native.spelled_value(name) if type(name) is Spelling else name
 
 
 def has_name(names: Names | None, id_: int) -> bool:
@@ -54,11 +77,14 @@ class PackedNames(Sequence[str]):
     def __getitem__(self, index: slice) -> list[str]: ...
     def __getitem__(self, index: int | slice) -> str | list[str]:
         if isinstance(index, slice):
-            return [self._strings.get(at) for at in range(len(self))[index]]
+            return [*map(self._get, range(len(self))[index])]
         at = operator.index(index)
         if not -len(self) <= at < len(self):
             raise IndexError(f"there is no name {at} among {len(self)}")
-        return self._strings.get(at % len(self))
+        return self._get(at % len(self))
+
+    def _get(self, at: int) -> str:
+        return self._strings.get(at)
 
     def __iter__(self) -> Iterator[str]:
         for start in range(0, len(self), _BATCH):
@@ -98,5 +124,56 @@ class PackedNames(Sequence[str]):
         return f"[{', '.join([*map(repr, self[:_SHOWN]), *more])}]"
 
 
-def restore_names(text: Any, ends: Any) -> PackedNames:
-    return PackedNames(_native.Strings.from_parts(text, ends))
+class PackedSpellings(PackedNames):
+    """Operators' names, of which the flagged ones are `Spelling`s."""
+
+    __slots__ = ("_is_spelling",)
+
+    def __init__(self, strings: _native.Strings, is_spelling: NDArray[np.bool_]) -> None:
+        super().__init__(strings)
+        self._is_spelling = is_spelling
+
+    def _get(self, at: int) -> str:
+        return Spelling(self._strings.get(at)) if self._is_spelling[at] else self._strings.get(at)
+
+    def __iter__(self) -> Iterator[str]:
+        pairs = zip(super().__iter__(), self._is_spelling.data, strict=True)
+        return (Spelling(text) if is_spelling else text for text, is_spelling in pairs)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return restore_names, (*self._strings.parts(), self._is_spelling)
+
+
+def restore_names(text: Any, ends: Any, is_spelling: Any = None) -> PackedNames:
+    strings = _native.Strings.from_parts(text, ends)
+    return PackedNames(strings) if is_spelling is None else PackedSpellings(strings, is_spelling)
+
+
+def in_order(names: Names | None) -> Sequence[Any]:
+    """The names without their ids."""
+    return [*names.values()] if isinstance(names, Mapping) else names or ()
+
+
+def spelling_flags(names: Sequence[Any]) -> NDArray[np.bool_]:
+    """Whether each name is a `Spelling`."""
+    if isinstance(names, PackedSpellings):
+        return names._is_spelling
+    if isinstance(names, PackedNames):
+        return np.zeros(len(names), np.bool_)
+    return np.array([type(name) is Spelling for name in names], np.bool_)
+
+
+def possible_spellings(names: Sequence[Any]) -> NDArray[np.bool_]:
+    """Whether each name is a text that, in a file, would be a `Spelling`."""
+    if isinstance(names, PackedNames):
+        return names._strings.spellings()
+    return spelling_flags([*map(marked, names)])
+
+
+def with_spellings(names: Names, flags: NDArray[np.bool_]) -> Names:
+    """These names, of which the flagged ones, counted `in_order`, become `Spelling`s."""
+    if isinstance(names, PackedNames):
+        return PackedSpellings(names._strings, flags)
+    pairs = zip(in_order(names), flags.tolist(), strict=True)
+    new = tuple(Spelling(name) if flag else name for name, flag in pairs)
+    return dict(zip(names, new, strict=True)) if isinstance(names, Mapping) else new

@@ -5,7 +5,7 @@
 
 use crate::fault::Scanned;
 use crate::scanner::{Scanner, Span};
-use crate::{COMMUTATIVE_KEY, INFINITE_KEY, OPERATOR_KEY};
+use crate::{COMMUTATIVE_KEY, INFINITE_KEY, OPERATOR_KEY, STRING_KEY};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Field {
@@ -17,9 +17,10 @@ pub(crate) enum Field {
     Operator,
     Commutative,
     Infinite,
+    String,
 }
 
-const FIELDS: [(Field, &str); 8] = [
+const FIELDS: [(Field, &str); 9] = [
     (Field::Op, "op"),
     (Field::Eclass, "eclass"),
     (Field::Children, "children"),
@@ -28,6 +29,7 @@ const FIELDS: [(Field, &str); 8] = [
     (Field::Operator, OPERATOR_KEY),
     (Field::Commutative, COMMUTATIVE_KEY),
     (Field::Infinite, INFINITE_KEY),
+    (Field::String, STRING_KEY),
 ];
 
 impl Field {

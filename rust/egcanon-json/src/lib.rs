@@ -60,6 +60,7 @@ const UNKNOWN_OP: &str = "[...]";
 // Keys for what the format can't say. Other readers ignore them.
 const OPERATOR_KEY: &str = "egcanon_operator";
 const COMMUTATIVE_KEY: &str = "egcanon_commutative";
+const STRING_KEY: &str = "egcanon_string";
 const INFINITE_KEY: &str = "egcanon_infinite";
 
 /// Asks `stop` now and then, as `step` counts up.

@@ -1,6 +1,6 @@
 //! Which nodes have the same operator.
 
-use egcanon::{Error, Stop, memory};
+use egcanon::{Error, Stop, Value, memory};
 
 use crate::piece::Piece;
 use crate::table::{Interner, Table};
@@ -13,6 +13,8 @@ struct OperatorLabel {
     /// Set where the writer found that text and type don't identify the operator.
     number: u32,
     commutative: bool,
+    /// The text stands for itself, even if it reads as a number.
+    is_string: bool,
 }
 
 /// Every row's label. Few rows have more than a text, so the rest is kept for those alone.
@@ -20,14 +22,15 @@ struct OperatorLabel {
 pub(crate) struct OperatorLabels {
     texts: Interner,
     text_of_row: Vec<u32>,
-    extras: Vec<(usize, u32, bool)>,
+    extras: Vec<(usize, u32, bool, bool)>,
 }
 
 impl OperatorLabels {
     pub fn append(&mut self, piece: &Piece) -> Result<(), Error> {
         for (row, node) in (self.text_of_row.len()..).zip(&piece.nodes) {
-            if node.operator_number != NONE || node.commutative {
-                memory::push(&mut self.extras, (row, node.operator_number, node.commutative))?;
+            if node.operator_number != NONE || node.commutative || node.is_string {
+                let extra = (row, node.operator_number, node.commutative, node.is_string);
+                memory::push(&mut self.extras, extra)?;
             }
         }
         self.texts.intern_all(&piece.op_texts, &mut self.text_of_row)
@@ -37,8 +40,8 @@ impl OperatorLabels {
         let mut extras = self.extras.iter().copied().peekable();
         self.text_of_row.iter().enumerate().map(move |(row, &text)| {
             let extra = extras.next_if(|extra| extra.0 == row);
-            let (_, number, commutative) = extra.unwrap_or((row, NONE, false));
-            OperatorLabel { text, number, commutative }
+            let (_, number, commutative, is_string) = extra.unwrap_or((row, NONE, false, false));
+            OperatorLabel { text, number, commutative, is_string }
         })
     }
 }
@@ -48,20 +51,27 @@ pub(crate) struct Operators {
     pub of_row: Vec<u32>,
     pub commutative: Vec<u32>,
     pub names: Strings,
+    pub is_spelling: Vec<bool>,
 }
 
 impl Operators {
     fn with_capacity(rows: usize) -> Result<Self, Error> {
         let of_row = memory::with_capacity(rows)?;
-        Ok(Self { of_row, commutative: Vec::new(), names: Strings::default() })
+        Ok(Self {
+            of_row,
+            commutative: Vec::new(),
+            names: Strings::default(),
+            is_spelling: Vec::new(),
+        })
     }
 
-    fn add(&mut self, name: &str, commutative: bool) -> Result<u32, Error> {
+    fn add(&mut self, name: &str, commutative: bool, is_spelling: bool) -> Result<u32, Error> {
         let op = self.names.len() as u32;
         if commutative {
             memory::push(&mut self.commutative, op)?;
         }
         self.names.push(name)?;
+        memory::push(&mut self.is_spelling, is_spelling)?;
         Ok(op)
     }
 
@@ -95,7 +105,9 @@ impl Operators {
             };
             if op == new {
                 memory::push(&mut keys, key)?;
-                ops.add(texts.strings.get(label.text as usize), label.commutative)?;
+                let name = texts.strings.get(label.text as usize);
+                let is_spelling = !label.is_string && Value::from_spelling(name).is_some();
+                ops.add(name, label.commutative, is_spelling)?;
             }
             ops.of_row.push(op);
         }
@@ -105,7 +117,7 @@ impl Operators {
     /// The operators of `image`, numbered afresh, with one of its own for each `chosen` row.
     pub fn separated(
         image: &egcanon::Image,
-        names: &Strings,
+        (names, is_spelling): (&Strings, &[bool]),
         chosen: &[bool],
     ) -> Result<Self, Error> {
         let mut ops = Self::with_capacity(chosen.len())?;
@@ -114,7 +126,8 @@ impl Operators {
             let mut own = NONE;
             let op = if is_chosen { &mut own } else { &mut renumbered[old as usize] };
             if *op == NONE {
-                *op = ops.add(names.get(old as usize), image.is_commutative(old))?;
+                let name = names.get(old as usize);
+                *op = ops.add(name, image.is_commutative(old), is_spelling[old as usize])?;
             }
             ops.of_row.push(*op);
         }

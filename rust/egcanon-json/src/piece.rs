@@ -8,7 +8,7 @@ use crate::place::Place;
 use crate::references::References;
 use crate::scanner::Scanner;
 use crate::strings::{Quoted, Strings};
-use crate::{COMMUTATIVE_KEY, INFINITE_KEY, NONE, OPERATOR_KEY};
+use crate::{COMMUTATIVE_KEY, INFINITE_KEY, NONE, OPERATOR_KEY, STRING_KEY};
 
 pub(crate) const CLASS_ID: &str = "a class id (a string or an integer)";
 
@@ -35,13 +35,14 @@ pub(crate) struct Node {
     pub cost: f64,
     pub operator_number: u32,
     pub commutative: bool,
+    pub is_string: bool,
     pub subsumed: bool,
     infinite: bool,
 }
 
 /// Tracks which of an object's known keys have been seen. Bit 0 is the first key.
 #[derive(Default)]
-struct Seen(u8);
+struct Seen(u16);
 
 impl Seen {
     #[inline]
@@ -108,6 +109,7 @@ impl Piece {
             cost: 1.0,
             operator_number: NONE,
             commutative: false,
+            is_string: false,
             subsumed: false,
             infinite: false,
         };
@@ -159,6 +161,7 @@ impl Piece {
             Field::Subsumed => node.subsumed = scanner.boolean("subsumed")?,
             Field::Operator => node.operator_number = operator_number(scanner)?,
             Field::Commutative => node.commutative = scanner.boolean(COMMUTATIVE_KEY)?,
+            Field::String => node.is_string = scanner.boolean(STRING_KEY)?,
             Field::Infinite => node.infinite = scanner.boolean(INFINITE_KEY)?,
         }
         Ok(())

@@ -17,6 +17,9 @@ pub struct Document {
     pub image: Image,
     /// Each operator's text. Operators of different types may share one.
     pub op_names: Strings,
+    /// Whether each of those stands for what [`Value::from_spelling`](egcanon::Value::from_spelling)
+    /// makes of it, such as a number, and not for itself.
+    pub is_spelling: Vec<bool>,
     /// Each class's id in the file.
     pub class_names: Strings,
     /// Each row's id in the file.
@@ -40,6 +43,7 @@ impl Document {
     pub fn labels(&self) -> Labels<'_> {
         Labels {
             op_names: &self.op_names,
+            is_spelling: &self.is_spelling,
             class_names: &self.class_names,
             node_names: Some(&self.node_names),
             subsumed: &self.subsumed,
@@ -75,17 +79,21 @@ pub fn read(
         commutative: ops.commutative,
         roots,
     };
-    let (mut image, mut op_names) = (Image::new(columns, workers)?, ops.names);
+    let mut image = Image::new(columns, workers)?;
+    let (mut op_names, mut is_spelling) = (ops.names, ops.is_spelling);
     let collided = match collisions {
         Collisions::Ignore => None,
         _ => find_collisions(&image, workers, stop)?,
     };
     if let (Collisions::Separate, Some(collided)) = (collisions, &collided) {
-        (image, op_names) = separated(&image, &op_names, &collided.involved, workers)?;
+        let ops = Operators::separated(&image, (&op_names, &is_spelling), &collided.involved)?;
+        image = with_operators(&image, ops.of_row, ops.commutative, workers)?;
+        (op_names, is_spelling) = (ops.names, ops.is_spelling);
     }
     Ok(Document {
         image,
         op_names,
+        is_spelling,
         class_names: nodes.classes.names.strings,
         node_names: nodes.rows.names,
         subsumed: if nodes.rows.subsumed.contains(&true) {
@@ -101,23 +109,22 @@ pub fn read(
     })
 }
 
-fn separated(
+fn with_operators(
     image: &Image,
-    op_names: &Strings,
-    rows: &[bool],
+    ops: Vec<u32>,
+    commutative: Vec<u32>,
     workers: &Workers,
-) -> Result<(Image, Strings), Error> {
-    let ops = Operators::separated(image, op_names, rows)?;
+) -> Result<Image, Error> {
     let columns = Columns {
-        ops: ops.of_row,
+        ops,
         child_offsets: memory::copied(image.child_offsets())?,
         children: memory::copied(image.children())?,
         eclasses: Some(memory::copied(image.eclasses())?),
         costs: image.costs().map(memory::copied).transpose()?,
-        commutative: ops.commutative,
+        commutative,
         roots: memory::copied(image.roots())?,
     };
-    Ok((Image::new(columns, workers)?, ops.names))
+    Image::new(columns, workers)
 }
 
 fn resolve_roots(names: &Strings, classes: &Interner) -> Result<(Vec<u32>, Strings), Error> {

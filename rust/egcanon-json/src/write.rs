@@ -2,12 +2,12 @@
 
 use std::io::Write;
 
-use egcanon::{Error, Image, memory};
+use egcanon::{Error, Image, Value, memory};
 
 use crate::class_data::class_types;
 use crate::strings::{Quoted, push_json, push_raw};
 use crate::table::{Interner, Table};
-use crate::{COMMUTATIVE_KEY, INFINITE_KEY, NONE, OPERATOR_KEY, Strings, UNKNOWN_OP};
+use crate::{COMMUTATIVE_KEY, INFINITE_KEY, NONE, OPERATOR_KEY, STRING_KEY, Strings, UNKNOWN_OP};
 
 const CHUNK_BYTES: usize = 1 << 20;
 
@@ -19,6 +19,8 @@ const HUGE_COST: f64 = 1e308;
 pub struct Labels<'a> {
     /// By operator id.
     pub op_names: &'a Strings,
+    /// By operator id. A name that reads as a number but isn't marked here is written as a string.
+    pub is_spelling: &'a [bool],
     /// By class id. No two classes of the image may share one.
     pub class_names: &'a Strings,
     /// By row, all different. Left out, a class's rows are `CLASS.0`, `CLASS.1` and so on.
@@ -46,6 +48,7 @@ pub fn write(
         first_rows: first_rows(image, labels.class_names)?,
         rows_written: memory::zeroed(labels.class_names.len())?,
         needs_number: ambiguous_operators(image, labels)?,
+        needs_string_key: misread_strings(labels)?,
         out: Vec::new(),
         sink,
     };
@@ -55,6 +58,7 @@ pub fn write(
 fn check_coverage(image: &Image, labels: &Labels) -> Result<(), Error> {
     let covers = |names: &Strings, ids: &[u32]| ids.iter().all(|&id| (id as usize) < names.len());
     let fits = covers(labels.op_names, image.ops())
+        && labels.is_spelling.len() == labels.op_names.len()
         && covers(labels.class_names, image.eclasses())
         && labels.node_names.is_none_or(|names| names.len() == image.num_rows())
         && [0, image.num_rows()].contains(&labels.subsumed.len());
@@ -103,12 +107,21 @@ fn ambiguous_operators(image: &Image, labels: &Labels) -> Result<Vec<bool>, Erro
     Ok(ambiguous)
 }
 
+/// For each operator, whether it is a string that a reader would take for something else.
+fn misread_strings(labels: &Labels) -> Result<Vec<bool>, Error> {
+    let is_misread = |op: usize| {
+        !labels.is_spelling[op] && Value::from_spelling(labels.op_names.get(op)).is_some()
+    };
+    memory::collected((0..labels.op_names.len()).map(is_misread))
+}
+
 struct Writer<'a> {
     image: &'a Image,
     labels: &'a Labels<'a>,
     first_rows: Vec<u32>,
     rows_written: Vec<u32>,
     needs_number: Vec<bool>,
+    needs_string_key: Vec<bool>,
     out: Vec<u8>,
     sink: &'a mut dyn FnMut(&[u8]) -> Result<(), Error>,
 }
@@ -175,6 +188,9 @@ impl Writer<'_> {
         self.raw(if subsumed { ", \"subsumed\": true" } else { ", \"subsumed\": false" })?;
         if self.needs_number[op] {
             self.short(format_args!(", \"{OPERATOR_KEY}\": {op}"))?;
+        }
+        if self.needs_string_key[op] {
+            self.short(format_args!(", \"{STRING_KEY}\": true"))?;
         }
         if image.is_commutative(op as u32) {
             self.short(format_args!(", \"{COMMUTATIVE_KEY}\": true"))?;

@@ -55,6 +55,7 @@ impl Source for Chunks {
 pub struct JsonFile {
     image: Py<Image>,
     op_names: Py<Strings>,
+    is_spelling: Py<PyArray1<bool>>,
     class_names: Py<Strings>,
     node_names: Py<Strings>,
     subsumed: Py<PyArray1<bool>>,
@@ -84,6 +85,7 @@ pub fn read_json(chunks: &Bound<'_, PyAny>, collisions: &str) -> PyResult<JsonFi
     Ok(JsonFile {
         image: Py::new(py, Image(file.image))?,
         op_names: strings(file.op_names)?,
+        is_spelling: PyArray1::from_vec(py, file.is_spelling).unbind(),
         class_names: strings(file.class_names)?,
         node_names: strings(file.node_names)?,
         subsumed: PyArray1::from_vec(py, file.subsumed).unbind(),
@@ -99,6 +101,7 @@ pub fn read_json(chunks: &Bound<'_, PyAny>, collisions: &str) -> PyResult<JsonFi
 #[derive(FromPyObject)]
 pub struct JsonLabels<'py> {
     op_names: Bound<'py, Strings>,
+    is_spelling: PyReadonlyArray1<'py, bool>,
     class_names: Bound<'py, Strings>,
     node_names: Option<Bound<'py, Strings>>,
     subsumed: PyReadonlyArray1<'py, bool>,
@@ -113,6 +116,7 @@ pub fn write_json(image: &Image, labels: JsonLabels<'_>, write: &Bound<'_, PyAny
     let entry_of_class = memory::copied(labels.entry_of_class.as_slice()?).or_raise()?;
     let labels = Labels {
         op_names: &labels.op_names.get().list,
+        is_spelling: labels.is_spelling.as_slice()?,
         class_names: &labels.class_names.get().list,
         node_names: labels.node_names.as_ref().map(|names| &names.get().list),
         subsumed: labels.subsumed.as_slice()?,

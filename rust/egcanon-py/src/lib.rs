@@ -58,5 +58,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(transfer::downloaded_image, module)?)?;
     module.add_function(wrap_pyfunction!(transfer::usable_cores, module)?)?;
     module.add_function(wrap_pyfunction!(values::atom, module)?)?;
+    module.add_function(wrap_pyfunction!(values::spelled_value, module)?)?;
     Ok(())
 }

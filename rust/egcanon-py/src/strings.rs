@@ -2,7 +2,7 @@
 
 use std::sync::OnceLock;
 
-use egcanon::memory;
+use egcanon::{Value, memory};
 use egcanon_json::Index;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::exceptions::PyIndexError;
@@ -97,6 +97,13 @@ impl Strings {
 
     fn find(&self, string: &str) -> PyResult<Option<u32>> {
         Ok(self.index()?.find(&self.list, string))
+    }
+
+    /// Whether each, as an operator in a file, would stand for something other than itself.
+    fn spellings<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyArray1<bool>>> {
+        let is_spelling = |index| Value::from_spelling(self.list.get(index)).is_some();
+        let flags = memory::collected((0..self.list.len()).map(is_spelling)).or_raise()?;
+        Ok(PyArray1::from_vec(py, flags))
     }
 
     /// The place of the first string that repeats an earlier one.

@@ -76,6 +76,20 @@ fn operator_id_type(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
     OPERATOR_ID.import(py, "egcanon._support.ids", "OperatorId")
 }
 
+/// The text of a name that a file gave to a number or to a string in quotes.
+fn spelling<'a>(item: &'a Bound<'_, PyAny>) -> PyResult<Option<&'a str>> {
+    static SPELLING: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let is_spelling =
+        item.get_type().is(SPELLING.import(item.py(), "egcanon._labels.names", "Spelling")?);
+    is_spelling.then(|| item.cast::<PyString>()?.to_str()).transpose()
+}
+
+/// What an operator with this text in a file stands for, or None if that is the text itself.
+#[pyfunction]
+pub fn spelled_value<'py>(text: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyAny>> {
+    to_optional(text.py(), text.to_str().ok().and_then(Value::from_spelling).as_ref())
+}
+
 fn other_value(item: &Bound<'_, PyAny>, may_be_unhashable: bool) -> PyResult<Value> {
     static FRACTION: PyOnceLock<Py<PyType>> = PyOnceLock::new();
     static NUMBER: PyOnceLock<Py<PyType>> = PyOnceLock::new();
@@ -98,6 +112,8 @@ fn other_value(item: &Bound<'_, PyAny>, may_be_unhashable: bool) -> PyResult<Val
         let part = |name| item.getattr(name)?.extract::<BigInt>();
         let parts = (part(intern!(py, "numerator"))?, part(intern!(py, "denominator"))?);
         Ok(BigRational::new_raw(parts.0, parts.1).into())
+    } else if let Some(value) = spelling(item)?.and_then(Value::from_spelling) {
+        Ok(value)
     } else if kind.is(operator_id_type(py)?) {
         Ok(Value::Operator(OpId(item.getattr(intern!(py, "id"))?.extract()?)))
     } else {
@@ -161,10 +177,13 @@ pub fn result_of<'py>(
     }
 }
 
-/// An operator as terms print it.
+/// An operator as terms print it. A file's spelling is kept, since it reads back as the same value.
 #[pyfunction]
 pub fn atom(op: &Bound<'_, PyAny>) -> PyResult<String> {
-    Ok(to_value(op)?.to_string())
+    match spelling(op)?.filter(|text| !text.contains(egcanon::is_escaped)) {
+        Some(text) => Ok(text.into()),
+        None => Ok(to_value(op)?.to_string()),
+    }
 }
 
 impl fmt::Display for PyValue {

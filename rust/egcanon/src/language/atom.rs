@@ -33,6 +33,26 @@ pub(super) fn read(text: &str) -> Result<(Atom<'_>, usize), Fault> {
     })
 }
 
+impl Value {
+    /// What the text of an operator in a graph file stands for, unless that is the text itself:
+    /// a number, a bool, or the string between its quotes.
+    ///
+    /// ```
+    /// use egcanon::Value;
+    ///
+    /// assert_eq!(Value::from_spelling("2"), Some(Value::Int(2)));
+    /// assert_eq!(Value::from_spelling(r#""2""#), Some("2".into()));
+    /// assert_eq!(Value::from_spelling("Vec<i64, 2>"), None);
+    /// ```
+    pub fn from_spelling(text: &str) -> Option<Self> {
+        if !text.starts_with('"') {
+            return number(text).ok()?;
+        }
+        let (string, length) = quoted(text).ok()?;
+        (length == text.len()).then(|| (*string).into())
+    }
+}
+
 pub(super) fn ends_atom(c: char) -> bool {
     matches!(c, '(' | ')' | ';') || c.is_whitespace()
 }

@@ -20,5 +20,6 @@ pub use self::operation::{Operation, PythonOperator};
 pub use self::operators::Operators;
 pub use self::parse::SyntaxError;
 pub use self::pattern::{Pattern, PatternNode};
+pub use self::print::is_escaped;
 pub use self::term::Term;
 pub use self::value::{MAX_DIGITS, Object, Value};

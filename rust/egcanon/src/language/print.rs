@@ -53,7 +53,8 @@ fn is_one_word(text: &str) -> bool {
 }
 
 /// Characters that would move a terminal's cursor, end a line or reorder it.
-fn is_escaped(c: char) -> bool {
+#[doc(hidden)]
+pub fn is_escaped(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{feff}')
 }
 
