@@ -58,7 +58,7 @@ class _Translation:
 def saturate(source: RulesFile, threads: int) -> tuple[float, tuple[int, int]]:
     """The seconds of `(run N)` alone, and the rows and classes after it."""
     translate = _Translation()
-    rules = [f"(rewrite {translate(rule.lhs)} {translate(rule.rhs)})" for rule in source.texts]
+    rules = [f"(rewrite {translate(rule.lhs)} {translate(rule.rhs)})" for rule in source.rules]
     terms = [*map(translate, source.terms)]
     columns = {table: ["E"] * arity for (_, arity), table in translate.tables.items()}
     columns["Leaf"] = ["i64"]

@@ -45,8 +45,8 @@ def _workloads(*, tiny: bool = False) -> list[Path]:
 @functools.cache
 def _source(path: Path) -> RulesFile:
     source = read_rules(path)
-    if source.commutative or source.fold:
-        raise Skip(f"{path}: the peers are given neither `commutative` nor `fold`")
+    if source.commutative or source.fold or any(rule.when for rule in source.rules):
+        raise Skip(f"{path}: the peers are given no `commutative`, `fold` or `if`")
     return source
 
 

@@ -1,44 +1,43 @@
-//! Any text is a term that survives being written again, or gets an error with a place in it.
+//! Any text is a term that prints and reads back, or gets an error with a place in it. The same
+//! holds for any bytes as a rules file.
 
 #![no_main]
 
-use egcanon::syntax::{Atom, Token, parse};
+use egcanon::{Error, RulesFile, Term, Value};
 
-libfuzzer_sys::fuzz_target!(|text: &str| match parse(text) {
-    Ok(tokens) => {
-        let written = write(text, &tokens);
-        assert_eq!(meaning(&parse(&written).unwrap()), meaning(&tokens));
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let text = String::from_utf8_lossy(bytes);
+    match text.parse::<Term>() {
+        Ok(term) => check_term(&term),
+        Err(error) => check_place(&error, &text),
     }
-    Err(error) => {
-        let line = text.split('\n').nth(error.line - 1).unwrap();
-        assert!((1..=line.chars().count() + 1).contains(&error.column));
+    // serde_json must agree on what a quoted atom means.
+    if let Ok(string) = serde_json::from_str::<String>(&text) {
+        assert_eq!(Value::from_spelling(text.trim()), Some(string.into()));
+    }
+    match RulesFile::read(bytes) {
+        Ok(file) => {
+            let sides = file.rules.iter().flat_map(|rule| [&rule.lhs, &rule.rhs]);
+            sides.chain(&file.terms).for_each(check_term);
+        }
+        Err(error) => check_place(&error, &text.replace("\r\n", "\n").replace('\r', "\n")),
     }
 });
 
-/// The term with every symbol quoted by serde_json, which must also agree on what was quoted.
-fn write(source: &str, tokens: &[Token]) -> String {
-    let mut terms: Vec<String> = Vec::new();
-    for token in tokens {
-        assert!(source[token.offset..].starts_with(token.text));
-        let atom = match &token.atom {
-            Atom::Var(name) => format!("?{name}"),
-            Atom::Int(value) => value.to_string(),
-            Atom::BigInt(digits) => digits.to_string(),
-            Atom::Float(value) => format!("{value:e}"),
-            Atom::Symbol(string) => {
-                if let Ok(decoded) = serde_json::from_str::<String>(token.text) {
-                    assert_eq!(&decoded, string);
-                }
-                serde_json::to_string(string).unwrap()
-            }
-        };
-        let children = terms.split_off(terms.len() - token.arity as usize);
-        terms.push(format!("({atom} {})", children.join(" ")));
+fn check_term(term: &Term) {
+    assert_eq!(term.to_string().parse().as_ref(), Ok(term));
+    for value in &term.operators {
+        let printed = value.to_string();
+        if printed.starts_with('"') {
+            assert_eq!(serde_json::from_str::<String>(&printed).ok().as_deref(), value.as_text());
+        }
     }
-    assert_eq!(terms.len(), 1);
-    terms.remove(0)
 }
 
-fn meaning<'a>(tokens: &[Token<'a>]) -> Vec<(Atom<'a>, u32)> {
-    tokens.iter().map(|token| (token.atom.clone(), token.arity)).collect()
+fn check_place(error: &Error, text: &str) {
+    let message = error.to_string();
+    let mut numbers = message.split([' ', ',', ':']).filter_map(|word| word.parse::<usize>().ok());
+    let (line, column) = (numbers.next().unwrap(), numbers.next().unwrap());
+    let line = text.split('\n').nth(line - 1).unwrap();
+    assert!((1..=line.len() + 1).contains(&column));
 }

@@ -17,6 +17,7 @@ __all__ = [
     "Reach",
     "Reduced",
     "Rule",
+    "RulesItems",
     "Session",
     "Strings",
     "Var",
@@ -33,7 +34,6 @@ __all__ = [
     "kernel_source",
     "parse",
     "read_json",
-    "scan_term",
     "union_pairs",
     "usable_cores",
     "wide_rows",
@@ -288,6 +288,22 @@ class Strings:
     def first_repeat(self) -> int | None: ...
 
 @final
+class RulesItems:
+    def __new__(cls, contents: bytes) -> Self: ...
+    @property
+    def rules(self) -> list[tuple[str, str, str, str | None, tuple[int, int]]]: ...
+    @property
+    def terms(self) -> list[str]: ...
+    @property
+    def iterations(self) -> int | None: ...
+    @property
+    def commutative(self) -> list[str]: ...
+    @property
+    def folds(self) -> list[str]: ...
+    @property
+    def costs(self) -> list[tuple[str, float]]: ...
+
+@final
 class JsonFile:
     @property
     def image(self) -> Image: ...
@@ -316,4 +332,3 @@ def explain_classes(image: Image, unions: Any, a: int, b: int) -> dict[str, Any]
 def read_json(chunks: Iterable[bytes], collisions: str) -> JsonFile: ...
 def write_json(image: Image, labels: Any, write: Callable[[bytes], object]) -> None: ...
 def colliding_rows(image: Image) -> NDArray[np.bool_] | None: ...
-def scan_term(line: str) -> tuple[int, list[tuple[int, str]]]: ...

@@ -1,20 +1,21 @@
 import random
 import re
-from fractions import Fraction
 
 import pytest
 
 from egcanon import InputError, parse
-from egcanon._egraph.exact_folding import FOLDS
 from egcanon._egraph.rules_file import read_rules
+from egcanon._labels.names import value_of
 
 CLEAN = """\
 # Größe
 commutative + "my op"
-fold + /
+fold + / min
+cost * 1/2
 rule zéro: (+ ?α 0) => ?α
 rule logic::implies: (=> ?a ?b) <=> (or (not ?a) ?b)
-term (+ "a # b" 0)
+(/ ?a ?a) ==> 1 if (!= ?a 0)
+term (+ "a # b;" 0)
 term x
 iterations 7
 """  # noqa: RUF001
@@ -25,10 +26,9 @@ def read(tmp_path):
     def read(text):
         (tmp_path / "my.rules").write_bytes(text.encode() if isinstance(text, str) else text)
         found = read_rules(tmp_path / "my.rules")
-        assert [rule.name for rule in found.rules] == [text.name for text in found.texts]
-        texts = [tuple(" ".join(part.split()) for part in rule) for rule in found.texts]
-        terms = [*map(parse, found.terms)]
-        return texts, terms, found.max_iterations, found.commutative, found.fold
+        rules = [(rule.name, rule.lhs, rule.rhs, rule.when) for rule in found.rules]
+        terms, commutative = [*map(parse, found.terms)], [*map(value_of, found.commutative)]
+        return rules, terms, found.max_iterations, commutative, found.fold, found.costs
 
     return read
 
@@ -37,10 +37,17 @@ def test_every_item(read):
     rules, *rest = read(CLEAN)
     assert rules[0][0] == "zéro"
     assert rules[1:] == [
-        ("logic::implies", "(=> ?a ?b)", "(or (not ?a) ?b)"),
-        ("logic::implies-rev", "(or (not ?a) ?b)", "(=> ?a ?b)"),
+        ("logic::implies", "(=> ?a ?b)", "(or (not ?a) ?b)", None),
+        ("logic::implies-rev", "(or (not ?a) ?b)", "(=> ?a ?b)", None),
+        ("(/ ?a ?a) => 1 if (!= ?a 0)", "(/ ?a ?a)", "1", "(!= ?a 0)"),
     ]
-    assert rest == [[("+", "a # b", 0), "x"], 7, ["+", "my op"], ["+", "/"]]
+    assert rest == [[("+", "a # b;", 0), "x"], 7, ["+", "my op"], ["+", "/", "min"], {"*": 0.5}]
+
+
+def test_a_list_may_repeat_a_rule_and_use_any_name(read):
+    rules, terms, *_ = read("a <=> b\nb => a\nif => (f # #t)\nterm #\n")
+    assert [name for name, *_ in rules] == ["a => b", "b => a", "if => (f # #t)"]
+    assert terms == ["#"]
 
 
 @pytest.mark.parametrize(
@@ -51,6 +58,10 @@ def test_every_item(read):
         CLEAN.replace("\n", "\r"),
         CLEAN.replace("\n", " \t\n\n \n\t"),
         CLEAN.replace("\n", "  # why (not\n"),
+        CLEAN.replace("\n", "; but not - (or\n"),
+        CLEAN.replace(" ?", " ; why (not\n  ?").replace(" (", "  # a, b\n\n  ("),
+        CLEAN.replace(" => ", "\n  => ").replace(" if ", "\nif "),
+        CLEAN.replace("\nterm", "\n\ufeffterm"),
         CLEAN.rstrip(),
         re.sub(r'"[^"]*"| ', lambda found: found[0].replace(" ", "\t", found[0] == " "), CLEAN),
         CLEAN.replace(": (", " :(").replace(") => ", ")=>").replace("term (", "term("),
@@ -69,9 +80,26 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, variant):
         ("rules r: a => b", 1, "expected rule, term, .* not `rules`"),
         ("\x1b[2J", 1, r"not `\\x1b\[2J`"),
         ("rule (f ?a) => ?a", 6, "expected a name and a colon"),
-        ("rule é: (f ?a => ?a", 9, r"this `\(` is never closed on its line"),
+        ("rule é: (f ?a => ?a", 9, r"this `\(` is never closed"),
+        ("term (f x\nterm (g x))", 6, r"this `\(` is never closed"),
+        ("(f ?a => ?a\n(g ?a)) => ?a", 1, r"this `\(` is never closed"),
+        ('term (f "x)\nterm (g x")', 9, "never closed on its line"),
+        ("term (f #why\n x)", 9, "start a comment with `;`"),
+        ("(f x)", 6, "`term` before a term"),
+        ('rule r: "(+ ?a 0)" => ?a', 9, "the quotes make this whole pattern one name"),
+        ('rule r: (f ?a) => (g "?a")', 9, r"\?a"),
+        ("(f ?a) => ?a if (!= a 0)", 17, "`a` means nothing after `if`"),
+        ("(f ?a) => ?a if (prime ?a)", 17, "`prime` means nothing after `if`"),
+        ("(f ?a) => ?a if (< ?b 0)", 20, r"`\?b` isn't on the left side"),
+        ("(f ?a) => ?a if (< ?a)", 1, "<"),
+        ("term (f 1e-400)", 9, "too small for a float"),
+        ("cost * -1", 8, "a cost of 0 or more"),
+        ("cost * nan", 8, "a cost of 0 or more"),
+        ("commutative +,*", 13, "only spaces between them"),
+        ("commutative [+ *]", 13, "only spaces between them"),
+        ("commutative + // not -", 15, "a comment starts with `;`"),
         ("rule é: (f é) -> é", 15, "expected `=>` or `<=>`, not `->`"),
-        ("rule r: (f ?a) =>", 18, "expected a term"),
+        ("rule r: (f ?a) =>\nterm x", 18, "expected a term"),
         ("rule r: (f ?a) => (é ?b)", 22, r"`\?b` isn't on the left side"),
         ("rule r: (f ?a ?b) <=> ?a", 15, r"`\?b` isn't on the right side"),
         ("rule r: a => b c", 16, "expected the end of the line, not `c`"),
@@ -79,12 +107,12 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(read, variant):
         ("rule r: " + "(f " * 5000 + "x" + ")" * 5000 + " => x", 9, "1,?000"),
         ("term (f ?a)", 9, "is a variable"),
         ("term (f x))", 11, r"not `\)`"),
-        ("term " + "9" * 5000 + " x", 5007, "not `x`"),
+        ("term " + "9" * 5000, 6, "4300 digits"),
         ("iterations 1,000", 12, "expected a whole number"),
         ("iterations 4", 12, "an earlier line says `iterations 3`"),
         ("commutative", 12, "expected an operator"),
         ("commutative +, *", 13, "only spaces between them"),
-        ("fold + max", 8, r"expected one of \+ - \* /, not `max`"),
+        ("fold + sin", 8, r"expected one of \+ - \* / .* abs, not `sin`"),
         (b"term caf\xe9", 9, "save the file as UTF-8"),
         ("term x".encode("utf-16"), 1, "save the file as UTF-8"),
     ],
@@ -97,7 +125,7 @@ def test_an_error_has_its_line_column_and_cause(read, line, column, cause):
 
 
 def test_a_damaged_file_reads_or_gets_a_place(read):
-    pieces = [*'()"\\?:#\n\r\t \0é\u2028\x85²', "=>", "<=>", "rule ", "\\ud800", "1e999", "-"]
+    pieces = [*'()"\\?:#;\n\r\t \0é\u2028\x85²', "=>", "<=>", "rule ", "\\ud800", "1e999", "-"]
     rng, refused = random.Random(0), 0
     for _ in range(600):
         data = bytearray(CLEAN.encode())
@@ -113,26 +141,3 @@ def test_a_damaged_file_reads_or_gets_a_place(read):
             assert 1 <= column <= len(text) + 1
             assert str(error).isprintable()
     assert 200 < refused < 550
-
-
-@pytest.mark.parametrize(
-    ("op", "operands", "value"),
-    [
-        ("/", (6, 3), 2),
-        ("/", (7, -2), Fraction(-7, 2)),
-        ("*", (Fraction(1, 3), 3), 1),
-        ("+", (2**63, 2**63, 1), 2**64 + 1),
-        ("+", (0.5, 2), 2.5),
-        ("+", (0.1, 0.2), None),
-        ("+", (2.0**53, 1), None),
-        ("+", (float("inf"), 1), None),
-        ("-", (3,), -3),
-        ("-", (0.0,), 0.0),
-        ("-", (3, 2, 1), None),
-        ("/", (2,), None),
-        ("*", (2**4000, 2**4000), None),
-    ],
-    ids=lambda _: "",
-)
-def test_folding_never_rounds(op, operands, value):
-    assert repr(FOLDS[op](*operands)) == repr(value)

@@ -1,8 +1,9 @@
 """Apply a file's rewrite rules, and print the cheapest terms.
 
 Prints the iterations, the rules that cost most, why the run stopped, and the cheapest form of each
-term, with shared subterms named $1, $2 and so on. A rules file has one item a line:
-`rule NAME: LHS => RHS` (or <=>), `term TERM`, `iterations N`, `commutative OP...`, `fold OP...`.
+term, with shared subterms named $1, $2 and so on. Each item of a rules file starts a line:
+`rule NAME: LHS => RHS` (or <=>, or just `LHS => RHS`, each with an optional `if EXPRESSION`),
+`term TERM`, `iterations N`, `commutative OP...`, `fold OP...`, `cost OP NUMBER`.
 """
 
 from __future__ import annotations
@@ -13,7 +14,7 @@ from typing import Any
 
 from .._egraph.graph import EGraph
 from .._egraph.report import Iteration, Saturation
-from .._egraph.rules_file import RulesFile, read_rules
+from .._egraph.rules_file import DEFAULT_ITERATIONS, RulesFile, read_rules
 from .._extract import Extraction
 from .._files import pictures
 from .._image.image import Image
@@ -29,6 +30,14 @@ _MAX_ROWS = 1_000_000
 def configure(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("file", metavar="FILE.rules", help="the rules and terms; - is standard input")
+    add(
+        "--term",
+        action="append",
+        default=[],
+        dest="terms",
+        metavar="TERM",
+        help="add this term after the file's, and extract it too; may repeat",
+    )
     add("--graph", metavar="FILE", help="start from this e-graph, and extract its roots too")
     add("-o", "--output", metavar="OUT", help="write the e-graph as .json, .json.gz, .npz or .dot")
     add(
@@ -36,7 +45,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         type=options.or_none(options.count),
         default=argparse.SUPPRESS,
         metavar="N",
-        help=f"or none (default: the file's `iterations`, else {RulesFile.max_iterations})",
+        help=f"or none (default: the file's `iterations`, else {DEFAULT_ITERATIONS})",
     )
     add(
         "--max-rows",
@@ -74,6 +83,7 @@ def execute(args: argparse.Namespace) -> int:
     _check(args)
     with Progress(f"reading {args.file}") as progress:
         program = read_rules(args.file)
+        program.terms += args.terms
         start = _start(program, args, progress)
         try:
             graph, roots = program.load(start, explain=bool(args.explain))
@@ -91,7 +101,9 @@ def execute(args: argparse.Namespace) -> int:
         progress.status = f"extracting from {counted(graph.num_rows, 'row')}"
         found = None
         if roots:
-            found = graph.extract(roots, method=args.method, time_limit=args.time_limit)
+            found = graph.extract(
+                roots, costs=program.costs or None, method=args.method, time_limit=args.time_limit
+            )
     text = "" if found is None else found.term()
     if args.json:
         after = {"rows_after": graph.num_rows, "classes_after": graph.num_classes}
@@ -113,11 +125,12 @@ def _check(args: argparse.Namespace) -> None:
         raise errors.UsageError("standard input can be read only once")
     if args.output is not None:
         options.check_graph_output(args.output)
-    for term in args.explain or ():
-        try:
-            EGraph().lookup(term)  # It refuses bad text, and variables.
-        except InputError as error:
-            raise errors.UsageError(f"--explain: {error}") from None
+    for flag, terms in (("--term", args.terms), ("--explain", args.explain or ())):
+        for term in terms:
+            try:
+                EGraph().lookup(term)  # It refuses bad text, and variables.
+            except InputError as error:
+                raise errors.UsageError(f"{flag}: {error}") from None
     if args.plot is not None:
         pictures.check(args.plot)
     options.check_outputs([args.output, args.plot], [args.file])
@@ -130,7 +143,9 @@ def _start(program: RulesFile, args: argparse.Namespace, progress: Progress) -> 
         return read(args.graph, collisions=args.collisions)
     program.terms = program.terms or args.explain
     if not program.terms:
-        raise InputError(f"{args.file}: nothing to rewrite: add a `term` line, or use --graph")
+        raise InputError(
+            f"{args.file}: nothing to rewrite: add a `term` line, or use --term or --graph"
+        )
     return None
 
 

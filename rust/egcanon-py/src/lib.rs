@@ -14,10 +14,10 @@ mod kernels;
 mod large_copy;
 mod outcome;
 mod reach;
+mod rules_file;
 mod session;
 mod signals;
 mod strings;
-mod syntax;
 mod transfer;
 mod values;
 mod views;
@@ -40,6 +40,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<strings::Strings>()?;
     module.add_class::<outcome::Outcome>()?;
     module.add_class::<reach::Reach>()?;
+    module.add_class::<rules_file::RulesItems>()?;
     module.add_class::<session::Session>()?;
     module.add_class::<transfer::Download>()?;
     module.add_function(wrap_pyfunction!(columns::id_column, module)?)?;
@@ -53,7 +54,6 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(json::write_json, module)?)?;
     module.add_function(wrap_pyfunction!(kernels::kernel_source, module)?)?;
     module.add_function(wrap_pyfunction!(session::canonicalize, module)?)?;
-    module.add_function(wrap_pyfunction!(syntax::scan_term, module)?)?;
     module.add_function(wrap_pyfunction!(transfer::copy_bytes, module)?)?;
     module.add_function(wrap_pyfunction!(transfer::downloaded_image, module)?)?;
     module.add_function(wrap_pyfunction!(transfer::usable_cores, module)?)?;

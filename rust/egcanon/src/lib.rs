@@ -51,8 +51,8 @@ pub use error::{Error, Result, Stop};
 pub use ids::{ClassId, OpId, TableId};
 pub use image::{Columns, Image, MAX_CHILD_SLOTS, MAX_ID, MAX_ROWS};
 pub use language::{
-    BigInt, BigRational, Cached, Function, MAX_DIGITS, NoValue, Object, Operation, Operators,
-    Pattern, PatternNode, PythonOperator, SyntaxError, Term, Value,
+    BigInt, BigRational, Cached, FileRule, Function, MAX_DIGITS, NoValue, Object, Operation,
+    Operators, Pattern, PatternNode, PythonOperator, RulesFile, SyntaxError, Term, Value,
 };
 pub use support::hash::signature;
 pub use support::workers::Workers;

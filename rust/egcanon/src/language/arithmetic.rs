@@ -164,7 +164,7 @@ fn to_big_int(value: &Value) -> Option<BigInt> {
     }
 }
 
-fn to_float(value: &Value) -> Computed<f64> {
+pub(super) fn to_float(value: &Value) -> Computed<f64> {
     let rounded = match value {
         Float(value) => return Ok(*value),
         Int(value) => return Ok(*value as f64),

@@ -60,7 +60,13 @@ pub(super) fn ends_atom(c: char) -> bool {
 /// The start of `text`, fit to stand in a message.
 pub(super) fn abridged(text: &str) -> String {
     const LONGEST: usize = 40;
-    let visible = |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+    let visible = |c: char| {
+        if c != '\\' && c.escape_debug().len() > 2 || c.is_control() {
+            c.escape_default().to_string()
+        } else {
+            c.into()
+        }
+    };
     let mut shown: String = text.chars().take(LONGEST).map(visible).collect();
     shown.extend(text.chars().nth(LONGEST).map(|_| '…'));
     shown

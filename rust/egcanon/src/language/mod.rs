@@ -8,7 +8,10 @@ mod operators;
 mod parse;
 mod pattern;
 mod print;
+mod rules_file;
 mod term;
+#[cfg(test)]
+mod tests;
 mod value;
 
 pub use num_bigint::BigInt;
@@ -21,5 +24,6 @@ pub use self::operators::Operators;
 pub use self::parse::SyntaxError;
 pub use self::pattern::{Pattern, PatternNode};
 pub use self::print::is_escaped;
+pub use self::rules_file::{FileRule, RulesFile};
 pub use self::term::Term;
 pub use self::value::{MAX_DIGITS, Object, Value};

@@ -46,13 +46,14 @@ impl From<SyntaxError> for Error {
 }
 
 const UNOPENED: &str = "this `)` closes nothing";
+const HASH_IN_LINES: &str = "in a term of several lines, start a comment with `;` or `# `, and write a name with `#` in quotes";
 const UNCLOSED: &str = "this `(` is never closed";
 
 impl FromStr for Term {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let Parsed { term, end, .. } = parse_from(text, 0)?;
+        let Parsed { term, end, .. } = parse_from(text, 0, Context::Anywhere)?;
         let rest = skip_blanks(text, end);
         match text.as_bytes().get(rest) {
             None => Ok(term),
@@ -64,11 +65,28 @@ impl FromStr for Term {
 
 /// A term in a longer text. Places are in bytes.
 #[derive(Default)]
-pub(crate) struct Parsed {
+pub(super) struct Parsed {
     pub term: Term,
     /// Where each variable first stands.
     pub variable_places: Vec<usize>,
     pub end: usize,
+}
+
+impl Parsed {
+    /// With its places in a text that starts `offset` bytes earlier.
+    pub fn moved_by(mut self, offset: usize) -> Self {
+        self.variable_places.iter_mut().chain([&mut self.end]).for_each(|place| *place += offset);
+        self
+    }
+}
+
+/// Where a term is written.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Context {
+    Anywhere,
+    /// Over several lines of a rules file, where `#` starts a comment, and where a missing `)` or
+    /// quote must not swallow the items that follow.
+    LinesOfRules,
 }
 
 /// An operator whose `)` is still to come.
@@ -80,10 +98,15 @@ struct Open<'a> {
 }
 
 /// Reads the first term at or after `start`.
-pub(crate) fn parse_from(text: &str, start: usize) -> Result<Parsed, Error> {
+pub(super) fn parse_from(text: &str, start: usize, context: Context) -> Result<Parsed, Error> {
     let fail = |at, cause: &'static str| Err(SyntaxError::at(text, at, cause).into());
-    let read_atom = |at: usize| {
-        atom::read(&text[at..]).map_err(|(within, cause)| SyntaxError::at(text, at + within, cause))
+    let read_atom = |at: usize| match atom::read(&text[at..]) {
+        Ok((_, length))
+            if context == Context::LinesOfRules && text[at..at + length].contains('\n') =>
+        {
+            Err(SyntaxError::at(text, at, "this quote is never closed on its line"))
+        }
+        read => read.map_err(|(within, cause)| SyntaxError::at(text, at + within, cause)),
     };
     let mut parsed = Parsed::default();
     let mut variables = HashMap::new();
@@ -91,6 +114,20 @@ pub(crate) fn parse_from(text: &str, start: usize) -> Result<Parsed, Error> {
     let mut at = start;
     loop {
         at = skip_blanks(text, at);
+        if let (Context::LinesOfRules, Some(operator)) = (context, open.last()) {
+            match text[at..].split(atom::ends_atom).next().unwrap_or_default() {
+                word if word.starts_with('#') && word.trim_start_matches('#').is_empty() => {
+                    at += text[at..].find('\n').unwrap_or(text.len() - at);
+                    continue;
+                }
+                word if word.starts_with('#') => return fail(at, HASH_IN_LINES),
+                "=>" | "==>" | "<=>" | "<==>" => return fail(operator.parenthesis, UNCLOSED),
+                "rule" | "term" if text[..at].ends_with('\n') => {
+                    return fail(operator.parenthesis, UNCLOSED);
+                }
+                _ => {}
+            }
+        }
         let (atom, place, first_child) = match text.as_bytes().get(at) {
             None => match open.last() {
                 Some(operator) => return fail(operator.parenthesis, UNCLOSED),
@@ -164,7 +201,7 @@ pub(super) fn looks_like_pattern(text: &str) -> bool {
 
 /// The first place from `at` on that is neither a space nor in a comment.
 #[inline]
-pub(crate) fn skip_blanks(text: &str, at: usize) -> usize {
+fn skip_blanks(text: &str, at: usize) -> usize {
     let mut rest = text[at..].trim_start();
     while rest.starts_with(';') {
         rest = rest.trim_start_matches(|c| c != '\n' && c != '\r').trim_start();
