@@ -127,3 +127,29 @@ def test_bench_takes_a_rules_file(run):
 def test_the_demo_ends_with_a_rewrite(capsys):
     assert main(["demo"]) == 0
     assert capsys.readouterr().out.endswith("  (<< x 3)\n")
+
+
+def test_a_bare_list_runs_on_terms_from_the_command_line(run):
+    rules = "(& ?a ?a) ==> ?a\n(| ?a\n   ?a) ==> ?a ; over two lines\n"
+    found = run(rules, "--term", "(& (| x x) x)", "--term", "(| y y)", "--json")
+    assert found["terms"] == ["x", "y"]
+    assert "--term: " in run(rules, "--term", "(& x", code=2)
+
+
+def test_conditions_costs_and_folds(run):
+    rules = """\
+fold - < **
+cost * 5
+rule cancel: (/ ?a ?a) => 1 if (!= ?a 0)
+rule double: (* ?a 2) => (+ ?a (id ?a))
+rule pick: (if True ?a ?b) => ?a
+term (/ (- 3 1) 2)
+term (/ 0 0)
+term (* x 2)
+term (if (< 1/3 0.5) (** 2 -1) no)
+"""
+    assert run(rules, "--json")["terms"] == ["1", "(/ 0 0)", "(+ x (id x))", "1/2"]
+
+
+def test_two_numbers_may_not_meet_even_without_fold(run):
+    assert "0 and 1 equal" in run("(f ?a) => 0\n(f ?a) => 1\nterm (f x)\n", code=1)

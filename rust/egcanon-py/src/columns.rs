@@ -13,7 +13,9 @@ use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyFloat, PyInt, PyList, PyString, PyTuple};
 
 use crate::errors::{InputError, OrRaise};
-use crate::transfer;
+
+/// The kinds of DLPack device whose memory the host can read: CPU, CUDA pinned and ROCm pinned.
+const HOST_DEVICES: [i32; 3] = [1, 3, 11];
 
 /// A column's name, the values in each of its rows (0 for a lone value), and the range of a value.
 #[derive(Clone, Copy)]
@@ -211,7 +213,7 @@ fn as_array<'py>(
     if let Ok(array) = source.cast_exact::<PyUntypedArray>() {
         return Ok(Some(array.clone()));
     }
-    let source = &transfer::on_host(source)?;
+    let source = &on_host(source)?;
     if !source.hasattr(intern!(py, "__array__"))? {
         return Ok(None);
     }
@@ -293,4 +295,23 @@ pub fn id_column<'py>(
     source: &Bound<'py, PyAny>,
 ) -> PyResult<Bound<'py, PyArray1<u32>>> {
     Ok(PyArray1::from_vec(source.py(), ids(name, source)?))
+}
+
+/// A host copy of an array that lies on a device, or else `source` itself.
+fn on_host<'py>(source: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    let py = source.py();
+    let device = source.call_method0(intern!(py, "__dlpack_device__"));
+    let device = device.and_then(|device| device.extract::<(i32, Bound<'_, PyAny>)>());
+    if !device.is_ok_and(|(kind, _)| !HOST_DEVICES.contains(&kind)) {
+        return Ok(source.clone());
+    }
+    // PyTorch and CuPy refuse `__array__`, and NumPy's `device=` is as new as version 2.1.
+    for method in ["cpu", "get", "__array__"] {
+        if source.hasattr(method)? {
+            return source.call_method0(method);
+        }
+    }
+    let options = PyDict::new(py);
+    options.set_item("device", "cpu")?;
+    py.import("numpy")?.call_method("from_dlpack", (source,), Some(&options))
 }

@@ -7,40 +7,16 @@ use bytemuck::Pod;
 use egcanon::{Columns, Workers, memory};
 use numpy::{PyArray1, PyReadonlyArray1, PyReadwriteArray1};
 use pyo3::exceptions::PyValueError;
-use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
 
 use crate::errors::OrRaise;
 use crate::image::Image;
 use crate::large_copy;
 
-/// The kinds of DLPack device whose memory the host can read: CPU, CUDA pinned and ROCm pinned.
-const HOST_DEVICES: [i32; 3] = [1, 3, 11];
-
 /// The cores that this thread may use now, by its affinity and its cgroup's quota.
 #[pyfunction]
 pub fn usable_cores() -> usize {
     std::thread::available_parallelism().map_or(1, NonZero::get)
-}
-
-/// A host copy of an array that lies on a device, or else `source` itself.
-pub fn on_host<'py>(source: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-    let py = source.py();
-    let device = source.call_method0(intern!(py, "__dlpack_device__"));
-    let device = device.and_then(|device| device.extract::<(i32, Bound<'_, PyAny>)>());
-    if !device.is_ok_and(|(kind, _)| !HOST_DEVICES.contains(&kind)) {
-        return Ok(source.clone());
-    }
-    // PyTorch and CuPy refuse `__array__`, and NumPy's `device=` is as new as version 2.1.
-    for method in ["cpu", "get", "__array__"] {
-        if source.hasattr(method)? {
-            return source.call_method0(method);
-        }
-    }
-    let options = PyDict::new(py);
-    options.set_item("device", "cpu")?;
-    py.import("numpy")?.call_method("from_dlpack", (source,), Some(&options))
 }
 
 /// Copies between arrays of one length, on several threads.

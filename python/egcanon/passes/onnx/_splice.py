@@ -16,7 +16,7 @@ from ._rows import Rows
 
 
 def splice_of(plan: Plan, lowered: Lowered, rows: Rows) -> Splice:
-    """Making it changes nothing."""
+    """The edits that carry out `plan`. The model stays as it is until they are applied."""
     graph, name = lowered.graph, rows.model.name
 
     def read(value: Value) -> NDArray[Any]:

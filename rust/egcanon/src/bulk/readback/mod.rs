@@ -5,7 +5,7 @@ mod signatures;
 
 use std::ops::Range;
 
-use self::rows::Source;
+use self::signatures::Source;
 use crate::congruence::Tally;
 use crate::ids::{ClassId, DenseId, Id, Row};
 use crate::image::dense::Dense;

@@ -4,24 +4,16 @@ use std::ops::Range;
 
 use bytemuck::cast_slice_mut;
 
-use super::signatures::sort_and_sign;
+use super::signatures::{Source, sort_and_sign};
 use super::{cut, measure_pieces};
-use crate::ids::{ClassId, DenseId, Id, Row};
-use crate::image::dense::Dense;
+use crate::ids::{DenseId, Id, Row};
 use crate::support::word::Word;
 use crate::support::workers::pieces;
 use crate::tuning::READBACK_ROWS;
-use crate::{Columns, Image, Result, Workers};
+use crate::{Columns, Result, Workers};
 
 /// Marks the entries of the row map that still hold a dropped row's first equal in the input.
 const DROPPED: u32 = 1 << 31;
-
-pub(super) struct Source<'a> {
-    pub image: &'a Image,
-    pub dense: Dense<'a>,
-    /// By dense id.
-    pub representative: &'a [ClassId],
-}
 
 /// Some consecutive rows of the result. `ends` has where each one's children end.
 struct Output<'a> {

@@ -2,12 +2,20 @@
 
 use std::hint::select_unpredictable;
 
-use super::rows::Source;
+use crate::image::dense::Dense;
 use crate::ids::{ClassId, Id};
 use crate::support::hash::signature;
 use crate::support::workers::pieces;
 use crate::tuning::READBACK_ROWS;
 use crate::{Image, Result, memory};
+
+/// The input's rows, and the representative that each of their classes ended with.
+pub(super) struct Source<'a> {
+    pub image: &'a Image,
+    pub dense: Dense<'a>,
+    /// By dense id.
+    pub representative: &'a [ClassId],
+}
 
 impl Source<'_> {
     /// Signs the input's rows from `start` on.

@@ -156,9 +156,12 @@ impl Sweep<'_> {
         }
     }
 
-    /// Merges `row` with its equals in the index until it is dropped, and says so, or inserts it.
+    /// Merges `row` with its equals in the index, and inserts it unless it is dropped. Returns
+    /// whether it was dropped.
     ///
-    /// A row that is kept must meet them all: a misplaced one that it drops won't be repaired.
+    /// If `row` survives a merge, the search goes on. The row that it dropped may have been filed
+    /// under an outdated key, and so never have met the other equals here. The repair skips dropped
+    /// rows, so nothing else would merge those.
     #[inline(never)]
     fn look_up<const SHARED: bool>(&self, row: Row, place: Place, progress: &mut Progress) -> bool {
         let is_new_equal =
