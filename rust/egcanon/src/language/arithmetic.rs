@@ -64,6 +64,11 @@ pub(super) fn binary(operation: Operation, a: &Value, b: &Value, quotient: Quoti
         _ if matches!(a, Float(_)) || matches!(b, Float(_)) || is_float_power(operation, a, b) => {
             of_floats(operation, to_float(a)?, to_float(b)?).map(Float)
         }
+        (Divide, &Int(a), &Int(b))
+            if quotient == Quotient::Rounded && fits_float(a) && fits_float(b) =>
+        {
+            of_floats(Divide, a as f64, b as f64).map(Float)
+        }
         (Divide, ..) if quotient == Quotient::Rounded && is_whole(a) && is_whole(b) => {
             let size = to_float(&exactly(Divide, a, b)?)?;
             let is_negative = |value| compare(value, &Int(0)) == Some(Ordering::Less);
@@ -116,13 +121,18 @@ fn compare(a: &Value, b: &Value) -> Option<Ordering> {
         (Float(a), Float(b)) => a.partial_cmp(b),
         (Float(a), _) if !a.is_finite() => a.partial_cmp(&0.0),
         (_, Float(b)) if !b.is_finite() => 0.0.partial_cmp(b),
-        (Float(a), &Int(b)) if b.unsigned_abs() < 1 << 53 => a.partial_cmp(&(b as f64)),
+        (Float(a), &Int(b)) if fits_float(b) => a.partial_cmp(&(b as f64)),
+        (&Int(a), Float(b)) if fits_float(a) => (a as f64).partial_cmp(b),
         _ => {
             // A fraction's own `cmp` recurses once for each term of its continued fraction.
             let (a, b) = (to_big(a)?, to_big(b)?);
             Some((a.numer() * b.denom()).cmp(&(b.numer() * a.denom())))
         }
     }
+}
+
+fn fits_float(value: i64) -> bool {
+    value.unsigned_abs() < 1 << f64::MANTISSA_DIGITS
 }
 
 fn is_whole(value: &Value) -> bool {

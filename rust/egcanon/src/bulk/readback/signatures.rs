@@ -2,8 +2,8 @@
 
 use std::hint::select_unpredictable;
 
-use crate::image::dense::Dense;
 use crate::ids::{ClassId, Id};
+use crate::image::dense::Dense;
 use crate::support::hash::signature;
 use crate::support::workers::pieces;
 use crate::tuning::READBACK_ROWS;
