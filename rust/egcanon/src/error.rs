@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::OpId;
+
 /// Why a job failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -16,10 +18,10 @@ pub enum Error {
     Callback,
     /// An action, a table's merge or a primitive failed while it ran. The text says why.
     Failed(String),
-    /// Two unequal constants met in one class.
+    /// Two different constants met in one class.
     Contradiction {
         /// The operators of the two constants' leaves.
-        constants: [u32; 2],
+        constants: [OpId; 2],
         /// The rule that joined them, if one did so directly, by its place among the run's rules.
         rule: Option<usize>,
     },
@@ -44,7 +46,7 @@ impl fmt::Display for Error {
             Self::OutOfMemory => f.write_str("out of memory"),
             Self::Interrupted => f.write_str("interrupted"),
             Self::Callback => f.write_str("a callback failed"),
-            Self::Contradiction { constants: [a, b], rule } => {
+            Self::Contradiction { constants: [OpId(a), OpId(b)], rule } => {
                 write!(f, "the unequal constants of operators {a} and {b} were found equal")?;
                 rule.iter().try_for_each(|rule| write!(f, " by rule {rule}"))
             }

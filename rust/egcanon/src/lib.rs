@@ -36,7 +36,7 @@ mod language;
 mod matching;
 pub mod saturate;
 mod support;
-pub mod syntax;
+mod table;
 #[cfg(test)]
 mod tests;
 mod tuning;
@@ -46,7 +46,10 @@ pub use bulk::outcome::Outcome;
 pub use bulk::readback::{Canonical, Readback};
 pub use bulk::resident::Resident;
 pub use bulk::round_log::Round;
-pub use egraph::{Analysis, Batch, EGraph, Folder, Saved, arithmetic};
+pub use egraph::{
+    Access, Analysis, Batch, Container, EGraph, Expression, Instruction, Merge, Primitive,
+    Register, Saved,
+};
 pub use error::{Error, Result, Stop};
 pub use ids::{ClassId, OpId, TableId};
 pub use image::{Columns, Image, MAX_CHILD_SLOTS, MAX_ID, MAX_ROWS};

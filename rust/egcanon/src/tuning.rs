@@ -186,11 +186,55 @@ pub const SCANS_BEFORE_MENTIONS: usize = 3;
 /// Rules whose progress a graph remembers from one saturation to the next.
 pub const MAX_REMEMBERED_RULES: usize = 1 << 16;
 
-/// While over one tuple in this many is new, one search from the top beats one from each atom.
+/// Rule sets that it remembers likewise.
+pub const MAX_REMEMBERED_SETS: usize = 1 << 10;
+
+/// The most bits in the filter by which a scan knows the ids that have changed.
+pub const MAX_ID_FILTER_BITS: usize = 1 << 26;
+
+/// Recent answers of expressions that a cursor keeps.
+pub const MEMO_SLOTS: usize = 1 << 7;
+
+/// An analysis forgets its results once it has this many, and two more for each row.
+pub const ANALYSIS_RESULTS_KEPT: usize = 1 << 18;
+
+// Planning. These decide the order in which matches are found, as those of saturation do.
+
+/// While over one tuple in this many is new, one search of all beats one from each atom.
 pub const TUPLES_PER_NEW_TUPLE: usize = 4;
 
-/// A larger left side is always searched from the top, as a plan for each atom takes too long.
-pub const MAX_ATOMS_TO_START_FROM_EACH: usize = 64;
+/// Setting a search up costs about as much as visiting this many tuples.
+pub const STEPS_PER_SEARCH: usize = 48;
+
+/// Likewise for taking a group of partial matches through one step.
+pub const STEPS_PER_GROUP: usize = 8;
+
+/// A search with at most this many tuples to start from is first tried with the next's steps.
+pub const TRIAL_STARTS: usize = 1 << 11;
+
+/// See [`TRIAL_STARTS`].
+pub const TRIAL_STEPS: usize = 1 << 13;
+
+/// Rules whose trials a thread takes at a time.
+pub const TRIAL_GRAIN: usize = 1 << 8;
+
+/// A plan that is only a guess may have this many tuples entered in a key for it.
+pub const GUESSED_KEY_TUPLES: usize = 1 << 14;
+
+/// Entering a tuple in a key costs about as much as visiting this many.
+pub const KEY_COST_PER_TUPLE: f64 = 8.0;
+
+/// The partial matches by which fan-out is measured.
+pub const SAMPLE_ROWS: usize = 24;
+
+/// The most tuples that are visited for each of them.
+pub const SAMPLE_WALK: usize = 32;
+
+/// The most atoms that are tried as the start of a plan.
+pub const MAX_SAMPLED_STARTS: usize = 6;
+
+/// Two atoms that are found by their classes are intersected only above this fan-out.
+pub const FAN_OUT_TO_INTERSECT: f64 = 4.0;
 
 // Saturation. These change no iteration's rows or classes. They do decide the order of new ids,
 // where a limit cuts in, and when a rule rests, and so none may depend on the number of threads.
@@ -238,7 +282,16 @@ pub const MATCH_LIMIT_PER_ROW: u64 = 2;
 pub const MAX_KEPT_WORDS: usize = 1 << 21;
 
 /// The iterations of a rule's first rest. Each rest is twice as long as the last.
-pub const FIRST_REST: usize = 3;
+pub const FIRST_REST: u64 = 5;
+
+/// A rule's limit stops growing at this many matches for each row that the graph may have.
+pub const MATCH_CEILING_PER_ROW: u64 = 16;
+
+/// However few rows that is, it may grow to this.
+pub const LEAST_MATCH_CEILING: u64 = 1 << 20;
+
+/// In one run an analysis may sweep as often as the graph may have rows, and at least this often.
+pub const LEAST_SWEEPS: usize = 1 << 16;
 
 // Extraction. These do change which term a search finds. `benches/extraction.py` shows their effect.
 

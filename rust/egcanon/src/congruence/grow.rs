@@ -163,6 +163,17 @@ impl Closure {
         row
     }
 
+    /// Gives a live row an operator that no other has. No round may be pending.
+    pub fn rename(&mut self, row: Row, op: u32, workers: &Workers) {
+        self.node(row).op.set(op);
+        self.has_renamed = true;
+        if self.table.has_room(1) {
+            self.table.insert(self.table.probe(self.node(row).key().hash(&self.hasher)), row);
+        } else {
+            self.refill_table(workers);
+        }
+    }
+
     fn has_children(&self, row: Row, new: NewRow) -> bool {
         let slots = &self.wide[self.node(row).wide_slots()];
         same_children(

@@ -74,6 +74,8 @@ pub(crate) struct Closure {
     ahead: Vec<Row>,
     tally: Tally,
     hasher: Hasher,
+    /// Whether a live row may have another operator than the rows that were dropped as its equals.
+    has_renamed: bool,
     /// Kept only in debug builds.
     examined_since_check: usize,
 }
@@ -93,6 +95,7 @@ impl Closure {
             ahead: Vec::new(),
             tally: Tally::default(),
             hasher,
+            has_renamed: false,
             examined_since_check: 0,
         }
     }

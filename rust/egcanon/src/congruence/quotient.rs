@@ -39,6 +39,11 @@ impl Closure {
         let (pairs, _) = self.pairs.items().as_chunks::<2>();
         sets.join_all(pairs.len(), |index| [pairs[index][0].get(), pairs[index][1].get()], workers);
         sets.flatten(workers);
+        if self.has_renamed {
+            // The first stands for them all, and so needs the operator that the live one has now.
+            let live = (0..).map(Row).zip(&first).filter(|&(row, _)| self.is_live(row));
+            live.for_each(|(row, &first)| self.node(first).op.set(self.node(row).op.get()));
+        }
         Ok(first)
     }
 }

@@ -2,13 +2,13 @@
 
 use super::EGraph;
 use super::classes::add_member;
+use super::rehearsal::Outlook;
 use crate::congruence::Lookup;
 use crate::error::{poll, refuse};
 use crate::ids::{Id, Leader, Row};
 use crate::image::validate;
-use crate::matching::{Pattern, PatternNode};
 use crate::tuning::ROWS_PER_POLL;
-use crate::{MAX_ID, Result, Stop, memory};
+use crate::{ClassId, MAX_ID, OpId, Pattern, PatternNode, Result, Stop, Term, Value, memory};
 
 /// Who wants a row, which decides its cost.
 #[derive(Clone, Copy)]
@@ -24,104 +24,151 @@ pub(super) enum Origin {
 impl EGraph {
     /// The class of the row with this operator and children, which is added if it is new.
     /// An old row keeps the lesser cost. Pending unions are rebuilt first, so no equal is missed.
-    pub fn add(&mut self, op: u32, children: &[u32], cost: f64) -> Result<u32> {
-        if let Some(place) = self.first_unknown(children) {
-            refuse!("children[{place}] names class {}, which has no row", children[place]);
+    /// If a fold or the analysis fails for the row, it isn't added.
+    pub fn add(&mut self, op: OpId, children: &[ClassId], cost: f64) -> Result<ClassId> {
+        if let Some(place) = self.first_unknown(bytemuck::cast_slice(children)) {
+            refuse!("children[{place}] names class {}, which has no row", children[place].0);
         }
         if cost.is_nan() {
             refuse!("cost is nan, but a cost must be a number");
         }
-        if op > MAX_ID {
-            refuse!("op is {op}, but ids run from 0 to {MAX_ID}");
+        if op.0 > MAX_ID {
+            refuse!("op is {}, but ids run from 0 to {MAX_ID}", op.0);
         }
         self.rebuild(&mut || false)?;
-        let leaders = children.iter().map(|&child| move |graph: &Self| graph.leader_of_id(child));
-        let row = self.insert(op, leaders, Origin::Row(cost))?;
-        let class = self.class_of(row);
+        if self.needs_rehearsal() {
+            let children = children.iter().map(|child| self.outlook_of(self.leader_of_id(child.0)));
+            self.rehearse(op.0, children.collect())?;
+        }
+        let class = self.add_over_ids(op, children, Origin::Row(cost))?;
         self.rebuild(&mut || false)?;
-        Ok(self.representative(class).0)
+        Ok(self.representative(class))
+    }
+
+    /// The class of a value's leaf, which is added if it is new. A [`Value::Class`] is that class.
+    /// It doesn't rebuild.
+    pub fn add_leaf(&mut self, value: &Value) -> Result<ClassId> {
+        if let Value::Class(class) = *value {
+            return self.known(class);
+        }
+        let op = self.operators.intern(value)?;
+        self.add_derived(op, &[])
+    }
+
+    /// Adds one of a rule's rows, without a rebuild. Every class must have an id.
+    #[inline]
+    pub(crate) fn add_derived(&mut self, op: OpId, children: &[ClassId]) -> Result<ClassId> {
+        self.add_over_ids(op, children, Origin::Derived)
+    }
+
+    #[inline]
+    fn add_over_ids(&mut self, op: OpId, children: &[ClassId], origin: Origin) -> Result<ClassId> {
+        let leaders = children.iter().map(|&child| move |graph: &Self| graph.leader_of_id(child.0));
+        self.insert(op.0, leaders, origin).map(|row| self.class_of(row))
     }
 
     /// The class of a term whose variables stand for `classes`. Its new rows cost 1, and its old
-    /// ones keep their cost.
-    pub fn add_term(&mut self, term: &Pattern, classes: &[u32], stop: Stop) -> Result<u32> {
-        self.check_term(term, classes)?;
-        self.rebuild(stop)?;
-        let root = self.instantiate(term, classes, Origin::Term, &mut Vec::new(), stop)?;
-        let class = self.class_of(root);
-        self.rebuild(stop)?;
-        Ok(self.representative(class).0)
+    /// ones keep their cost. If a fold or the analysis fails for one of its rows, none is added.
+    pub fn add_term(&mut self, term: &Term, classes: &[ClassId], stop: Stop) -> Result<ClassId> {
+        let (pattern, classes) =
+            over_ids(term, classes, |value| Ok(self.operators.intern(value)?.0))?;
+        self.add_pattern(&pattern, &classes, stop)
     }
 
     /// The class of a term whose variables stand for `classes`, if the graph holds it.
-    pub fn lookup(&mut self, term: &Pattern, classes: &[u32], stop: Stop) -> Result<Option<u32>> {
-        self.check_term(term, classes)?;
-        self.rebuild(stop)?;
-        let root = self.find_nodes(term, classes)?[term.len() - 1];
-        Ok((root != Leader::NONE).then(|| self.id_of(root).0))
+    pub fn lookup(
+        &mut self,
+        term: &Term,
+        classes: &[ClassId],
+        stop: Stop,
+    ) -> Result<Option<ClassId>> {
+        let mut is_known = true;
+        let (pattern, classes) = over_ids(term, classes, |value| {
+            let op = self.operators.find(value)?;
+            is_known &= op.is_some();
+            Ok(op.unwrap_or_default().0)
+        })?;
+        Ok(self.lookup_pattern(&pattern, &classes, stop)?.filter(|_| is_known))
     }
 
-    fn check_term(&self, term: &Pattern, classes: &[u32]) -> Result<()> {
-        if let Some(place) = self.first_unknown(classes) {
-            refuse!("variable {place} names class {}, which has no row", classes[place]);
+    /// As [`add_term`](Self::add_term), for a term over this graph's operator ids.
+    pub fn add_pattern(
+        &mut self,
+        term: &Pattern,
+        classes: &[ClassId],
+        stop: Stop,
+    ) -> Result<ClassId> {
+        self.check_term(term, classes)?;
+        self.rebuild(stop)?;
+        if self.needs_rehearsal() {
+            self.each_node(term, stop, |graph, node, done: &[Outlook]| match node {
+                PatternNode::Variable(v) => {
+                    Ok(graph.outlook_of(graph.leader_of_id(classes[v as usize].0)))
+                }
+                PatternNode::Row { op, children } => graph.rehearse(
+                    op,
+                    children.iter().map(|&child| done[child as usize].clone()).collect(),
+                ),
+            })?;
         }
+        let root = self.each_node(term, stop, |graph, node, done: &[Row]| match node {
+            PatternNode::Variable(v) => Ok(graph.leader_of_id(classes[v as usize].0).row()),
+            PatternNode::Row { op, children } => {
+                let rows = children.iter().map(|&child| done[child as usize]);
+                graph.insert(op, rows.map(|row| move |g: &Self| g.leader_of(row)), Origin::Term)
+            }
+        })?;
+        let class = self.class_of(root);
+        self.rebuild(stop)?;
+        Ok(self.representative(class))
+    }
+
+    /// As [`lookup`](Self::lookup), for a term over this graph's operator ids.
+    pub fn lookup_pattern(
+        &mut self,
+        term: &Pattern,
+        classes: &[ClassId],
+        stop: Stop,
+    ) -> Result<Option<ClassId>> {
+        self.check_term(term, classes)?;
+        self.rebuild(stop)?;
+        let mut leaders = Vec::new();
+        let root = self.each_node(term, stop, |graph, node, done: &[Leader]| match node {
+            PatternNode::Variable(v) => Ok(graph.leader_of_id(classes[v as usize].0)),
+            PatternNode::Row { op, children } => {
+                leaders.clear();
+                memory::reserve(&mut leaders, children.len())?;
+                leaders.extend(children.iter().map(|&child| done[child as usize]));
+                Ok(graph
+                    .closure
+                    .lookup(graph.new_row(op, &leaders))
+                    .map_or(Leader::NONE, |row| graph.leader_of(row)))
+            }
+        })?;
+        Ok(self.named(root))
+    }
+
+    fn check_term(&self, term: &Pattern, classes: &[ClassId]) -> Result<()> {
+        classes.iter().try_for_each(|&class| self.known(class).map(drop))?;
         term.check("the term", classes.len())
     }
 
-    /// The class of each of a term's nodes, or NONE for those that the graph lacks.
-    pub(crate) fn find_nodes(&self, term: &Pattern, classes: &[u32]) -> Result<Vec<Leader>> {
-        let (mut found, mut leaders) = (memory::with_capacity(term.len())?, Vec::new());
+    /// What `visit` makes of the root, given what it made of the nodes before each.
+    #[inline]
+    fn each_node<T>(
+        &mut self,
+        term: &Pattern,
+        stop: Stop,
+        mut visit: impl FnMut(&mut Self, PatternNode, &[T]) -> Result<T>,
+    ) -> Result<T> {
+        let mut done = memory::with_capacity(term.len())?;
         for node in term.nodes() {
-            found.push(match node {
-                PatternNode::Variable(variable) => self.leader_of_id(classes[variable as usize]),
-                PatternNode::Row { op, children } => {
-                    leaders.clear();
-                    memory::reserve(&mut leaders, children.len())?;
-                    leaders.extend(children.iter().map(|&child| found[child as usize]));
-                    let row = self.closure.lookup(self.new_row(op, &leaders));
-                    row.map_or(Leader::NONE, |row| self.leader_of(row))
-                }
-            });
-        }
-        Ok(found)
-    }
-
-    /// Adds a rule's right side without a rebuild, and returns its class.
-    pub(crate) fn add_derived(
-        &mut self,
-        term: &Pattern,
-        classes: &[u32],
-        scratch: &mut Vec<Row>,
-        stop: Stop,
-    ) -> Result<u32> {
-        self.instantiate(term, classes, Origin::Derived, scratch, stop).map(|r| self.class_of(r).0)
-    }
-
-    /// Returns a row of the root's class. `rows` gets one for each node.
-    fn instantiate(
-        &mut self,
-        term: &Pattern,
-        classes: &[u32],
-        origin: Origin,
-        rows: &mut Vec<Row>,
-        stop: Stop,
-    ) -> Result<Row> {
-        rows.clear();
-        memory::reserve(rows, term.len())?;
-        for (index, node) in term.nodes().enumerate() {
-            if (index + 1).is_multiple_of(ROWS_PER_POLL) {
+            if (done.len() + 1).is_multiple_of(ROWS_PER_POLL) {
                 poll(stop)?;
             }
-            let row = match node {
-                PatternNode::Variable(v) => self.leader_of_id(classes[v as usize]).row(),
-                PatternNode::Row { op, children } => {
-                    let rows = children.iter().map(|&child| rows[child as usize]);
-                    self.insert(op, rows.map(|row| move |g: &Self| g.leader_of(row)), origin)?
-                }
-            };
-            rows.push(row);
+            done.push(visit(self, node, &done)?);
         }
-        Ok(rows[term.len() - 1])
+        Ok(done.swap_remove(term.len() - 1))
     }
 
     /// Finds or adds a row, without a rebuild. Each child is a function that gives its leader.
@@ -146,11 +193,22 @@ impl EGraph {
                 }
                 Ok(row)
             }
-            Err(missed) if self.classes.facts.is_some() => {
-                self.add_with_facts(op, |graph| graph.add_missing(op, missed, origin))
+            Err(missed) if self.may_be_constant(op, &self.leaders) => {
+                self.add_constant(op, missed, origin)
             }
             Err(missed) => self.add_missing(op, missed, origin),
         }
+    }
+
+    /// As [`add_missing`](Self::add_missing), for a number's leaf or a row that may fold.
+    fn add_constant(&mut self, op: u32, missed: Lookup, origin: Origin) -> Result<Row> {
+        let fold = self.unfolded(op, self.leaders.iter().copied());
+        let value = fold.as_ref().map_or(Ok(None), |fold| self.value_of_fold(fold))?;
+        let row = self.add_missing(op, missed, origin)?;
+        if self.leaders.is_empty() {
+            self.classes.constants.assign(row.as_leader(), op);
+        }
+        fold.map_or(Ok(()), |fold| self.join_fold(row, fold, value)).map(|()| row)
     }
 
     /// Adds the row whose children are in `self.leaders`, in a class of its own.
@@ -182,4 +240,28 @@ impl EGraph {
         counts.named_rows = row.index() + 1;
         Ok(row)
     }
+}
+
+/// A term over the operator ids that `id_of` gives, with the classes of its variables. Each class
+/// that it names becomes one more variable.
+fn over_ids(
+    term: &Term,
+    classes: &[ClassId],
+    mut id_of: impl FnMut(&Value) -> Result<u32>,
+) -> Result<(Pattern, Vec<ClassId>)> {
+    term.pattern.check("the term", classes.len())?;
+    let (mut pattern, mut classes) = (Pattern::default(), classes.to_vec());
+    for node in term.pattern.nodes() {
+        match node {
+            PatternNode::Variable(variable) => pattern.push_variable(variable)?,
+            PatternNode::Row { op, children } => match term.operators[op as usize] {
+                Value::Class(class) if children.is_empty() => {
+                    classes.push(class);
+                    pattern.push_variable(classes.len() as u32 - 1)?
+                }
+                ref value => pattern.push_row(id_of(value)?, children)?,
+            },
+        };
+    }
+    Ok((pattern, classes))
 }

@@ -2,6 +2,7 @@
 
 use super::EGraph;
 use super::adding::Origin;
+use super::rehearsal::Outlook;
 use crate::congruence::Lookup;
 use crate::error::{poll, refuse};
 use crate::ids::{ClassId, Id, Leader, Row};
@@ -9,7 +10,7 @@ use crate::image::validate;
 use crate::support::short_list::ShortList;
 use crate::support::word::Word;
 use crate::support::workers::pieces;
-use crate::tuning::{BATCH, LOOKUP_GRAIN, LOOKUP_PASSES, ROWS_PER_POLL};
+use crate::tuning::{BATCH, LOOKUP_GRAIN, LOOKUP_PASSES, ROWS_PER_CALLBACK_POLL, ROWS_PER_POLL};
 use crate::{Result, Stop, memory};
 
 /// Rows to add together, laid out as in an [`Image`](crate::Image).
@@ -38,9 +39,10 @@ impl Batch<'_> {
 }
 
 impl EGraph {
-    /// Adds rows as [`add`](Self::add) does, and returns their classes. Bad input adds none.
+    /// Adds rows as [`add`](Self::add) does, and returns their classes. Bad input adds none,
+    /// and nor does a batch for which a fold or the analysis fails.
     /// An interrupt leaves some added, and adding the batch again completes it.
-    pub fn add_many(&mut self, batch: Batch, stop: Stop) -> Result<Vec<u32>> {
+    pub fn add_many(&mut self, batch: Batch, stop: Stop) -> Result<Vec<ClassId>> {
         self.check_columns(batch)?;
         if !self.is_rebuilt() {
             (0..batch.ops.len()).try_for_each(|row| self.check_children(batch, row))?;
@@ -55,12 +57,40 @@ impl EGraph {
             self.check_children(batch, row)?;
             memory::push(&mut rest, row as u32)?;
         }
+        if self.needs_rehearsal() {
+            self.rehearse_batch(batch, &rest, &classes, stop)?;
+        }
         self.add_in_order(batch, &rest, Word::view(&mut classes), stop)?;
         if !self.is_rebuilt() {
             self.rebuild(stop)?;
             classes.iter_mut().for_each(|class| *class = self.representative(*class));
         }
-        Ok(bytemuck::cast_vec(classes))
+        Ok(classes)
+    }
+
+    /// `classes` has those of the batch's other rows, which the graph has already.
+    fn rehearse_batch(
+        &mut self,
+        batch: Batch,
+        rows: &[u32],
+        classes: &[ClassId],
+        stop: Stop,
+    ) -> Result<()> {
+        let mut outlooks: Vec<Outlook> = memory::with_capacity(rows.len())?;
+        for &row in rows {
+            if (outlooks.len() + 1).is_multiple_of(ROWS_PER_CALLBACK_POLL) {
+                poll(stop)?;
+            }
+            let children = batch.children_of(row as usize).iter().map(|&child| {
+                let id = u32::try_from(child).unwrap_or_else(|_| classes[!child as usize].0);
+                match rows.binary_search(&(!child as u32)) {
+                    Ok(place) if child < 0 => outlooks[place].clone(),
+                    _ => self.outlook_of(self.leader_of_id(id)),
+                }
+            });
+            outlooks.push(self.rehearse(batch.ops[row as usize], children.collect())?);
+        }
+        Ok(())
     }
 
     fn add_in_order(

@@ -100,6 +100,11 @@ impl ClassIds {
         Ok(Self::Direct(rows))
     }
 
+    /// Whether the ids are dense enough to index an array.
+    pub fn is_direct(&self) -> bool {
+        matches!(self, Self::Direct(_))
+    }
+
     /// At least as many as the ids in use.
     pub fn len(&self) -> usize {
         match self {

@@ -1,9 +1,11 @@
 //! What is kept for each class, and follows it through a merge.
 
-use super::facts::Facts;
+use super::analysis::Analyser;
+use super::constants::Constants;
+use super::containers::Containers;
 use super::sorts::Sorts;
 use crate::ids::{ClassId, Id, Leader, Row};
-use crate::matching::Changes;
+use crate::table::Changes;
 use crate::{MAX_ID, MAX_ROWS, Result, memory};
 
 /// What a class that a rule has just made has in place of an id. It is above every id in use, and
@@ -25,7 +27,9 @@ pub(super) struct Classes {
     pub members: Option<Vec<Row>>,
     /// What the match index has yet to learn, if there is one.
     pub changes: Option<Changes>,
-    pub facts: Option<Box<Facts>>,
+    pub constants: Constants,
+    pub analyser: Option<Box<Analyser>>,
+    pub containers: Option<Box<Containers>>,
     pub sorts: Option<Box<Sorts>>,
 }
 
@@ -36,7 +40,9 @@ impl Classes {
             has_unnamed: self.has_unnamed,
             members: None,
             changes: self.changes.clone(),
-            facts: self.facts.clone(),
+            constants: self.constants.clone(),
+            analyser: self.analyser.clone(),
+            containers: self.containers.clone(),
             sorts: self.sorts.clone(),
         })
     }
@@ -58,12 +64,13 @@ impl Classes {
     #[inline]
     pub fn reserve_merges(&mut self, merges: usize) -> Result<()> {
         self.changes.iter_mut().try_for_each(|c| memory::reserve(&mut c.merged, merges))?;
-        self.facts.iter_mut().try_for_each(|facts| facts.reserve_merges(merges))
+        self.analyser.iter_mut().try_for_each(|analyser| analyser.reserve_merges(merges))?;
+        self.constants.reserve_merges(merges)
     }
 
-    /// Records that `winner` has absorbed `loser`.
+    /// Records that `winner` has absorbed `loser`, and which rule asked for that, if one did.
     #[inline]
-    pub fn merge(&mut self, loser: Leader, winner: Leader) {
+    pub fn merge(&mut self, loser: Leader, winner: Leader, rule: Option<usize>) {
         let loser_id = std::mem::replace(&mut self.least[loser.index()], ClassId::NONE);
         let winner_id = self.least[winner.index()];
         self.least[winner.index()] = winner_id.min(loser_id);
@@ -71,13 +78,13 @@ impl Classes {
             members.swap(loser.index(), winner.index());
         }
         let absorbed = winner_id.max(loser_id);
-        if self.first_row(absorbed).is_none()
-            && let Some(changes) = &mut self.changes
-        {
-            changes.merged.push(absorbed.0);
+        if self.first_row(absorbed).is_none() {
+            self.changes.iter_mut().for_each(|changes| changes.merged.push(absorbed.0));
+            self.containers.iter_mut().for_each(|containers| containers.absorbed.push(absorbed));
         }
-        if let Some(facts) = &mut self.facts {
-            facts.merge(loser_id, winner_id);
+        self.constants.merge(loser, winner, loser_id < winner_id);
+        if let Some(analyser) = &mut self.analyser {
+            analyser.merge(loser, loser_id < winner_id, rule);
         }
         if let Some(sorts) = &mut self.sorts {
             sorts.merge(winner_id.min(loser_id), absorbed);

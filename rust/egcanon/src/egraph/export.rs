@@ -1,14 +1,11 @@
 //! A growing e-graph as an image, and back.
 
-use hashbrown::HashSet;
-
 use super::EGraph;
-use super::row_map::row_map;
 use crate::error::refuse;
 use crate::ids::{ClassId, Id, Leader, Row};
-use crate::{Columns, Image, Result, Stop, Workers, memory};
+use crate::{Columns, Image, Operators, Result, Stop, Workers, memory};
 
-/// All that is needed to make a graph again, but for its folder, analysis and proof log.
+/// All that is needed to make a graph again, but for its operators, functions, tables and proof log.
 #[derive(Clone, Debug)]
 pub struct Saved {
     /// The canonical image.
@@ -24,15 +21,14 @@ pub struct Saved {
 impl EGraph {
     /// Rebuilds, and gives the canonical image with these roots, and the row in it of each row
     /// that the starting image had or a caller added. Rules' and folds' rows aren't listed.
-    pub fn to_image(&mut self, roots: &[u32], stop: Stop) -> Result<(Image, Vec<u32>)> {
-        if let Some(place) = self.first_unknown(roots) {
-            refuse!("roots[{place}] names class {}, which has no row", roots[place]);
+    pub fn to_image(&mut self, roots: &[ClassId], stop: Stop) -> Result<(Image, Vec<u32>)> {
+        if let Some(place) = self.first_unknown(bytemuck::cast_slice(roots)) {
+            refuse!("roots[{place}] names class {}, which has no row", roots[place].0);
         }
         self.rebuild(stop)?;
-        let row_map = row_map(&self.closure, &self.workers)?;
+        let row_map = self.row_map()?;
         let mut columns = self.columns(&row_map, |leader| self.id_of(leader).0)?;
-        columns.roots =
-            memory::collected(roots.iter().map(|&id| self.representative(ClassId(id)).0))?;
+        columns.roots = memory::collected(roots.iter().map(|&id| self.representative(id).0))?;
         columns.costs = self.costs.column(&row_map, self.num_rows())?;
         let given = memory::collected(self.given_rows.iter().map(|row| row_map[row.index()].0))?;
         Ok((Image::trusted(columns, self.num_classes()), given))
@@ -48,7 +44,7 @@ impl EGraph {
             children: memory::with_capacity(
                 self.counts.slots - self.closure.tally().dropped_slots,
             )?,
-            commutative: memory::copied(self.operators.commutative())?,
+            commutative: memory::copied(self.commutative.commutative())?,
             ..Columns::default()
         };
         columns.child_offsets.push(0);
@@ -59,7 +55,7 @@ impl EGraph {
             let (op, leaders) = self.closure.row(row);
             let start = columns.children.len();
             columns.children.extend(leaders.map(&name));
-            if self.operators.is_commutative(op) {
+            if self.is_commutative(op) {
                 columns.children[start..].sort_unstable();
             }
             columns.ops.push(op);
@@ -67,29 +63,6 @@ impl EGraph {
             eclasses.push(name(self.leader_of(row)));
         }
         Ok(Columns { eclasses: Some(eclasses), ..columns })
-    }
-
-    /// Marks rows of the starting image as subsumed, so that they never match. It must be called
-    /// before anything else is done with the graph.
-    pub fn set_subsumed(&mut self, flags: &[bool]) -> Result<()> {
-        if flags.len() != self.closure.num_rows() || self.version() > 0 {
-            refuse!("subsumed needs a flag for each row of a graph that has just been made");
-        }
-        let rows = (0..).map(Row).zip(flags).filter(|&(_, &is_subsumed)| is_subsumed);
-        self.subsumed = rows.map(|(row, _)| row).collect::<HashSet<_>>();
-        Ok(())
-    }
-
-    /// Rebuilds, and says whether each row of [`to_image`](Self::to_image) is subsumed, if any is.
-    pub fn subsumed(&mut self) -> Result<Option<Vec<bool>>> {
-        self.rebuild(&mut || false)?;
-        if self.subsumed.is_empty() {
-            return Ok(None);
-        }
-        let (row_map, mut flags) =
-            (row_map(&self.closure, &self.workers)?, memory::zeroed(self.num_rows())?);
-        self.subsumed.iter().for_each(|row| flags[row_map[row.index()].index()] = true);
-        Ok(Some(flags))
     }
 
     /// Rebuilds, and gives what [`restore`](Self::restore) needs.
@@ -105,8 +78,8 @@ impl EGraph {
     }
 
     /// The graph that was saved, in which every id that it had issued still works.
-    pub fn restore(saved: &Saved, workers: Workers) -> Result<Self> {
-        let mut graph = Self::from_image(&saved.image, workers)?;
+    pub fn restore(saved: &Saved, operators: Operators, workers: Workers) -> Result<Self> {
+        let mut graph = Self::from_image(&saved.image, operators, workers)?;
         saved.subsumed.iter().try_for_each(|flags| graph.set_subsumed(flags))?;
         if let Some(row) = saved.row_map.iter().find(|&&row| row as usize >= graph.num_rows()) {
             refuse!("the saved row map names row {row}, which the image lacks");
@@ -115,7 +88,7 @@ impl EGraph {
         let mut aliases = memory::with_capacity(saved.aliases.len())?;
         for &[id, representative] in &saved.aliases {
             match graph.leader(ClassId(representative)) {
-                Some(leader) if id > representative && graph.find(id).is_none() => {
+                Some(leader) if id > representative && graph.find(ClassId(id)).is_none() => {
                     aliases.push((ClassId(id), leader.row()));
                 }
                 _ => refuse!("saved id {id} can't have been merged into {representative}"),

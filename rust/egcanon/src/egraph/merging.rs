@@ -1,15 +1,14 @@
-//! Unions, and the rebuild that follows them.
+//! Unions, and the checks that may refuse one.
 
 use hashbrown::HashMap;
 
 use super::EGraph;
 use super::proof_log::Entry;
 use super::sorts::Sorts;
-use crate::error::{poll, refuse};
+use crate::error::refuse;
 use crate::explain::Term;
 use crate::ids::{ClassId, Leader};
-use crate::tuning::ROWS_PER_POLL;
-use crate::{Error, Result, Stop};
+use crate::{Error, OpId, Result};
 
 /// Why two classes are being joined.
 #[derive(Clone, Copy, Default)]
@@ -18,34 +17,46 @@ pub(crate) struct Cause {
     pub rule: Option<usize>,
     /// What to log, if proofs are being recorded.
     pub entry: Option<Entry>,
+    /// Whether constants that are equal but not the same, as 1 and 1.0 are, just stay apart.
+    pub may_skip: bool,
+}
+
+/// What came of joining two classes.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Joined {
+    Already,
+    Now,
+    /// See [`Cause::may_skip`].
+    Skipped,
 }
 
 impl EGraph {
     /// Makes two classes one, and says whether they were two. What follows waits for a rebuild.
-    pub fn union(&mut self, a: u32, b: u32) -> Result<bool> {
+    pub fn union(&mut self, a: ClassId, b: ClassId) -> Result<bool> {
         self.union_because(a, b, None)
     }
 
     /// As [`union`](Self::union), with a number of the caller's that explanations give as the reason.
-    pub fn union_because(&mut self, a: u32, b: u32, reason: Option<u32>) -> Result<bool> {
-        self.union_terms(Term::Id(a), Term::Id(b), reason)
+    pub fn union_because(&mut self, a: ClassId, b: ClassId, reason: Option<u32>) -> Result<bool> {
+        self.union_terms(Term::Id(a.0), Term::Id(b.0), reason)
     }
 
     /// As [`union_because`](Self::union_because), for terms that [`spell`](Self::spell) gave.
     pub fn union_terms(&mut self, a: Term, b: Term, reason: Option<u32>) -> Result<bool> {
-        let cause = Cause { rule: None, entry: Some(Entry::Union { a, b, reason }) };
+        let cause = Cause { entry: Some(Entry::Union { a, b, reason }), ..Cause::default() };
         let (a, b) = (self.known_class(a)?, self.known_class(b)?);
         self.check_unions(&[[a, b]])?;
-        self.unite(self.leader_of_id(a), self.leader_of_id(b), cause)
+        Ok(self.unite(self.leader_of_id(a), self.leader_of_id(b), cause)? == Joined::Now)
     }
 
     /// Applies each union, and returns how many classes merged. Bad input applies none.
-    pub fn union_many(&mut self, unions: &[[u32; 2]]) -> Result<usize> {
+    pub fn union_many(&mut self, unions: &[[ClassId; 2]]) -> Result<usize> {
+        let unions: &[[u32; 2]] = bytemuck::cast_slice(unions);
         self.check_unions(unions)?;
         self.check_constants_of(unions)?;
         let before = self.counts.merges;
         for &[a, b] in unions {
-            let cause = Cause { rule: None, entry: Some(Entry::union_of_ids(&[a, b])) };
+            let cause = Cause { entry: Some(Entry::union_of_ids(&[a, b])), ..Cause::default() };
             self.unite(self.leader_of_id(a), self.leader_of_id(b), cause)?;
         }
         Ok(self.counts.merges - before)
@@ -99,8 +110,8 @@ impl EGraph {
     ///
     /// From then on, no union or rule may join two types, directly or by way of untyped classes.
     pub fn set_sorts(&mut self, typed: &[[u32; 2]], literals: &[u32]) -> Result<()> {
-        let find = |class: u32| match self.find(class) {
-            Some(id) => Ok(ClassId(id)),
+        let find = |class: u32| match self.find(ClassId(class)) {
+            Some(id) => Ok(id),
             None => refuse!("class {class} is given a sort, but has no row"),
         };
         let typed = typed.iter().map(|&[class, number]| Ok((find(class)?, (class, number))));
@@ -112,6 +123,7 @@ impl EGraph {
     }
 
     /// The pairs of literals' classes that congruence has joined since this was last asked.
+    #[doc(hidden)]
     pub fn take_joined_literals(&mut self) -> Vec<[u32; 2]> {
         self.classes
             .sorts
@@ -120,102 +132,57 @@ impl EGraph {
             .unwrap_or_default()
     }
 
-    /// Joins two classes, unless they hold unequal constants, and says whether they were two.
+    /// Joins two classes, unless their constants or their types differ.
     #[inline]
-    pub(crate) fn unite(&mut self, a: Leader, b: Leader, cause: Cause) -> Result<bool> {
+    pub(crate) fn unite(&mut self, a: Leader, b: Leader, cause: Cause) -> Result<Joined> {
         if a == b {
-            return Ok(false);
+            return Ok(Joined::Already);
         }
-        if let Some(facts) = &self.classes.facts
-            && let Some(constants) = facts.clash(self.id_of(a), self.id_of(b))?
+        if let Some(classes) =
+            self.classes.sorts.as_ref().and_then(|s| s.mismatch(self.id_of(a), self.id_of(b)))
         {
-            self.log.iter_mut().for_each(|log| log.refused = cause.entry.into_iter().collect());
+            let place = cause.rule.unwrap_or_default();
+            return Err(Error::TypeMismatch { classes, by_rule: cause.rule.is_some(), place });
+        }
+        if let Some(constants) = self.clash(a, b) {
+            let [first, second] = constants.map(|op| self.operators.value(op));
+            if cause.may_skip && first.equals(second)? {
+                return Ok(Joined::Skipped);
+            }
+            self.note_refused(cause.entry.as_slice());
             return Err(Error::Contradiction { constants, rule: cause.rule });
-        }
-        if let (Some(sorts), Some(place)) = (&self.classes.sorts, cause.rule)
-            && let Some(classes) = sorts.mismatch(self.id_of(a), self.id_of(b))
-        {
-            return Err(Error::TypeMismatch { classes, by_rule: true, place });
         }
         self.classes.reserve_merges(1)?;
         self.record(cause.entry)?;
         if let Some((loser, winner)) = self.closure.unite_and_prefetch(a.row(), b.row()) {
             // Only literals that congruence joins are reported, and not those joined on purpose.
             let reported = self.classes.sorts.as_ref().map_or(0, |sorts| sorts.joined.len());
-            self.classes.merge(loser, winner);
+            self.classes.merge(loser, winner, cause.rule);
             self.classes.sorts.iter_mut().for_each(|sorts| sorts.joined.truncate(reported));
             self.counts.merges += 1;
         }
-        Ok(true)
+        Ok(Joined::Now)
     }
 
-    /// Whether a rebuild has nothing to do.
+    /// The constants of two classes, if they mustn't meet.
     #[inline]
-    pub fn is_rebuilt(&self) -> bool {
-        self.closure.is_settled() && !self.classes.has_unnamed && !self.has_facts_to_spread()
+    fn clash(&self, a: Leader, b: Leader) -> Option<[OpId; 2]> {
+        let constants =
+            Some(&self.classes.constants).filter(|c| c.is_checked && c.has(a) && c.has(b))?;
+        Some([constants.of(a)?, constants.of(b)?]).filter(|[a, b]| a != b).map(|ops| ops.map(OpId))
     }
 
-    /// Merges all that follows from the unions so far, and returns how many classes that was.
-    /// After an interrupt the graph is sound, and another rebuild finishes the work.
-    #[inline]
-    pub fn rebuild(&mut self, stop: Stop) -> Result<usize> {
-        let before = self.counts.merges;
-        if !self.is_rebuilt() {
-            self.settle(stop)?;
-            self.name_classes()?;
+    /// Refuses a batch of unions that would bring different constants together.
+    fn check_constants_of(&mut self, unions: &[[u32; 2]]) -> Result<()> {
+        if !self.classes.constants.is_checked {
+            return Ok(());
         }
-        Ok(self.counts.merges - before)
-    }
-
-    /// Rebuilds, but may leave new classes without ids.
-    pub(crate) fn settle(&mut self, stop: Stop) -> Result<()> {
-        self.close(stop)?;
-        while self.has_facts_to_spread() {
-            self.spread_facts(stop)?;
-            self.close(stop)?;
-            poll(stop)?;
-        }
-        self.forget_failures();
-        // Without the memory for it, the graph only stays larger.
-        _ = self.reclaim_if_due();
-        Ok(())
-    }
-
-    /// Runs the rounds to the fixed point.
-    pub(crate) fn close(&mut self, stop: Stop) -> Result<()> {
-        let mut work = 0;
-        while !self.closure.is_settled() {
-            if work >= ROWS_PER_POLL {
-                poll(stop)?;
-                work = 0;
-            }
-            self.closure.finish_unions(&self.workers);
-            self.classes.reserve_merges(self.closure.num_dirty())?;
-            if let Some(facts) = &mut self.classes.facts {
-                facts.note_rewritten(self.closure.dirty_rows())?;
-            }
-            let merged = |loser, winner| self.classes.merge(loser, winner);
-            let counts = self.closure.settle_once(&self.workers, merged);
-            self.counts.merges += counts.merges;
-            work += counts.examined;
-        }
-        self.pass_on_subsumed();
-        Ok(())
-    }
-
-    /// As in egglog, a row is subsumed if any that it merged with was.
-    fn pass_on_subsumed(&mut self) {
-        let skipped =
-            std::mem::replace(&mut self.subsumed_pairs, self.closure.tally().dropped_rows);
-        if self.subsumed.is_empty() {
-            return;
-        }
-        for [dropped, kept] in self.closure.pairs_after(skipped) {
-            if self.subsumed.remove(&dropped) != self.subsumed.contains(&kept) {
-                self.subsumed.insert(kept);
-                let class = self.class_of(kept).0;
-                self.classes.changes.iter_mut().for_each(|changes| changes.touched.push(class));
-            }
-        }
+        let leader = |class: ClassId| self.leader_of_id(class.0);
+        let has_constant = |class| self.classes.constants.has(leader(class));
+        let clash =
+            self.first_clash(unions, has_constant, |a, b| Ok(self.clash(leader(a), leader(b))))?;
+        let Some((place, constants)) = clash else { return Ok(()) };
+        self.note_refused(&Vec::from_iter(unions[..=place].iter().map(Entry::union_of_ids)));
+        Err(Error::Contradiction { constants, rule: None })
     }
 }

@@ -6,45 +6,70 @@
 
 mod adding;
 mod analysis;
-pub mod arithmetic;
 mod batch;
 mod class_ids;
 mod classes;
+mod constants;
+mod containers;
 mod costs;
 mod export;
-mod facts;
+mod expression;
+mod folding;
+mod hiding;
+mod logged_rule;
 mod merging;
 pub(crate) mod proof_log;
 mod queries;
+mod rebuild;
 mod reclaim;
+mod rehearsal;
+mod retries;
 mod row_map;
+mod snapshot;
 mod sorts;
 mod staged;
+mod tables;
 
-use hashbrown::HashSet;
+use std::sync::Arc;
 
-pub use self::analysis::{Analysis, Folder};
+use hashbrown::HashMap;
+
+pub use self::analysis::Analysis;
 pub use self::batch::Batch;
 use self::class_ids::ClassIds;
 use self::classes::Classes;
+pub use self::containers::Container;
 use self::costs::Costs;
 pub use self::export::Saved;
-pub(crate) use self::merging::Cause;
+pub use self::expression::{Access, Expression, Instruction, Primitive, Register};
+pub(crate) use self::expression::{Input, Registers};
+use self::folding::Folds;
+use self::hiding::Hidden;
+pub use self::logged_rule::LoggedRule;
+pub(crate) use self::merging::{Cause, Joined};
 use self::proof_log::Log;
+pub(crate) use self::rebuild::Budget;
+use self::rebuild::Contradiction;
+use self::snapshot::Snapshot;
+pub use self::tables::Merge;
+use self::tables::Tables;
+pub(crate) use self::tables::Write;
 use crate::congruence::{Closure, NewRow};
+use crate::error::refuse;
 use crate::ids::{ClassId, Id, Leader, Row};
-use crate::matching::Index;
+use crate::saturate::RuleStates;
 use crate::support::hash::Hasher;
 use crate::support::short_list::ShortList;
+use crate::table::Index;
 use crate::tuning::MATCH_GROUP;
-use crate::{Columns, Image, Result, Workers, memory};
+use crate::{Columns, Function, Image, OpId, Operators, Result, Value, Workers, memory};
 
 /// A hash-consed e-graph that takes rows and unions in any order. A rebuild costs what changed.
 ///
 /// ```
 /// let mut graph = egcanon::EGraph::new(&[], egcanon::Workers::default())?;
-/// let (a, b) = (graph.add(0, &[], 1.0)?, graph.add(1, &[], 1.0)?);
-/// let (fa, fb) = (graph.add(2, &[a], 1.0)?, graph.add(2, &[b], 1.0)?);
+/// let mut add = |text: &str| graph.add_term(&text.parse()?, &[], &mut || false);
+/// let (a, b, fa, fb) = (add("a")?, add("b")?, add("(f a)")?, add("(f b)")?);
 /// graph.union(a, b)?;
 /// assert_eq!(graph.rebuild(&mut || false)?, 1);
 /// assert_eq!(graph.find(fb), Some(fa));
@@ -57,42 +82,63 @@ pub struct EGraph {
     costs: Costs,
     /// The rows that the starting image or a caller gave, as opposed to a rule or a fold.
     given_rows: Vec<Row>,
-    /// The rows that never match. A row that equals one of them joins it at the end of a rebuild.
-    subsumed: HashSet<Row>,
-    /// The pairs of equal rows that `subsumed` has been passed along.
-    subsumed_pairs: usize,
+    hidden: Hidden,
+    operators: Operators,
     /// The image that the graph started from, without its rows: it knows what commutes.
-    operators: Image,
+    commutative: Image,
+    folds: Folds,
+    functions: HashMap<Box<str>, Arc<dyn Function>>,
+    tables: Tables,
+    /// An iteration's searches hold on to it, and so don't see what the iteration changes.
+    index: Arc<Index>,
+    snapshot: Snapshot,
     counts: Counts,
-    /// Kept between saturations, so that the next one can start from what changed.
-    index: Option<Index>,
-    is_saturating: bool,
+    contradiction: Contradiction,
     log: Option<Box<Log>>,
+    /// How far each rule has got, so that the next saturation can start from what changed.
+    pub(crate) rules: RuleStates,
+    /// Whether an iteration is under way.
+    pub(crate) is_saturating: bool,
+    pub(crate) budget: Budget,
+    /// The rule, by its place in the run, that led to the analysis's last failure.
+    pub(crate) blamed: Option<usize>,
     /// The children of the row that is being added.
     leaders: Vec<Leader>,
     workers: Workers,
 }
 
 #[derive(Clone, Copy, Default)]
-struct Counts {
+pub(crate) struct Counts {
     classes_made: usize,
     /// The merges of the given unions, and those that the rounds found.
-    merges: usize,
-    rows_made: usize,
+    pub merges: usize,
+    pub rows_made: usize,
+    /// The rows that were subsumed, and the table entries that were added or given a new output.
+    pub edits: usize,
+    /// Of rows and table entries.
+    deletions: usize,
+    /// The folds that would have joined constants that are equal but not the same.
+    pub skipped_folds: u64,
     /// The child slots of the closure's rows, dropped ones included.
     slots: usize,
     /// Every class with a row below this has an id.
     named_rows: usize,
+    /// The ids that had been issued at the last update of the index.
+    indexed_ids: usize,
 }
 
 impl EGraph {
     /// An empty e-graph in which the order of these operators' children means nothing.
-    pub fn new(commutative: &[u32], workers: Workers) -> Result<Self> {
-        Self::from_image(&without_rows(commutative, &workers)?, workers)
+    pub fn new(commutative: &[Value], workers: Workers) -> Result<Self> {
+        let mut operators = Operators::default();
+        let ids = commutative.iter().map(|value| Ok(operators.intern(value)?.0));
+        let image = without_rows(&ids.collect::<Result<Vec<u32>>>()?, &workers)?;
+        Self::from_image(&image, operators, workers)
     }
 
-    /// An e-graph with the rows, class ids and costs of `image`. Equal rows merge at a rebuild.
-    pub fn from_image(image: &Image, workers: Workers) -> Result<Self> {
+    /// An e-graph with the rows, class ids and costs of `image`, whose operator ids are those of
+    /// `operators`. Equal rows merge at a rebuild.
+    pub fn from_image(image: &Image, operators: Operators, workers: Workers) -> Result<Self> {
         let mut closure = Closure::new(Hasher::random());
         closure.load(image, &[], &workers, &mut || false)?;
         let leads = |row: usize| closure.parent(Row::from_index(row)).index() == row;
@@ -100,48 +146,110 @@ impl EGraph {
         let least = memory::collected(
             classes.map(|(row, &id)| if leads(row) { ClassId(id) } else { ClassId::NONE }),
         )?;
-        Ok(Self {
+        let mut graph = Self {
             closure,
             ids: ClassIds::of(image)?,
             classes: Classes { least, ..Classes::default() },
             costs: Costs::of(image)?,
             given_rows: memory::collected((0..image.num_rows()).map(Row::from_index))?,
-            subsumed: HashSet::new(),
-            subsumed_pairs: 0,
-            operators: without_rows(image.commutative(), &workers)?,
+            hidden: Hidden::default(),
+            operators,
+            commutative: without_rows(image.commutative(), &workers)?,
+            folds: Folds::default(),
+            functions: HashMap::new(),
+            tables: Tables::default(),
+            index: Arc::default(),
+            snapshot: Snapshot::default(),
             counts: Counts {
                 classes_made: image.num_classes(),
                 slots: image.children().len(),
                 named_rows: image.num_rows(),
                 ..Counts::default()
             },
-            index: None,
-            is_saturating: false,
+            contradiction: Contradiction::None,
             log: None,
+            rules: RuleStates::default(),
+            is_saturating: false,
+            budget: Budget::default(),
+            blamed: None,
             leaders: Vec::new(),
             workers,
-        })
+        };
+        graph.find_constants();
+        Ok(graph)
     }
 
     /// A copy that behaves as the original does from here on.
     pub fn try_clone(&self) -> Result<Self> {
-        let mut classes = self.classes.try_clone()?;
-        classes.facts.iter_mut().for_each(|facts| (facts.touched, facts.row_limit) = (None, None));
-        classes.changes = classes.changes.filter(|_| self.index.is_some());
         Ok(Self {
             closure: self.closure.try_clone()?,
             ids: self.ids.try_clone()?,
-            classes,
+            classes: self.classes.try_clone()?,
             costs: self.costs.try_clone()?,
             given_rows: memory::copied(&self.given_rows)?,
-            subsumed: self.subsumed.clone(),
+            hidden: self.hidden.clone(),
             operators: self.operators.clone(),
-            index: self.index.clone(),
-            is_saturating: false,
+            commutative: self.commutative.clone(),
+            folds: self.folds.clone(),
+            functions: self.functions.clone(),
+            tables: self.tables.clone(),
+            index: Arc::clone(&self.index),
+            snapshot: self.snapshot.clone(),
+            contradiction: self.contradiction.clone(),
             log: self.log.clone(),
+            rules: self.rules.clone(),
+            is_saturating: false,
+            budget: Budget::default(),
             leaders: Vec::new(),
             ..*self
         })
+    }
+
+    /// The values that the operator ids stand for.
+    #[inline]
+    pub fn operators(&self) -> &Operators {
+        &self.operators
+    }
+
+    /// Likewise, to add more.
+    #[inline]
+    pub fn operators_mut(&mut self) -> &mut Operators {
+        &mut self.operators
+    }
+
+    /// Names the operators of the starting image, in a graph that was made without them. A large
+    /// image may have millions, which only folding, analyses and terms need.
+    pub fn set_operators(&mut self, operators: Operators) {
+        self.operators = operators;
+        self.find_constants();
+    }
+
+    /// Lets rules' expressions call `function` by this name.
+    pub fn set_function(&mut self, name: &str, function: Arc<dyn Function>) {
+        self.functions.insert(name.into(), function);
+    }
+
+    pub(crate) fn function(&self, name: &str) -> Result<&dyn Function> {
+        match self.functions.get(name) {
+            Some(function) => Ok(&**function),
+            None => refuse!(
+                "`{name}` is no operator of expressions, and none of the graph's `functions`"
+            ),
+        }
+    }
+
+    /// Whether any constant, or any value of the analysis, is an [`Object`](crate::Object).
+    pub(crate) fn has_objects(&self) -> bool {
+        let is_object = |op| matches!(self.operators.value(OpId(op)), Value::Object(_));
+        self.classes.analyser.as_ref().is_some_and(|analyser| analyser.values.has_objects)
+            || self.classes.constants.operators().any(is_object)
+    }
+
+    /// Visits each value that the graph itself holds, for a garbage collector.
+    #[doc(hidden)]
+    pub fn visit_values(&self, visit: &mut dyn FnMut(&Value)) {
+        self.operators.iter().for_each(|(_, value)| visit(value));
+        self.classes.analyser.iter().flat_map(|analyser| analyser.values.iter()).for_each(visit);
     }
 
     /// The rows that no rebuild has dropped.
@@ -156,8 +264,16 @@ impl EGraph {
 
     /// The least id known to equal `id`, or None if `id` names no class.
     #[inline]
-    pub fn find(&self, id: u32) -> Option<u32> {
-        self.leader(ClassId(id)).map(|leader| self.id_of(leader).0)
+    pub fn find(&self, id: ClassId) -> Option<ClassId> {
+        self.leader(id).map(|leader| self.id_of(leader))
+    }
+
+    /// As [`find`](Self::find), with an error if `id` names no class.
+    pub(crate) fn known(&self, id: ClassId) -> Result<ClassId> {
+        match self.find(id) {
+            Some(found) => Ok(found),
+            None => refuse!("class {} has no row in this graph", id.0),
+        }
     }
 
     /// The rows that were ever added, dropped ones included, but not those of the starting image.
@@ -165,9 +281,19 @@ impl EGraph {
         self.counts.rows_made
     }
 
-    /// Grows with every row that is added and every merge.
-    pub(crate) fn version(&self) -> usize {
-        self.counts.rows_made + self.counts.merges
+    /// Grows with every change: to rows, classes, table entries, or what is subsumed.
+    #[inline]
+    pub fn version(&self) -> usize {
+        self.counts.rows_made + self.counts.merges + self.counts.edits + self.counts.deletions
+    }
+
+    pub(crate) fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    #[inline]
+    pub(crate) fn is_commutative(&self, op: u32) -> bool {
+        self.commutative.is_commutative(op)
     }
 
     pub(crate) fn workers(&self) -> Workers {
@@ -185,7 +311,7 @@ impl EGraph {
 
     #[inline]
     pub(crate) fn new_row<'a>(&self, op: u32, children: &'a [Leader]) -> NewRow<'a> {
-        NewRow { op, commutative: self.operators.is_commutative(op), children }
+        NewRow { op, commutative: self.is_commutative(op), children }
     }
 
     #[inline]
@@ -217,7 +343,8 @@ impl EGraph {
         }
     }
 
-    /// A row of this one's class that is usually its leader. What tells is prefetched.
+    /// The row's parent in the union-find, which is usually its leader. It prefetches the entry
+    /// of `least` by which [`confirm_leaders`](Self::confirm_leaders) checks that.
     #[inline]
     pub(crate) fn likely_leader(&self, row: Row) -> Leader {
         let parent = self.closure.parent(row);

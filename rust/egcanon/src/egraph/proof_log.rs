@@ -1,8 +1,11 @@
 //! What a graph writes down so that its equalities can be explained later.
 
+use hashbrown::HashMap;
+
 use super::EGraph;
+use crate::Pattern;
+use crate::egraph::LoggedRule;
 use crate::explain::{Spellings, Term};
-use crate::matching::{Pattern, Rule};
 use crate::{Image, Result, memory};
 
 /// Everything that was added to a graph, and every reason for which classes were joined.
@@ -25,12 +28,14 @@ pub struct Log {
     /// What entries point into.
     pub words: Vec<u32>,
     /// Each distinct rule that was run.
-    pub rules: Vec<Rule>,
+    pub rules: Vec<LoggedRule>,
     /// The right sides that callbacks made.
     pub built: Vec<Pattern>,
     /// The entries that the last contradiction refused. There are none if congruence caused it.
     pub refused: Vec<Entry>,
     pub(crate) spellings: Spellings,
+    /// The place of each of `rules`, as far as they have been looked for.
+    places: HashMap<LoggedRule, u32>,
 }
 
 /// One reason for an equality.
@@ -88,6 +93,7 @@ impl Log {
             built: Vec::new(),
             refused: Vec::new(),
             spellings: Spellings::default(),
+            places: HashMap::new(),
         }
     }
 
@@ -105,6 +111,17 @@ impl Log {
         self.ops.push(op);
         self.children.extend(children);
         self.child_offsets.push(self.children.len() as u32);
+    }
+
+    /// The place of a rule, which is added if it is new.
+    pub(crate) fn place_of(&mut self, rule: LoggedRule) -> u32 {
+        if self.places.is_empty() {
+            self.places.extend(self.rules.iter().cloned().zip(0..));
+        }
+        *self.places.entry(rule).or_insert_with_key(|rule| {
+            self.rules.push(rule.clone());
+            self.rules.len() as u32 - 1
+        })
     }
 
     /// Appends words for an entry, and returns where they start.

@@ -2,7 +2,7 @@
 
 use super::EGraph;
 use super::classes::stand_in;
-use super::row_map::{distinct_below, row_map};
+use super::row_map::distinct_below;
 use crate::ids::{ClassId, Id, Row};
 use crate::tuning::{DROPPED_ROWS_KEPT, IDS_PER_DROPPED_ROW};
 use crate::{Result, memory};
@@ -20,7 +20,7 @@ impl EGraph {
     /// Keeps the first of each set of equal rows. The graph must be settled.
     #[cold]
     fn reclaim(&mut self) -> Result<()> {
-        let (row_map, rows) = (row_map(&self.closure, &self.workers)?, self.num_rows());
+        let (row_map, rows) = (self.row_map()?, self.num_rows());
         let mut least = memory::filled(rows, ClassId::NONE)?;
         self.costs = self.costs.merged(&row_map)?;
         self.counts.slots -= self.closure.tally().dropped_slots;
@@ -33,13 +33,20 @@ impl EGraph {
         }
         self.ids.move_rows(moved);
         self.given_rows.iter_mut().for_each(|row| *row = moved(*row));
-        self.subsumed = self.subsumed.drain().map(moved).collect();
-        if let Some(changes) = &mut self.classes.changes {
-            changes.first_new_row = distinct_below(&row_map, changes.first_new_row);
+        self.folds.candidates.iter_mut().for_each(|row| *row = moved(*row));
+        for rows in [&mut self.hidden.subsumed, &mut self.hidden.deleted] {
+            *rows = rows.map(|row| row_map[row].index());
         }
-        self.counts.named_rows = distinct_below(&row_map, self.counts.named_rows);
+        self.classes.constants.move_rows(moved);
+        let below = |end: usize| distinct_below(&row_map, end);
+        self.classes.analyser.iter_mut().for_each(|analyser| analyser.move_rows(&row_map, below));
+        self.classes.containers.iter_mut().for_each(|c| c.first_new_row = below(c.first_new_row));
+        if let Some(changes) = &mut self.classes.changes {
+            changes.first_new_row = below(changes.first_new_row);
+        }
+        self.counts.named_rows = below(self.counts.named_rows);
         (self.classes.least, self.classes.members) = (least, None);
-        self.subsumed_pairs = 0;
+        self.hidden.pairs_passed = 0;
         Ok(())
     }
 }

@@ -5,20 +5,27 @@ use std::hint::select_unpredictable;
 use super::EGraph;
 use super::classes::{add_member, stand_in};
 use crate::congruence::Staging;
-use crate::ids::{ClassId, Id, Row};
+use crate::ids::{ClassId, Id, Leader, Row};
 use crate::image::validate;
 use crate::{Result, memory};
 
 impl EGraph {
-    /// Whether new rows may wait for their ids. An analysis needs each at once, and a row that
-    /// went straight into a typed class could join it to another type unchecked.
+    /// Whether new rows may wait for their ids: stand-ins mustn't be taken for ids in use.
     pub(crate) fn takes_staged_rows(&self) -> bool {
-        !self.has_analysis()
-            && self.classes.sorts.is_none()
-            && self.ids.stays_below(stand_in(Row(0)))
+        self.ids.stays_below(stand_in(Row(0)))
     }
 
-    /// Appends the rows. They are found only after [`settle`](Self::settle).
+    /// A class's id, unless it is staged or waits for one.
+    #[inline]
+    pub(crate) fn named(&self, class: Leader) -> Option<ClassId> {
+        self.classes
+            .least
+            .get(class.index())
+            .copied()
+            .filter(|&id| self.classes.first_row(id).is_none())
+    }
+
+    /// Appends the rows. They are found only after the next round.
     pub(crate) fn append(&mut self, stagings: &mut [&mut Staging]) -> Result<()> {
         let rows: usize = stagings.iter().map(|staging| staging.len()).sum();
         let slots: usize = stagings.iter().map(|staging| staging.num_slots()).sum();

@@ -3,7 +3,8 @@
 use super::closure::{Closure, Node};
 use super::terms::{Anchored, Terms};
 use crate::Result;
-use crate::matching::{Pattern, PatternNode, Rule};
+use crate::egraph::LoggedRule;
+use crate::{Pattern, PatternNode};
 
 /// A rule's sides and premises, with a term for each variable.
 pub(super) struct Instance {
@@ -14,7 +15,7 @@ pub(super) struct Instance {
 
 /// One application, as it was replayed.
 pub(super) struct Application<'a> {
-    rule: &'a Rule,
+    rule: &'a LoggedRule,
     /// The left side, the right side and the premises, with a congruent node for each of theirs.
     patterns: Vec<(&'a Pattern, Vec<Node>)>,
     bindings: Vec<Anchored>,
@@ -22,7 +23,7 @@ pub(super) struct Application<'a> {
 
 impl<'a> Application<'a> {
     /// `witnesses` has a node for each variable, and then one for each row of the patterns.
-    pub fn new(rule: &'a Rule, rhs: &'a Pattern, witnesses: &[Node]) -> Self {
+    pub fn new(rule: &'a LoggedRule, rhs: &'a Pattern, witnesses: &[Node]) -> Self {
         let mut rows = rule.num_variables()..;
         let mut place = |node| match node {
             PatternNode::Variable(variable) => witnesses[variable as usize],

@@ -19,6 +19,7 @@ mod terms;
 mod tests;
 mod unions;
 
+pub use crate::egraph::LoggedRule;
 pub use crate::egraph::proof_log::{Entry, Log};
 pub use explanation::{Explanation, Inference, Lemma, Member, Part, Reason, Step, TermId};
 pub use prover::Prover;

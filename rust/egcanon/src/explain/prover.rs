@@ -7,9 +7,9 @@ use super::search::prove;
 use super::spelling::Term;
 use crate::egraph::proof_log::{Entry, Log};
 use crate::error::{poll, refuse};
-use crate::matching::{Pattern, PatternNode};
 use crate::support::hash::Hasher;
 use crate::tuning::PROOF_POLL_INTERVAL;
+use crate::{Pattern, PatternNode};
 use crate::{Result, Stop, memory};
 
 /// Explains the equalities of one graph. It replays the graph's log only as far as a question

@@ -3,8 +3,8 @@
 
 use super::rows::UniqueRows;
 use crate::egraph::proof_log::Log;
-use crate::matching::{Pattern, PatternNode};
-use crate::{EGraph, Result, memory};
+use crate::{ClassId, EGraph, Result, memory};
+use crate::{Pattern, PatternNode};
 
 /// A term that a proof log can name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -36,7 +36,8 @@ impl EGraph {
     /// Names a term for [`union_terms`](Self::union_terms), and keeps it if there is a proof log.
     ///
     /// `class` is what adding or looking it up gave, and variable `i` stands for `bound[i]`.
-    pub fn spell(&mut self, term: &Pattern, bound: &[Term], class: u32) -> Result<Term> {
+    pub fn spell(&mut self, term: &Pattern, bound: &[Term], class: ClassId) -> Result<Term> {
+        let class = class.0;
         term.check("the term", bound.len())?;
         bound.iter().try_for_each(|&term| self.known_class(term).map(drop))?;
         let Some(log) = self.proof_log_mut() else { return Ok(Term::Id(class)) };
@@ -61,18 +62,18 @@ impl EGraph {
     }
 
     /// The representative of a term's class, or None if this graph has no such term.
-    pub fn find_term(&self, term: Term) -> Option<u32> {
-        self.find(match term {
+    pub fn find_term(&self, term: Term) -> Option<ClassId> {
+        self.find(ClassId(match term {
             Term::Id(id) => id,
             Term::Spelled(index) => (*self.proof_log()?.spellings.classes.get(index as usize)?)?,
-        })
+        }))
     }
 
     /// An id of the term's class, which is as it was given if the term is an id.
     pub(crate) fn known_class(&self, term: Term) -> Result<u32> {
         match term {
             Term::Id(id) => Ok(id),
-            Term::Spelled(index) => self.find_term(term).ok_or_else(|| {
+            Term::Spelled(index) => self.find_term(term).map(|class| class.0).ok_or_else(|| {
                 crate::Error::Input(format!("this graph has spelled no term {index}"))
             }),
         }

@@ -5,10 +5,11 @@
 //! A term is a class id, or else `u32::MAX` and the index of a spelled term.
 
 use super::spelling::Term;
+use crate::egraph::LoggedRule;
 use crate::egraph::proof_log::{Entry, Log};
 use crate::error::refuse;
-use crate::matching::{Pattern, PatternNode, Rule};
 use crate::{Error, Image, Result, memory};
+use crate::{Pattern, PatternNode};
 
 const VERSION: u32 = 1;
 const MISSING: u32 = u32::MAX;
@@ -95,7 +96,7 @@ impl Log {
             let premises = (0..input.word()?).map(|_| Ok((input.word()?, input.pattern()?)));
             let premises = premises.collect::<Result<_>>()?;
             let rhs = Some(rhs).filter(|rhs| !rhs.is_empty());
-            log.rules.push(Rule::new(lhs, rhs, premises, is_guarded)?.named(name));
+            log.rules.push(LoggedRule::new(name, lhs, rhs, premises, is_guarded)?);
         }
         for _ in 0..input.word()? {
             memory::push(&mut log.built, input.pattern()?)?;

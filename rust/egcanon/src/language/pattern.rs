@@ -119,11 +119,6 @@ impl Pattern {
         })
     }
 
-    /// The nodes that aren't variables.
-    pub(crate) fn num_rows(&self) -> usize {
-        self.len() - self.variables().count()
-    }
-
     /// Checks that there is a root, and that only the first `bound` variables are used.
     pub(crate) fn check(&self, name: &str, bound: usize) -> Result<()> {
         if self.is_empty() {

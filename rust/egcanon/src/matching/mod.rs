@@ -1,28 +1,22 @@
-//! Patterns and rules, and finding their matches by joins.
+//! Finds the matches of a rule by joins over the graph's relations.
 //!
-//! The rows of each operator form a [`relation`] of tuples over class ids. A rule's left side
-//! becomes a [`query`] with one atom for each of its operators, the [`planner`] orders the atoms,
-//! and a [`cursor`] runs the plan. Tuples are only ever appended or struck out, so those that are new to a rule
-//! are a suffix, and the [`index`] stays valid while the graph changes under it.
+//! A rule's left side is a [`query`]: atoms, and conditions on their variables. An [`order`] of
+//! those becomes a [`plan`], which a [`cursor`] runs. A [`matcher`] keeps one rule's plans in one
+//! graph. It starts with orders that follow from the query's shape, and where those prove slow,
+//! orders the atoms by the fan-out that a [`sample`] of partial matches shows.
 
-mod chains;
+mod conditions;
 mod cursor;
-mod index;
-mod list;
+mod matcher;
+mod order;
 mod plan;
-mod planner;
 mod query;
-mod relation;
-mod rule;
-mod schema;
+mod sample;
 mod search;
-mod sort;
 
+pub(crate) use self::conditions::Memo;
 pub(crate) use self::cursor::{Cursor, Group};
-pub(crate) use self::index::{Changes, Epoch, Index, Source};
-pub(crate) use self::list::MatchList;
-pub(crate) use self::plan::Plans;
+pub(crate) use self::matcher::Matcher;
 pub use self::query::MAX_COMMUTATIVE_ARITY;
-pub use self::rule::{MAX_PATTERN_ROWS, Rule};
+pub(crate) use self::query::{Atom, Condition, Head, Query};
 pub(crate) use self::search::Search;
-pub use crate::language::{Pattern, PatternNode};

@@ -1,129 +1,116 @@
-//! A rule's left side and premises as a conjunction of atoms, one for each distinct subpattern.
+//! A rule's left side as a conjunction. It belongs to no graph.
 
 use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
-use super::schema::{Layout, Schema};
-use super::{Index, Pattern, PatternNode, Rule, Source};
-use crate::Result;
-use crate::error::refuse;
+use super::plan::Plan;
+use crate::table::Layout;
+use crate::{ClassId, Expression, TableId};
 
 /// The most children that a commutative operator may have in a left side. They have 40,320 orders.
 pub const MAX_COMMUTATIVE_ARITY: usize = 8;
 
-/// Says that a relation has a tuple of these variables: the class, and then the children.
-pub(super) struct Atom {
-    pub schema: Schema,
-    pub relation: usize,
-    variables: Range<usize>,
+/// What an atom ranges over.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Head {
+    /// The rows of an operator, by its place among the rule's.
+    Operator(u32),
+    Table(TableId),
+    Classes,
 }
 
-/// The rule's variables keep their numbers, and the subpatterns' classes get further ones.
-pub(super) struct Query {
+/// Says that a relation has a tuple of some variables: the class, and then the children.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Atom {
+    pub head: Head,
+    /// Of [`Query::variables`].
+    pub variables: Range<usize>,
+}
+
+/// An expression over some variables.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Condition {
+    pub expression: Arc<Expression>,
+    pub arguments: Vec<usize>,
+    /// The variable that is its value's class. Without one, its value must be true.
+    pub result: Option<usize>,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Query {
     pub atoms: Vec<Atom>,
-    /// The atom that a search of the whole graph starts from.
-    pub top: usize,
-    /// What a match reports: the matched class, and then each of the rule's variables.
+    pub variables: Vec<usize>,
+    pub conditions: Vec<Condition>,
+    /// Variables that stand for a given class.
+    pub fixed: Vec<(usize, ClassId)>,
+    /// The variables that a match reports.
     pub outputs: Vec<usize>,
     pub num_variables: usize,
-    variables: Vec<usize>,
+    /// The atom that a search of the whole graph prefers to start from.
+    pub top: usize,
+    /// The plans that follow from its shape alone, by [`Start::number`]. All graphs share them.
+    pub plans: OnceLock<Box<[OnceLock<Arc<Plan>>]>>,
+}
+
+/// Where a plan starts, and which matches it finds.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Start {
+    /// From an atom's new tuples. Atoms before it take old ones, so each new match has one plan.
+    New(usize),
+    /// From all of an atom's tuples. Every match is tried, and the old ones are left out.
+    All(usize),
+    /// Likewise, but from the fixed variables.
+    Fixed,
+}
+
+impl Start {
+    pub fn number(self) -> usize {
+        match self {
+            Self::Fixed => 0,
+            Self::New(atom) => 1 + 2 * atom,
+            Self::All(atom) => 2 + 2 * atom,
+        }
+    }
+
+    pub fn atom(self) -> Option<usize> {
+        match self {
+            Self::Fixed => None,
+            Self::New(atom) | Self::All(atom) => Some(atom),
+        }
+    }
 }
 
 impl Query {
-    pub fn new(rule: &Rule, index: &mut Index, source: &impl Source) -> Result<Self> {
-        let num_variables = rule.num_variables();
-        let mut query = Self {
-            atoms: Vec::with_capacity(rule.lhs().len()),
-            top: 0,
-            outputs: Vec::with_capacity(1 + num_variables),
-            num_variables,
-            variables: Vec::with_capacity(2 * rule.lhs().len()),
-        };
-        let root = query.add_pattern(rule.lhs(), index, source)?;
-        query.top = query.atoms.len().saturating_sub(1);
-        query.outputs.extend(std::iter::once(root).chain(0..num_variables));
-        for (subject, pattern) in rule.premises() {
-            let class = query.add_pattern(pattern, index, source)?;
-            query.replace(class, query.outputs[1 + *subject as usize]);
-        }
-        // A variable that no operator constrains ranges over every class.
-        let mut is_constrained = vec![false; query.num_variables];
-        query.variables.iter().for_each(|&variable| is_constrained[variable] = true);
-        for place in 0..query.outputs.len() {
-            let variable = query.outputs[place];
-            if !std::mem::replace(&mut is_constrained[variable], true) {
-                query.variables.push(variable);
-                query.push_atom(Schema::CLASSES, index)?;
-            }
-        }
-        Ok(query)
-    }
-
+    #[inline]
     pub fn variables(&self, atom: usize) -> &[usize] {
         &self.variables[self.atoms[atom].variables.clone()]
     }
 
-    /// Adds the pattern's atoms, and returns the variable for its class.
-    fn add_pattern(
-        &mut self,
-        pattern: &Pattern,
-        index: &mut Index,
-        source: &impl Source,
-    ) -> Result<usize> {
-        let mut classes: Vec<usize> = Vec::with_capacity(pattern.len());
-        for node in pattern.nodes() {
-            classes.push(match node {
-                PatternNode::Variable(variable) => {
-                    let variable = variable as usize;
-                    self.outputs.get(1 + variable).copied().unwrap_or(variable)
-                }
-                PatternNode::Row { op, children } => {
-                    let arity = children.len();
-                    let schema = Schema::of(op, arity, source.is_commutative(op));
-                    if schema.layout == Layout::Sorted && arity > MAX_COMMUTATIVE_ARITY {
-                        refuse!(
-                            "a commutative operator has {arity} children in a left side, \
-                             but the limit is {MAX_COMMUTATIVE_ARITY}"
-                        );
-                    }
-                    self.add_atom(schema, children.iter().map(|&c| classes[c as usize]), index)?
-                }
-            });
-        }
-        Ok(classes[pattern.len() - 1])
+    pub(super) fn is_fixed(&self, variable: usize) -> bool {
+        self.fixed.iter().any(|&(fixed, _)| fixed == variable)
     }
 
-    /// Equal subpatterns match the same class, so they share an atom.
-    fn add_atom(
-        &mut self,
-        schema: Schema,
-        children: impl Iterator<Item = usize> + Clone,
-        index: &mut Index,
-    ) -> Result<usize> {
-        let is_same = |&atom: &usize| {
-            self.atoms[atom].schema == schema
-                && self.variables(atom)[1..].iter().copied().eq(children.clone())
+    /// The columns by which to look an atom's tuples up, given which variables are bound.
+    pub(super) fn key_columns(
+        &self,
+        atom: usize,
+        layout: Layout,
+        is_bound: impl Fn(usize) -> bool + Clone,
+    ) -> impl Iterator<Item = usize> + Clone {
+        let variables = self.variables(atom);
+        let has_children = variables[1..].iter().all(|&child| is_bound(child));
+        let (columns, most) = match layout {
+            Layout::Classes | Layout::Sorted => (0..1, 1),
+            // The children decide the tuple.
+            _ if has_children => (1..variables.len(), usize::MAX),
+            // A Datalog relation has the same output in every entry.
+            Layout::Table => {
+                (usize::from(self.is_fixed(variables[0]))..variables.len(), usize::MAX)
+            }
+            // A class has few rows with one operator and one child. Fewer keys are less upkeep.
+            _ if is_bound(variables[0]) => (0..variables.len(), 2),
+            _ => (1..variables.len(), usize::MAX),
         };
-        if let Some(atom) = (0..self.atoms.len()).find(is_same) {
-            return Ok(self.variables(atom)[0]);
-        }
-        let class = self.num_variables;
-        self.num_variables += 1;
-        self.variables.push(class);
-        self.variables.extend(children);
-        self.push_atom(schema, index)?;
-        Ok(class)
-    }
-
-    /// Makes an atom of the variables that were pushed last.
-    fn push_atom(&mut self, schema: Schema, index: &mut Index) -> Result<()> {
-        let end = self.variables.len();
-        let variables = end - schema.width()..end;
-        self.atoms.push(Atom { schema, relation: index.relation_for(schema)?, variables });
-        Ok(())
-    }
-
-    fn replace(&mut self, old: usize, new: usize) {
-        let all = self.variables.iter_mut().chain(&mut self.outputs);
-        all.filter(|variable| **variable == old).for_each(|variable| *variable = new);
+        columns.filter(move |&column| is_bound(variables[column])).take(most)
     }
 }

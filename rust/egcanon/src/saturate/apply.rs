@@ -2,68 +2,74 @@
 
 use std::time::Instant;
 
+use super::actions::{Actions, Operand, Target};
+use super::iteration::Active;
 use super::lanes::Lane;
+use super::logging;
+use super::match_list::MatchList;
+use super::report::Tally;
 use super::stage::Stager;
-use super::{Callbacks, Match, RuleStats};
-use crate::egraph::Cause;
-use crate::egraph::proof_log::Entry;
+use crate::egraph::{Cause, Joined, Registers, Write};
 use crate::error::poll;
-use crate::ids::{Id, Leader, Row};
-use crate::matching::{MatchList, Pattern, PatternNode, Rule};
-use crate::tuning::{
-    LANE_ROWS, LOOKAHEAD, MATCHES_PER_POLL, MAX_ACCEPTED_SIZE, ROWS_PER_SPARE_ROW,
-};
-use crate::{EGraph, Error, Result, Stop, memory};
+use crate::ids::Leader;
+use crate::tuning::{LOOKAHEAD, MATCHES_PER_POLL};
+use crate::{Access, ClassId, EGraph, Error, OpId, PatternNode, Result, Stop, Term, memory};
 
-/// Matches that wait to be applied, with the right sides that callbacks made for them.
+/// A right side that a callback made. Its actions have the graph's own operator ids.
+pub(super) struct Built {
+    pub term: Term,
+    pub actions: Actions,
+}
+
+/// An operator and its children.
+type NamedRow = (OpId, Vec<ClassId>);
+
+/// What waits for the end of the iteration, because it deletes rows and that must come first.
 #[derive(Default)]
-pub(super) struct Accepted {
-    pub matches: MatchList,
-    built: Vec<Pattern>,
-    /// One for each match, and for each node that was built.
-    size: usize,
+struct Postponed {
+    deleted: Vec<NamedRow>,
+    /// Rows to add, each with the class that it is to join.
+    joined: Vec<(NamedRow, ClassId)>,
+    unions: Vec<[ClassId; 2]>,
 }
 
 pub(super) struct Applier<'a> {
-    pub rules: &'a [Rule],
-    pub stats: Vec<RuleStats>,
+    pub rules: &'a [Active],
+    pub tallies: &'a mut [Tally],
+    /// The rule, by its place in `rules`, that the last error came from.
+    pub failed: Option<usize>,
     /// Whether a match was left out because its rows would have gone over the ceiling.
     pub is_full: bool,
-    max_rows: usize,
     /// The most rows that matches may bring the graph to. Later merges often take it down again.
     ceiling: usize,
-    pub fold_ceiling: usize,
-    /// Each rule's place in the proof log, if there is one.
-    logged_rules: Vec<u32>,
-    scratch: Vec<Row>,
+    subsumed: Vec<NamedRow>,
+    postponed: Option<Postponed>,
+    /// The class of each node of the matches at hand.
+    classes: Vec<ClassId>,
+    children: Vec<ClassId>,
+    registers: Registers,
 }
 
 impl<'a> Applier<'a> {
-    pub fn new(graph: &mut EGraph, rules: &'a [Rule], max_rows: usize) -> Self {
-        // Half of the spare rows are kept for the leaves that a rebuild's folds add.
-        let spare = max_rows / ROWS_PER_SPARE_ROW;
-        let [ceiling, fold_ceiling] = [spare >> usize::from(graph.has_folder()), spare]
-            .map(|spare| max_rows.saturating_add(spare));
-        let logged_rules = graph.proof_log_mut().map_or_else(Vec::new, |log| {
-            let mut places: hashbrown::HashMap<_, _> = log.rules.iter().cloned().zip(0..).collect();
-            let place = |rule: &Rule| {
-                *places.entry(rule.clone()).or_insert_with(|| {
-                    log.rules.push(rule.clone());
-                    log.rules.len() as u32 - 1
-                })
-            };
-            rules.iter().map(place).collect()
-        });
-        let stats = vec![RuleStats::default(); rules.len()];
+    pub fn new(
+        rules: &'a [Active],
+        tallies: &'a mut [Tally],
+        ceiling: usize,
+        postpones: bool,
+    ) -> Self {
+        let (subsumed, classes, children, registers) = Default::default();
+        let postponed = postpones.then(Postponed::default);
         Self {
             rules,
-            stats,
+            tallies,
+            failed: None,
             is_full: false,
-            max_rows,
             ceiling,
-            fold_ceiling,
-            logged_rules,
-            scratch: Vec::new(),
+            subsumed,
+            postponed,
+            classes,
+            children,
+            registers,
         }
     }
 
@@ -72,16 +78,12 @@ impl<'a> Applier<'a> {
         self.ceiling.saturating_sub(graph.num_rows())
     }
 
-    pub fn count(&mut self, lanes: &[Lane]) {
-        for (rule, more) in lanes.iter().flat_map(|lane| &lane.stats) {
-            let stats = &mut self.stats[*rule];
-            stats.matches += more.matches;
-            stats.changes += more.changes;
-            stats.seconds += more.seconds;
-        }
+    /// Whether unions wait, so that no row may go straight into a class.
+    pub fn postpones(&self) -> bool {
+        self.postponed.is_some()
     }
 
-    /// Applies what the lanes have collected, and rebuilds.
+    /// Applies what the lanes have collected, and restores congruence.
     pub fn apply_batch(
         &mut self,
         graph: &mut EGraph,
@@ -89,99 +91,104 @@ impl<'a> Applier<'a> {
         stop: Stop,
     ) -> Result<()> {
         // Logged first, so that no row is ever in a class without its reason.
-        for (rule, found) in lanes.iter().flat_map(|lane| lane.stager.adding.iter(self.rules)) {
-            let entry = self.entry(graph, rule, found, None)?;
+        for (rule, found) in lanes.iter().flat_map(|lane| lane.stager.adding.iter()) {
+            let entry = logging::entry(graph, &self.rules[rule].bound, found, None)?;
             graph.record(entry)?;
+        }
+        let mut first = graph.closure().num_rows();
+        for Lane { stager, .. } in &*lanes {
+            stager
+                .origins
+                .iter()
+                .for_each(|&(row, rule)| graph.note_origin(first + row, self.rules[rule].place));
+            first += stager.staging.len();
         }
         let mut stagings: Vec<_> = lanes.iter_mut().map(|lane| &mut lane.stager.staging).collect();
         graph.append(&mut stagings)?;
-        lanes.iter().try_for_each(|lane| self.apply_unions(graph, &lane.stager))?;
-        graph.settle(stop)?;
+        if graph.checks_unions() && lanes.len() > 1 {
+            // Two lanes may have staged one row. The copies must merge before either joins a class
+            // with a constant or a type, or they would bring two such together unchecked.
+            graph.close_congruence(stop)?;
+        }
+        for Lane { stager, .. } in &*lanes {
+            self.apply_unions(graph, stager)?;
+            let mut start = 0;
+            for &(rule, effect, end) in &stager.effects {
+                let (bound, words) = (&self.rules[rule].bound, &stager.effect_words[start..end]);
+                let (target, nodes) = &bound.rule.0.actions.effects[effect];
+                self.send(graph, *target, &bound.ops, words, nodes.len())?;
+                start = end;
+            }
+        }
+        graph.close_with_folds(stop)?;
         for Lane { stager, .. } in &*lanes {
             self.apply_each(graph, &stager.deferred, &[], stop)?;
         }
-        graph.settle(stop)
+        graph.close_with_folds(stop)
     }
 
     fn apply_unions(&mut self, graph: &mut EGraph, stager: &Stager) -> Result<()> {
         let placed = |classes: [Leader; 2]| classes.map(|class| stager.staging.placed(class).row());
+        let is_logged = graph.proof_log().is_some();
         for (index, union) in stager.unions.iter().enumerate() {
             if let Some(ahead) = stager.unions.get(index + LOOKAHEAD / 4) {
                 placed(ahead.classes).into_iter().for_each(|row| graph.closure().prefetch_row(row));
             }
             let [a, b] = placed(union.classes).map(|row| graph.leader_of(row));
-            if a == b {
-                continue;
-            }
-            let (rule, mut entry) = (union.rule as usize, None);
-            if !self.logged_rules.is_empty() {
-                entry =
-                    self.entry(graph, rule, stager.uniting.get(union.start, self.rules).1, None)?;
-            }
-            graph.unite(a, b, Cause { rule: Some(rule), entry })?;
-            self.stats[rule].changes += u64::from(!union.is_counted);
-        }
-        Ok(())
-    }
-
-    /// Offers deferred matches to the callbacks, and keeps those that they accept.
-    pub fn offer(
-        &mut self,
-        graph: &mut EGraph,
-        matches: &MatchList,
-        callbacks: &mut dyn Callbacks,
-        accepted: &mut Accepted,
-        stop: Stop,
-    ) -> Result<()> {
-        let mut clock = Instant::now();
-        for (place, words) in matches.iter(self.rules) {
-            if self.is_full {
-                break;
-            }
-            poll(stop)?;
-            let rule = &self.rules[place];
-            let found = Match { rule: place, root: words[0], bindings: &words[1..] };
-            // A callback's own calls must be able to finish their rebuilds.
-            let limit = graph.limit_folds(None);
-            let is_accepted = ask(graph, rule, found, callbacks, accepted);
-            graph.limit_folds(limit);
-            if is_accepted? {
-                accepted.size += 1;
-                accepted.matches.push(place, words.iter().copied())?;
-            }
-            self.charge(place, &mut clock);
-            if accepted.size > self.room(graph).clamp(LANE_ROWS, MAX_ACCEPTED_SIZE) {
-                self.apply_accepted(graph, std::mem::take(accepted), stop)?;
-                clock = Instant::now();
-            }
-            // A callback may add rows by itself.
-            if graph.num_rows() > self.max_rows {
-                graph.rebuild(stop)?;
-                self.is_full |= graph.num_rows() > self.max_rows;
+            if a != b {
+                let rule = union.rule as usize;
+                let found = if is_logged { stager.uniting.get(union.start).1 } else { &[] };
+                let has_joined = self.unite(graph, [a, b], (rule, found), None)?;
+                self.tallies[rule].changes += u64::from(has_joined && !union.is_counted);
             }
         }
         Ok(())
     }
 
-    /// Applies the accepted matches, and rebuilds.
-    pub fn apply_accepted(
+    /// Joins two different classes for a match, and says whether it did.
+    #[inline]
+    fn unite(
         &mut self,
         graph: &mut EGraph,
-        accepted: Accepted,
-        stop: Stop,
-    ) -> Result<()> {
-        graph.rebuild(stop)?;
-        self.apply_each(graph, &accepted.matches, &accepted.built, stop)?;
-        graph.rebuild(stop).map(drop)
+        [a, b]: [Leader; 2],
+        (rule, found): (usize, &[u32]),
+        built: Option<&Term>,
+    ) -> Result<bool> {
+        let entry = logging::entry(graph, &self.rules[rule].bound, found, built)?;
+        let joined =
+            graph.unite(a, b, Cause { rule: Some(self.rules[rule].place), entry, may_skip: true });
+        let joined = joined.inspect_err(|_| self.failed = Some(rule))?;
+        self.tallies[rule].skipped += u64::from(joined == Joined::Skipped);
+        Ok(joined == Joined::Now)
     }
 
-    /// Takes a few matches at a time: it adds all of their right sides, and only then joins classes.
+    /// Carries out an effect for some matches. Each has `len` words, after a dummy one unless the
+    /// first is a table's output.
+    fn send(
+        &mut self,
+        graph: &mut EGraph,
+        target: Target,
+        ops: &[OpId],
+        words: &[u32],
+        len: usize,
+    ) -> Result<()> {
+        let (op, rows) = match (target, &mut self.postponed) {
+            (Target::Table(table, kind), _) => return graph.write(table, kind, words),
+            (Target::Delete(op), Some(postponed)) => (op, &mut postponed.deleted),
+            (Target::Subsume(op) | Target::Delete(op), _) => (op, &mut self.subsumed),
+        };
+        let mut named =
+            words.chunks_exact(1 + len).map(|words| bytemuck::cast_slice(&words[1..]).to_vec());
+        named.try_for_each(|children| memory::push(rows, (ops[op as usize], children)))
+    }
+
+    /// Takes a few matches at a time: it adds all of their rows, and only then joins classes.
     /// A look-up across a pending union would hit or miss by which leader had won it.
-    fn apply_each(
+    pub fn apply_each(
         &mut self,
         graph: &mut EGraph,
         matches: &MatchList,
-        built: &[Pattern],
+        built: &[Built],
         stop: Stop,
     ) -> Result<()> {
         if matches.len() == 0 || self.is_full {
@@ -189,110 +196,197 @@ impl<'a> Applier<'a> {
         }
         graph.name_classes()?;
         let (rules, mut built) = (self.rules, built.iter());
-        let mut matches = matches.iter(rules).peekable();
-        let mut added = Vec::with_capacity(MATCHES_PER_POLL);
+        let (mut matches, mut added) =
+            (matches.iter().peekable(), Vec::with_capacity(MATCHES_PER_POLL));
+        let mut clock = Instant::now();
         while let Some(&(rule, _)) = matches.peek().filter(|_| !self.is_full) {
-            let mut clock = Instant::now();
+            let bound = &rules[rule].bound;
+            self.classes.clear();
             while added.len() < MATCHES_PER_POLL
                 && let Some((_, found)) = matches.next_if(|&(next, _)| next == rule)
-                && let Some(rhs) = rules[rule].rhs().or_else(|| built.next())
             {
-                self.is_full = !self.has_room(graph, rhs, &found[1..], stop)?;
+                let built = bound.rule.is_built().then(|| built.next()).flatten();
+                let (actions, ops) = built
+                    .map_or((&bound.rule.0.actions, Some(&bound.ops[..])), |b| (&b.actions, None));
+                self.is_full = !self.has_room(graph, actions, ops, found, stop)?;
                 if self.is_full {
                     break;
                 }
-                let before = graph.version();
-                let class = graph.add_derived(rhs, &found[1..], &mut self.scratch, stop);
-                let class = class.map_err(|error| blame(error, rule))?;
-                added.push((found, rhs, class, graph.version() != before));
+                graph.note_origin(graph.closure().num_rows(), rules[rule].place);
+                let (before, first) = (graph.version(), self.classes.len());
+                let outcome = self.add_nodes(graph, actions, ops, found).and_then(|()| {
+                    let own = self.classes.len();
+                    // The subsumption that goes with a built right side is among the rule's own.
+                    built.map_or(Ok(()), |_| {
+                        self.add_nodes(graph, &bound.rule.0.actions, ops, found)
+                    })?;
+                    self.send_effects(graph, rule, if built.is_some() { own } else { first })
+                });
+                outcome.inspect_err(|_| self.failed = Some(rule))?;
+                added.push((found, actions, built, first, graph.version() != before));
             }
-            for (found, rhs, class, has_added) in added.drain(..) {
-                let [root, class] = [found[0], class].map(|id| graph.leader_of_id(id));
-                if class != root {
-                    let built = rules[rule].rhs().is_none().then_some(rhs);
-                    let entry = self.entry(graph, rule, found, built)?;
-                    graph.unite(root, class, Cause { rule: Some(rule), entry })?;
+            for (found, actions, built, first, mut has_changed) in added.drain(..) {
+                for pair in &actions.unions {
+                    let ids = pair.map(|node| self.classes[first + node as usize]);
+                    let [a, b] = ids.map(|id| graph.leader_of_id(id.0));
+                    if let Some(postponed) = &mut self.postponed {
+                        postponed.unions.extend((a != b).then_some(ids));
+                    } else if a != b {
+                        has_changed |= self.unite(
+                            graph,
+                            [a, b],
+                            (rule, found),
+                            built.map(|built| &built.term),
+                        )?;
+                    }
                 }
-                self.stats[rule].changes += u64::from(has_added || class != root);
+                self.tallies[rule].changes += u64::from(has_changed);
             }
             self.charge(rule, &mut clock);
-            graph.close(stop)?;
+            graph.close_congruence(stop)?;
             poll(stop)?;
         }
         Ok(())
     }
 
-    /// Whether a right side's new rows fit, once those that a rebuild would drop are gone.
+    /// Appends the class of each node to `classes`. Without `ops`, operators are the graph's.
+    fn add_nodes(
+        &mut self,
+        graph: &mut EGraph,
+        actions: &Actions,
+        ops: Option<&[OpId]>,
+        found: &[u32],
+    ) -> Result<()> {
+        let first = self.classes.len();
+        for (index, node) in actions.nodes.nodes().enumerate() {
+            let (classes, children) = (&self.classes[first..], &mut self.children);
+            let mut gather = |nodes: &[u32]| {
+                children.clear();
+                children.extend(nodes.iter().map(|&node| classes[node as usize]));
+            };
+            let class = match node {
+                PatternNode::Row { op, children: nodes } => {
+                    gather(nodes);
+                    let op = ops.map_or(OpId(op), |ops| ops[op as usize]);
+                    match (&mut self.postponed, actions.homes[index]) {
+                        // If the row is about to be deleted, the union puts it back in this class.
+                        (Some(postponed), Some(home)) => {
+                            postponed.joined.push(((op, children.clone()), classes[home as usize]));
+                            classes[home as usize]
+                        }
+                        _ => graph.add_derived(op, children)?,
+                    }
+                }
+                PatternNode::Variable(operand) => match &actions.operands[operand as usize] {
+                    Operand::Column(column) => ClassId(found[*column]),
+                    Operand::Class(class) => graph.known(*class)?,
+                    Operand::Computed { expression, arguments } => {
+                        gather(arguments);
+                        let value = expression.run(
+                            &mut Access::Write(graph),
+                            children,
+                            &mut self.registers,
+                        )?;
+                        graph.add_leaf(&value.ok_or_else(|| {
+                            Error::Failed("an action's expression has no value".into())
+                        })?)?
+                    }
+                },
+            };
+            memory::push(&mut self.classes, class)?;
+        }
+        Ok(())
+    }
+
+    /// Carries out a rule's effects, for the match whose nodes' classes start at `first`.
+    fn send_effects(&mut self, graph: &mut EGraph, rule: usize, first: usize) -> Result<()> {
+        let bound = &self.rules[rule].bound;
+        for (target, nodes) in &bound.rule.0.actions.effects {
+            let mut words = std::mem::take(&mut self.children);
+            words.clear();
+            words.extend((!has_output(*target)).then_some(ClassId(0)));
+            words.extend(nodes.iter().map(|&node| self.classes[first + node as usize]));
+            self.send(graph, *target, &bound.ops, bytemuck::cast_slice(&words), nodes.len())?;
+            self.children = words;
+        }
+        Ok(())
+    }
+
+    /// Whether a match's new rows fit, once those that a rebuild would drop are gone.
     fn has_room(
         &self,
         graph: &mut EGraph,
-        rhs: &Pattern,
-        bindings: &[u32],
+        actions: &Actions,
+        ops: Option<&[OpId]>,
+        found: &[u32],
         stop: Stop,
     ) -> Result<bool> {
         // Each new row may fold to a new leaf.
-        let rows_per_node = 1 + usize::from(graph.has_folder());
-        if rows_per_node * rhs.len() <= self.room(graph) {
+        let rows_per_node = 1 + usize::from(graph.has_folds());
+        if rows_per_node * actions.nodes.len() <= self.room(graph) {
             return Ok(true);
         }
-        graph.rebuild(stop)?;
-        let classes = graph.find_nodes(rhs, bindings)?;
-        let missing = rhs.nodes().zip(&classes).filter(|&(_, &class)| class == Leader::NONE);
-        let rows = missing.map(|(node, _)| match node {
-            PatternNode::Row { children: [_, ..], .. } => rows_per_node,
-            _ => 1,
-        });
-        Ok(rows.sum::<usize>() <= self.room(graph))
-    }
-
-    /// The proof log's entry for a match, if there is a log.
-    #[inline]
-    fn entry(
-        &self,
-        graph: &mut EGraph,
-        rule: usize,
-        found: &[u32],
-        built: Option<&Pattern>,
-    ) -> Result<Option<Entry>> {
-        let (Some(log), Some(&rule)) = (graph.proof_log_mut(), self.logged_rules.get(rule)) else {
-            return Ok(None);
-        };
-        let place = built.map(|_| log.built.len() as u32);
-        log.built.extend(built.cloned());
-        Ok(Some(Entry::Rewrite { rule, built: place, at: log.push_words(found)? }))
-    }
-
-    fn charge(&mut self, rule: usize, clock: &mut Instant) {
-        let started = std::mem::replace(clock, Instant::now());
-        self.stats[rule].seconds += (*clock - started).as_secs_f64();
-    }
-}
-
-/// Whether the callbacks accept a match. A right side that they build goes into `accepted`.
-fn ask(
-    graph: &mut EGraph,
-    rule: &Rule,
-    found: Match,
-    callbacks: &mut dyn Callbacks,
-    accepted: &mut Accepted,
-) -> Result<bool> {
-    if rule.is_guarded() && !callbacks.accepts(graph, found)? {
-        return Ok(false);
-    } else if rule.rhs().is_some() {
-        return Ok(true);
-    }
-    let Some(built) = callbacks.build(graph, found)? else { return Ok(false) };
-    built.check("the right side", rule.num_variables())?;
-    accepted.size += built.len();
-    memory::push(&mut accepted.built, built).map(|()| true)
-}
-
-/// Names the rule whose right side folded to a contradiction.
-fn blame(error: Error, rule: usize) -> Error {
-    match error {
-        Error::Contradiction { constants, .. } => {
-            Error::Contradiction { constants, rule: Some(rule) }
+        graph.close_with_folds(stop)?;
+        let (mut classes, mut missing) = (Vec::<Option<ClassId>>::new(), 0);
+        for node in actions.nodes.nodes() {
+            let of = |nodes: &[u32]| {
+                nodes.iter().map(|&node| classes[node as usize]).collect::<Option<Vec<_>>>()
+            };
+            let (class, rows) = match node {
+                PatternNode::Row { op, children } => {
+                    let op = ops.map_or(OpId(op), |ops| ops[op as usize]);
+                    let rows = if children.is_empty() { 1 } else { rows_per_node };
+                    (of(children).and_then(|children| graph.find_row(op, &children)), rows)
+                }
+                PatternNode::Variable(operand) => match &actions.operands[operand as usize] {
+                    Operand::Column(column) => (Some(ClassId(found[*column])), 0),
+                    Operand::Class(class) => (Some(*class), 0),
+                    Operand::Computed { expression, arguments } => {
+                        let value = of(arguments).and_then(|a| {
+                            expression.evaluate(&mut Access::Read(graph), &a).ok()?
+                        });
+                        (value.and_then(|value| graph.find_leaf(&value).ok()?), 1)
+                    }
+                },
+            };
+            missing += if class.is_none() { rows } else { 0 };
+            classes.push(class);
         }
-        other => other,
+        Ok(missing <= self.room(graph))
     }
+
+    /// Does what had to wait for the end of the iteration: deletions, their unions, subsumptions.
+    pub fn finish(&mut self, graph: &mut EGraph, stop: Stop) -> Result<()> {
+        if let Some(Postponed { deleted, joined, mut unions }) = self.postponed.take() {
+            graph.close_congruence(stop)?;
+            let old_rows = graph.indexed_rows();
+            deleted.iter().try_for_each(|(op, children)| {
+                graph.delete_row(*op, children, old_rows).map(drop)
+            })?;
+            for ((op, children), class) in joined {
+                unions.push([class, graph.add_derived(op, &children)?]);
+            }
+            for pair in unions {
+                let [a, b] = pair.map(|id| graph.leader_of_id(id.0));
+                graph.unite(a, b, Cause::default())?;
+            }
+        }
+        if !self.subsumed.is_empty() {
+            graph.close_congruence(stop)?;
+            graph.name_classes()?;
+            self.subsumed.drain(..).for_each(|(op, children)| _ = graph.subsume_row(op, &children));
+        }
+        Ok(())
+    }
+
+    pub fn charge(&mut self, rule: usize, clock: &mut Instant) {
+        let started = std::mem::replace(clock, Instant::now());
+        self.tallies[rule].seconds += (*clock - started).as_secs_f64();
+    }
+}
+
+/// Whether an effect's first node is a table's output. Any other gets a dummy word in its place.
+#[inline]
+pub(super) fn has_output(target: Target) -> bool {
+    matches!(target, Target::Table(_, Write::Set | Write::Insert))
 }

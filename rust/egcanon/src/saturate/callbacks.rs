@@ -1,7 +1,7 @@
 //! The caller's part in a saturation.
 
 use super::Iteration;
-use crate::{EGraph, Pattern, Result};
+use crate::{ClassId, EGraph, Result, Term};
 
 /// One match of a rule.
 #[derive(Clone, Copy, Debug)]
@@ -9,9 +9,9 @@ pub struct Match<'a> {
     /// The rule's place among those of the run.
     pub rule: usize,
     /// The class that the left side matched.
-    pub root: u32,
+    pub root: ClassId,
     /// Each variable's class.
-    pub bindings: &'a [u32],
+    pub bindings: &'a [ClassId],
 }
 
 /// Guards, computed right sides and observers. They run on the calling thread, and may read the
@@ -27,7 +27,7 @@ pub trait Callbacks {
     }
 
     /// The right side for a match of a rule that has none, or None to turn it down.
-    fn build(&mut self, _graph: &mut EGraph, _found: Match) -> Result<Option<Pattern>> {
+    fn build(&mut self, _graph: &mut EGraph, _found: Match) -> Result<Option<Term>> {
         Ok(None)
     }
 
@@ -41,15 +41,37 @@ pub trait Callbacks {
         Ok(())
     }
 
+    /// Whether a guard or a right side has looked at more of the graph than its match's constants
+    /// and values. If so, every match is offered again before the run counts as saturated.
+    fn has_looked(&mut self) -> bool {
+        true
+    }
+
     /// Surrounds a batch of calls to `accepts` and `build`, so that a lock can be taken once for
-    /// all of them. The plain body is `run(self)`.
+    /// all of them.
+    #[doc(hidden)]
     fn around_matches(
         &mut self,
         run: &mut dyn FnMut(&mut dyn Callbacks) -> Result<()>,
-    ) -> Result<()>;
+    ) -> Result<()> {
+        run(&mut Borrowed(self))
+    }
 }
 
-impl Callbacks for () {
+impl Callbacks for () {}
+
+/// Makes a trait object of callbacks whose size isn't known.
+struct Borrowed<'a, C: ?Sized>(&'a mut C);
+
+impl<C: Callbacks + ?Sized> Callbacks for Borrowed<'_, C> {
+    fn accepts(&mut self, graph: &mut EGraph, found: Match) -> Result<bool> {
+        self.0.accepts(graph, found)
+    }
+
+    fn build(&mut self, graph: &mut EGraph, found: Match) -> Result<Option<Term>> {
+        self.0.build(graph, found)
+    }
+
     fn around_matches(
         &mut self,
         run: &mut dyn FnMut(&mut dyn Callbacks) -> Result<()>,

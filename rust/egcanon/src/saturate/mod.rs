@@ -6,52 +6,45 @@
 //! the graph, so every thread count gives the same ids.
 //!
 //! ```
-//! use egcanon::saturate::{Limits, StopReason, Symbols};
+//! use egcanon::saturate::{Limits, Rule, StopReason};
 //! use egcanon::{EGraph, Workers};
 //!
-//! let (mut symbols, mut graph) = (Symbols::default(), EGraph::new(&[], Workers::default())?);
-//! let root = graph.add_term(&symbols.term("(+ 0 (+ x 0))")?, &[], &mut || false)?;
-//! let rules = [symbols.rule("(+ ?a ?b)", "(+ ?b ?a)")?, symbols.rule("(+ ?a 0)", "?a")?];
+//! let mut graph = EGraph::new(&[], Workers::default())?;
+//! let root = graph.add_term(&"(+ 0 (+ x 0))".parse()?, &[], &mut || false)?;
+//! let rules = [Rule::parse("(+ ?a ?b)", "(+ ?b ?a)")?, Rule::parse("(+ ?a 0)", "?a")?];
 //! let report = graph.saturate(&rules, &Limits::default(), &mut (), &mut || false)?;
 //! assert_eq!(report.stop, StopReason::Saturated);
-//! assert_eq!(graph.lookup(&symbols.term("x")?, &[], &mut || false)?, graph.find(root));
+//! assert_eq!(graph.lookup(&"x".parse()?, &[], &mut || false)?, graph.find(root));
 //! # Ok::<(), egcanon::Error>(())
 //! ```
 
+mod actions;
 mod apply;
+mod builder;
 mod callbacks;
+mod conditions;
+mod iteration;
 mod lanes;
+mod logging;
+mod match_list;
+mod offers;
+mod questions;
 mod report;
+mod rewrite;
+mod rule;
 mod run;
 mod scheduler;
 mod stage;
-mod symbols;
+mod states;
 #[cfg(test)]
 mod tests;
 mod work;
 
+pub use self::builder::{MAX_PATTERN_ROWS, RuleBuilder, Variable};
 pub use self::callbacks::{Callbacks, Match};
-pub use self::report::{Iteration, Limits, RuleStats, Saturation, Scheduler, StopReason};
-pub use self::symbols::Symbols;
-pub use crate::matching::{MAX_COMMUTATIVE_ARITY, MAX_PATTERN_ROWS, Rule};
-use crate::{EGraph, Result, Stop};
-
-impl EGraph {
-    /// Applies `rules` until nothing changes or a limit is reached. After any stop or error the
-    /// graph is sound, and can be saturated further.
-    pub fn saturate(
-        &mut self,
-        rules: &[Rule],
-        limits: &Limits,
-        callbacks: &mut dyn Callbacks,
-        stop: Stop,
-    ) -> Result<Saturation> {
-        self.with_index(|graph, index| {
-            let own_workers = graph.replace_workers(limits.workers.unwrap_or(graph.workers()));
-            let report = run::saturate(graph, index, rules, limits, callbacks, stop);
-            graph.watch_facts(false);
-            graph.replace_workers(own_workers);
-            report
-        })
-    }
-}
+pub use self::conditions::evaluate;
+pub use self::report::{Failure, Iteration, Limits, RuleStats, Saturation, Scheduler, StopReason};
+pub use self::rewrite::Rewrite;
+pub use self::rule::{Rule, RuleSet};
+pub(crate) use self::states::RuleStates;
+pub use crate::matching::MAX_COMMUTATIVE_ARITY;

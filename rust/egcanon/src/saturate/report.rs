@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use crate::Workers;
+use crate::{Error, Value, Workers};
 
 /// Which matches an iteration applies.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -19,7 +19,8 @@ pub enum Scheduler {
 pub struct Limits {
     /// The most iterations.
     pub max_iterations: Option<usize>,
-    /// The run stops once the graph has more rows, and ends at most 5% above.
+    /// The run stops once the graph has more rows, and ends at most 5% above. It also bounds the
+    /// work that adds no rows: the matches that backoff lets through, and an analysis's sweeps.
     pub max_rows: Option<usize>,
     /// It acts inside an iteration too.
     pub time_limit: Option<Duration>,
@@ -54,6 +55,8 @@ pub enum StopReason {
     TimeLimit,
     /// [`Callbacks::is_done`](super::Callbacks::is_done) said so.
     Until,
+    /// An error did. Only a [`Failure`]'s report says so.
+    Failed,
 }
 
 /// What one iteration did.
@@ -74,7 +77,7 @@ pub struct Iteration {
 }
 
 /// What one rule did, over all iterations.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct RuleStats {
     /// Its matches. One is found again only after one of its rows or classes has changed.
     pub matches: u64,
@@ -83,6 +86,34 @@ pub struct RuleStats {
     pub changes: u64,
     /// The time to find and apply them, summed over the threads. Rebuilds aren't included.
     pub seconds: f64,
+    /// The matches that would have joined constants that are equal but not the same, as 1 and 1.0.
+    pub skipped: u64,
+    /// If it had no match, each operator and arity on its left that the graph never held.
+    pub missing: Vec<(Value, usize)>,
+}
+
+/// The counts of a [`RuleStats`].
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub matches: u64,
+    pub changes: u64,
+    pub seconds: f64,
+    pub skipped: u64,
+}
+
+impl std::ops::AddAssign for Tally {
+    fn add_assign(&mut self, more: Self) {
+        self.matches += more.matches;
+        self.changes += more.changes;
+        self.seconds += more.seconds;
+        self.skipped += more.skipped;
+    }
+}
+
+impl From<Tally> for RuleStats {
+    fn from(Tally { matches, changes, seconds, skipped }: Tally) -> Self {
+        Self { matches, changes, seconds, skipped, missing: Vec::new() }
+    }
 }
 
 /// What a saturation did.
@@ -94,4 +125,43 @@ pub struct Saturation {
     pub iterations: Vec<Iteration>,
     /// One for each rule, in the order given.
     pub rules: Vec<RuleStats>,
+    /// The rules' [skipped](RuleStats::skipped) matches, and the folds that were skipped likewise.
+    pub skipped: u64,
+}
+
+/// A run that an error ended.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Failure {
+    /// What went wrong.
+    pub error: Error,
+    /// The rule that led to it, if one did, by its place among the run's rules.
+    pub rule: Option<usize>,
+    /// What the run had done by then.
+    pub report: Saturation,
+}
+
+impl std::fmt::Display for Failure {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.error.fmt(f)
+    }
+}
+
+impl std::error::Error for Failure {}
+
+impl From<Box<Failure>> for Error {
+    fn from(failure: Box<Failure>) -> Self {
+        failure.error
+    }
+}
+
+impl From<Error> for Box<Failure> {
+    fn from(error: Error) -> Self {
+        let report = Saturation {
+            stop: StopReason::Failed,
+            iterations: Vec::new(),
+            rules: Vec::new(),
+            skipped: 0,
+        };
+        Self::new(Failure { error, rule: None, report })
+    }
 }

@@ -3,11 +3,15 @@
 //! A right side goes through a node at a time for the whole group, in loops that each start the
 //! cache misses which the next one needs. Most matches turn out to change nothing, and end here.
 
+use super::actions::Operand;
+use super::apply::has_output;
+use super::match_list::MatchList;
+use super::states::Bound;
 use crate::congruence::{Lookup, NewRow, Staging, StagingTable};
 use crate::ids::{Id, Leader, Row};
-use crate::matching::{Group, MatchList, Pattern, PatternNode, Rule};
+use crate::matching::{Group, Memo};
 use crate::tuning::{CACHED_ROWS, LOOKAHEAD, MATCH_GROUP, MAX_STAGED_NODES, SMALL_STEP};
-use crate::{EGraph, Result, memory};
+use crate::{ClassId, EGraph, Error, Expression, PatternNode, Result, memory};
 
 /// A class for each match of a group: a leader, a staged row, or NONE if the match is deferred.
 type Column = [Leader; MATCH_GROUP];
@@ -27,29 +31,43 @@ pub(super) struct Union {
 pub(super) struct Stager {
     pub staging: Staging,
     pub unions: Vec<Union>,
-    /// Matches that must be applied one at a time: they need a callback, an analysis or a fold,
+    /// Matches that must be applied one at a time: they need a callback, a fold or a new value,
     /// or the graph is nearly full.
     pub deferred: MatchList,
     /// For the proof log: the matches that put a new row in their class, and those of `unions`.
     pub adding: MatchList,
     pub uniting: MatchList,
+    /// Some matches' words for an effect: the rule, the effect, and where the words end.
+    pub effects: Vec<(usize, usize, usize)>,
+    pub effect_words: Vec<u32>,
+    /// If there is an analysis, the first of each rule's staged rows, with that rule.
+    pub origins: Vec<(usize, usize)>,
     max_rows: usize,
 }
 
 /// Working memory. It passes from lane to lane on one thread, and so stays in that core's cache.
 #[derive(Default)]
 pub(super) struct Scratch {
-    pub table: StagingTable,
+    table: StagingTable,
     columns: Vec<Column>,
     wide: Vec<Leader>,
+    memo: Memo,
+    arguments: Vec<[u32; MATCH_GROUP]>,
+}
+
+impl Scratch {
+    pub fn clear(&mut self) {
+        self.table.clear();
+        self.memo.forget();
+    }
 }
 
 /// Finds or stages one node of a right side, for a group of matches.
 struct Resolver<'a> {
     graph: &'a EGraph,
     op: u32,
-    /// For the root, the matched classes, into which new rows go straight.
-    roots: Option<&'a Column>,
+    /// The classes that the node is to be joined to, into which new rows go straight.
+    homes: Option<&'a Column>,
     classes: &'a mut [Leader],
     /// Whether each match has staged a row.
     adds: &'a mut [bool; MATCH_GROUP],
@@ -66,12 +84,15 @@ impl Stager {
         self.deferred.clear();
         self.adding.clear();
         self.uniting.clear();
+        self.effects.clear();
+        self.effect_words.clear();
+        self.origins.clear();
         self.staging.clear();
     }
 
     /// How much it has collected in this batch.
     pub fn load(&self) -> usize {
-        self.staging.len() + self.unions.len() + self.deferred.len()
+        self.staging.len() + self.unions.len() + self.deferred.len() + self.effect_words.len() / 16
     }
 
     pub fn defer(&mut self, rule: usize, group: Group) -> Result<()> {
@@ -82,40 +103,137 @@ impl Stager {
     pub fn take(
         &mut self,
         graph: &EGraph,
-        (place, rule): (usize, &Rule),
+        (place, rule): (usize, &Bound),
         group: Group,
-        Scratch { table, columns, wide }: &mut Scratch,
+        scratch: &mut Scratch,
     ) -> Result<u64> {
-        let len = group.len();
-        let is_plain = |rhs: &&Pattern| !rule.is_guarded() && rhs.len() <= MAX_STAGED_NODES;
-        let Some(rhs) = rule.rhs().filter(is_plain) else {
+        let (actions, len) = (&rule.rule.0.actions, group.len());
+        if actions.nodes.len() > MAX_STAGED_NODES {
             return self.defer(place, group).map(|()| 0);
-        };
+        } else if graph.has_analysis() && self.origins.last().is_none_or(|last| last.1 != place) {
+            self.origins.push((self.staging.len(), place));
+        }
         let mut adds = [false; MATCH_GROUP];
-        columns.resize(columns.len().max(1 + rhs.len()), [Leader::NONE; MATCH_GROUP]);
-        let (roots, columns) = columns.split_at_mut(1);
-        let roots = &mut roots[0];
-        graph.leaders_of_ids(group.column(0), roots);
-        for (index, node) in rhs.nodes().enumerate() {
+        self.resolve(graph, rule, group, &mut adds, scratch)?;
+        let mut changes = adds[..len].iter().filter(|&&adds| adds).count() as u64;
+        let (columns, is_logged) = (&scratch.columns, graph.proof_log().is_some());
+
+        // A match is deferred whole if any of its classes is unknown. A row's is if a child's is.
+        let mut is_deferred = [false; MATCH_GROUP];
+        let is_one_union =
+            actions.unions.len() == 1 && actions.effects.is_empty() && rule.rule.0.source.is_some();
+        for node in (0..actions.nodes.len() as u32)
+            .filter(|&node| !is_one_union && actions.column_of(node).is_none())
+        {
+            let needs_id = actions.effects.iter().any(|(_, nodes)| nodes.contains(&node));
+            for (is_deferred, &class) in is_deferred[..len].iter_mut().zip(&columns[node as usize])
+            {
+                *is_deferred |= class == Leader::NONE || (needs_id && graph.named(class).is_none());
+            }
+        }
+        for &pair in &actions.unions {
+            memory::reserve(&mut self.unions, len)?;
+            let [a, b] = pair.map(|node| &columns[node as usize][..len]);
+            for (index, (&a, &b)) in a.iter().zip(b).enumerate() {
+                if a == b && !is_logged {
+                    continue;
+                } else if a == b {
+                    adds[index].then(|| self.adding.push(place, group.get(index))).transpose()?;
+                } else if b == Leader::NONE || is_deferred[index] {
+                    is_deferred[index] = true;
+                } else {
+                    let start =
+                        if is_logged { self.uniting.push(place, group.get(index))? } else { 0 };
+                    self.unions.push(Union {
+                        classes: [a, b],
+                        rule: place as u32,
+                        is_counted: adds[index],
+                        start,
+                    });
+                }
+            }
+        }
+        let is_deferred = &is_deferred[..len];
+        if is_deferred.contains(&true) {
+            for index in (0..len).filter(|&index| is_deferred[index]) {
+                self.deferred.push(place, group.get(index))?;
+                changes -= u64::from(adds[index]);
+            }
+        }
+        for (effect, (target, nodes)) in actions.effects.iter().enumerate() {
+            let skipped = usize::from(!has_output(*target));
+            let (start, width) = (self.effect_words.len(), skipped + nodes.len());
+            memory::reserve(&mut self.effect_words, len * width)?;
+            self.effect_words.resize(start + len * width, 0);
+            for (position, &node) in nodes.iter().enumerate() {
+                let words =
+                    self.effect_words[start + skipped + position..].iter_mut().step_by(width);
+                match actions.column_of(node) {
+                    Some(column) => {
+                        words.zip(group.column(column)).for_each(|(word, &id)| *word = id)
+                    }
+                    None => ids_of(graph, &columns[node as usize][..len], words),
+                }
+            }
+            let mut end = start;
+            for index in (0..len).filter(|&index| !is_deferred[index]) {
+                if end != start + index * width {
+                    self.effect_words
+                        .copy_within(start + index * width..start + (index + 1) * width, end);
+                }
+                end += width;
+            }
+            self.effect_words.truncate(end);
+            memory::push(&mut self.effects, (place, effect, end))?;
+        }
+        Ok(changes)
+    }
+
+    /// Fills a column for each node of the actions, and stages the rows that the graph lacks.
+    fn resolve(
+        &mut self,
+        graph: &EGraph,
+        rule: &Bound,
+        group: Group,
+        adds: &mut [bool; MATCH_GROUP],
+        Scratch { table, columns, wide, memo, arguments }: &mut Scratch,
+    ) -> Result<()> {
+        let (actions, len) = (&rule.rule.0.actions, group.len());
+        columns.resize(columns.len().max(actions.nodes.len()), [Leader::NONE; MATCH_GROUP]);
+        for (index, node) in actions.nodes.nodes().enumerate() {
             let (done, rest) = columns.split_at_mut(index);
+            let classes = &mut rest[0][..len];
             let (op, children) = match node {
-                PatternNode::Variable(variable) => {
-                    graph.leaders_of_ids(group.column(1 + variable as usize), &mut rest[0]);
+                PatternNode::Row { op, children } => (rule.ops[op as usize].0, children),
+                PatternNode::Variable(operand) => {
+                    match &actions.operands[operand as usize] {
+                        Operand::Column(_) if !actions.is_linked[index] => {}
+                        Operand::Column(column) => {
+                            graph.leaders_of_ids(group.column(*column), classes)
+                        }
+                        Operand::Class(class) => classes.fill(graph.leader_of_id(class.0)),
+                        Operand::Computed { expression, arguments: nodes } => {
+                            arguments.resize(nodes.len(), [0; MATCH_GROUP]);
+                            for (ids, &node) in arguments.iter_mut().zip(nodes) {
+                                match actions.column_of(node) {
+                                    Some(column) => {
+                                        ids[..len].copy_from_slice(group.column(column))
+                                    }
+                                    None => {
+                                        ids_of(graph, &done[node as usize][..len], ids.iter_mut())
+                                    }
+                                }
+                            }
+                            compute(graph, expression, arguments, classes, memo, rule.calls_out)?;
+                        }
+                    }
                     continue;
                 }
-                PatternNode::Row { op, children } => (op, children),
             };
             self.staging.reserve(table, graph.closure(), len, children.len())?;
-            let node = Resolver {
-                graph,
-                op,
-                roots: (index + 1 == rhs.len()).then_some(roots),
-                classes: &mut rest[0][..len],
-                adds: &mut adds,
-                staging: &mut self.staging,
-                table,
-                max_rows: self.max_rows,
-            };
+            let homes = actions.homes[index].map(|home| &done[home as usize]);
+            let (staging, max_rows) = (&mut self.staging, self.max_rows);
+            let node = Resolver { graph, op, homes, classes, adds, staging, table, max_rows };
             match *children {
                 [] => node.resolve_narrow([]),
                 [a] => node.resolve_narrow([&done[a as usize]]),
@@ -123,28 +241,46 @@ impl Stager {
                 _ => node.resolve_wide(children, done, wide),
             }
         }
-
-        let (is_logged, mut changes) = (graph.proof_log().is_some(), 0);
-        memory::reserve(&mut self.unions, len)?;
-        let outcomes = columns[rhs.len() - 1][..len].iter().zip(&*roots).zip(&adds);
-        for (index, ((&class, &root), &adds)) in outcomes.enumerate() {
-            if class == root {
-                changes += u64::from(adds);
-                if is_logged && adds {
-                    self.adding.push(place, group.get(index))?;
-                }
-            } else if class == Leader::NONE {
-                self.deferred.push(place, group.get(index))?;
-            } else {
-                changes += u64::from(adds);
-                let start =
-                    if is_logged { self.uniting.push(place, group.get(index))? } else { 0 };
-                let (classes, rule) = ([root, class], place as u32);
-                self.unions.push(Union { classes, rule, is_counted: adds, start });
-            }
-        }
-        Ok(changes)
+        Ok(())
     }
+}
+
+/// Gives each of `ids` that of the class beside it, or NONE if the class has none yet.
+#[inline]
+fn ids_of<'a>(graph: &EGraph, classes: &[Leader], ids: impl Iterator<Item = &'a mut u32>) {
+    ids.zip(classes).for_each(|(id, &class)| *id = graph.named(class).unwrap_or(ClassId::NONE).0);
+}
+
+/// Finds the class of an expression's value for each match, or NONE if that takes more than
+/// reading the graph. A failure is then met again when the match is applied.
+fn compute(
+    graph: &EGraph,
+    expression: &Expression,
+    arguments: &[[u32; MATCH_GROUP]],
+    classes: &mut [Leader],
+    memo: &mut Memo,
+    calls_out: bool,
+) -> Result<()> {
+    let len = classes.len();
+    if arguments.iter().any(|ids| ids[..len].contains(&u32::NONE)) {
+        classes.fill(Leader::NONE);
+        return Ok(());
+    }
+    memo.answer(
+        graph,
+        expression,
+        |argument| &arguments[argument][..len],
+        bytemuck::cast_slice_mut(classes),
+        |value| {
+            let class = match value {
+                Err(error @ (Error::Callback | Error::Interrupted)) if calls_out => {
+                    return Err(error);
+                }
+                value => value.ok().flatten().and_then(|value| graph.find_leaf(&value).ok()?),
+            };
+            Ok(class.map_or(Leader::NONE, |class| graph.leader_of_id(class.0)).0)
+        },
+    )
 }
 
 impl Resolver<'_> {
@@ -230,11 +366,12 @@ impl Resolver<'_> {
             return;
         }
         let before = self.staging.len();
-        let class = self.roots.map(|roots| roots[index]);
-        // Two lanes may stage one root, whose classes would then merge with no check of constants.
-        let may_add = before < self.max_rows
-            && !self.graph.may_fold(new.op, new.children)
-            && !class.is_some_and(|class| self.graph.has_constant(class));
+        // A class with a constant or a type is joined afterwards, when that can be checked.
+        let class = self
+            .homes
+            .map(|homes| homes[index])
+            .filter(|&home| home != Leader::NONE && !self.graph.is_guarded(home));
+        let may_add = before < self.max_rows && !self.graph.may_be_constant(new.op, new.children);
         self.classes[index] =
             self.staging.find_or_stage(self.table, self.graph.closure(), new, class, may_add);
         self.adds[index] |= self.staging.len() > before;

@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use crate::matching::{Cursor, Group, Search};
+use crate::{EGraph, Result};
 
 /// Where some of a rule's matches come from.
 pub(super) enum Job<'a> {
     Search(Search<'a>),
-    /// Matches that the scheduler found while counting, `width` words each.
+    /// Matches that were found before, `width` words each.
     Found {
         words: &'a [u32],
         width: usize,
@@ -26,19 +27,20 @@ impl Job<'_> {
     pub fn next<'c>(
         &self,
         cursor: &'c mut Cursor,
+        graph: &EGraph,
         starts: &mut Range<usize>,
         fuel: &mut usize,
-    ) -> Option<Group<'c>> {
+    ) -> Result<Option<Group<'c>>> {
         match *self {
-            Self::Search(ref search) => cursor.next(search, starts, fuel),
-            Self::Found { words, width } => Some(cursor.replay(words, width, starts, fuel)),
+            Self::Search(ref search) => cursor.next(search, graph, starts, fuel),
+            Self::Found { words, width } => Ok(Some(cursor.replay(words, width, starts, fuel))),
         }
     }
 }
 
 pub(super) struct Entry<'a> {
     pub job: Job<'a>,
-    /// The rule's place in the run.
+    /// The rule's place in the pass.
     pub rule: usize,
     /// Where its starts end, as the job numbers them and as the work does.
     own_end: usize,
@@ -57,11 +59,17 @@ impl Entry<'_> {
 #[derive(Default)]
 pub(super) struct Work<'a> {
     pub entries: Vec<Entry<'a>>,
+    /// Whether any job must run on the calling thread.
+    pub calls_out: bool,
 }
 
 impl<'a> Work<'a> {
-    pub fn push(&mut self, rule: usize, job: Job<'a>) {
+    pub fn push(&mut self, rule: usize, job: Job<'a>, calls_out: bool) {
         let starts = job.starts();
+        if starts.is_empty() {
+            return;
+        }
+        self.calls_out |= calls_out;
         let end = self.len() + starts.len();
         self.entries.push(Entry { job, rule, own_end: starts.end, end });
     }

@@ -1,5 +1,6 @@
 //! Threads, memory, hashing and small data structures, which know nothing of e-graphs.
 
+pub(crate) mod bits;
 mod cores;
 pub(crate) mod hash;
 pub(crate) mod huge_pages;

@@ -1,5 +1,7 @@
 //! Groups numbered items by a digest of their key, newest first.
 
+use std::sync::LazyLock;
+
 use bytemuck::Zeroable;
 
 use crate::memory::prefetch;
@@ -8,21 +10,21 @@ use crate::tuning::LOOKAHEAD;
 use crate::{Result, memory};
 
 /// A link is an item's number plus one, and this ends a chain.
-pub(super) const END: u32 = 0;
+pub(crate) const END: u32 = 0;
 
 const FILTER_BITS_PER_SLOT: usize = 8;
-const FEWEST_SLOTS: usize = 64;
+const FEWEST_SLOTS: usize = 16;
 
 /// Adds an id to the digest of a key. A key of one id is its own digest. Longer keys may share
 /// one, and a chain with it, so whoever walks that checks the key. It has no seed, so that walks
 /// take the same steps in every process.
 #[inline]
-pub(super) fn digest_more(digest: u32, id: u32) -> u32 {
+pub(crate) fn digest_more(digest: u32, id: u32) -> u32 {
     (u64::from(digest).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 29) as u32 ^ id
 }
 
 #[inline]
-pub(super) fn digest(key: impl IntoIterator<Item = u32>) -> u32 {
+pub(crate) fn digest(key: impl IntoIterator<Item = u32>) -> u32 {
     key.into_iter().fold(0, digest_more)
 }
 
@@ -34,7 +36,7 @@ struct Slot {
 
 /// An open-addressing table of chains. Unlike a library's, it lets a loop prefetch its probes.
 #[derive(Clone, Default)]
-pub(super) struct Chains {
+pub(crate) struct Chains {
     slots: Vec<Slot>,
     filled: usize,
     /// A bit for the hash of each digest. It stays in cache, and turns most absent keys away.
@@ -52,17 +54,29 @@ impl Chains {
 
     /// Adds the next items, by their digests.
     pub fn extend(&mut self, digests: &[u32]) -> Result<()> {
-        memory::reserve(&mut self.next, digests.len())?;
         let runs = 1 + digests.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        if 2 * (self.filled + runs) > self.slots.len() {
-            self.resize(2 * (self.filled + runs))?;
-        }
+        self.reserve(digests.len(), runs)?;
         for (index, &digest) in digests.iter().enumerate() {
             self.prefetch(digests[(index + LOOKAHEAD / 4).min(digests.len() - 1)]);
-            let before = self.set_head(digest, self.next.len() as u32 + 1);
-            self.next.push(before);
+            self.push(digest);
         }
         Ok(())
+    }
+
+    /// Makes room for this many more items, with at most `digests` new digests among them.
+    #[inline]
+    pub fn reserve(&mut self, items: usize, digests: usize) -> Result<()> {
+        if 2 * (self.filled + digests) > self.slots.len() {
+            self.resize(2 * (self.filled + digests))?;
+        }
+        memory::reserve(&mut self.next, items)
+    }
+
+    /// Adds the next item, for which there must be room.
+    #[inline]
+    pub fn push(&mut self, digest: u32) {
+        let before = self.set_head(digest, self.next.len() as u32 + 1);
+        self.next.push(before);
     }
 
     #[cold]
@@ -73,7 +87,8 @@ impl Chains {
         let old = std::mem::replace(&mut self.slots, empty);
         (self.filter, self.filled, self.shift) = (filter, 0, u64::BITS - bits.ilog2());
         if self.multiplier == 0 {
-            self.multiplier = Hasher::random().mix(0, 0) | 1;
+            static SEED: LazyLock<u64> = LazyLock::new(|| Hasher::random().mix(0, 0) | 1);
+            self.multiplier = *SEED;
         }
         for slot in old.into_iter().filter(|slot| slot.head != END) {
             self.set_head(slot.digest, slot.head);
@@ -118,16 +133,28 @@ impl Chains {
         prefetch(&self.slots, (self.bit(digest) / FILTER_BITS_PER_SLOT) as u32);
     }
 
+    /// As [`prefetch`](Self::prefetch), for a digest that hasn't been through the filter yet.
+    #[inline]
+    pub fn prefetch_with_filter(&self, digest: u32) {
+        self.prefetch(digest);
+        prefetch(&self.filter, (self.bit(digest) / 64) as u32);
+    }
+
     /// The link to the newest item of a digest that it [may have](Self::may_have).
     #[inline]
     pub fn head(&self, digest: u32) -> u32 {
         self.slots[self.slot(digest)].head
     }
 
+    /// As [`head`](Self::head), for any digest.
+    #[inline]
+    pub fn first(&self, digest: u32) -> u32 {
+        if self.may_have(digest) { self.head(digest) } else { END }
+    }
+
     #[inline]
     pub fn items(&self, digest: u32) -> impl Iterator<Item = usize> {
         let item = |link: u32| link.checked_sub(1).map(|item| item as usize);
-        let head = if self.may_have(digest) { self.head(digest) } else { END };
-        std::iter::successors(item(head), move |&last| item(self.next[last]))
+        std::iter::successors(item(self.first(digest)), move |&last| item(self.next[last]))
     }
 }

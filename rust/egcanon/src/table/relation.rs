@@ -1,8 +1,8 @@
-//! The rows of one operator and arity, as tuples of class ids: the class, and then the children.
+//! Tuples of class ids: a row's class and children, or a table entry's output and keys.
 
 use super::Epoch;
 use super::chains::{Chains, digest};
-use super::schema::{STRUCK, Schema};
+use super::schema::{Layout, STRUCK, Schema};
 use super::sort::sort_tuples;
 use crate::error::refuse;
 use crate::tuning::{BATCH, INDEX_GRAIN};
@@ -13,14 +13,14 @@ const KEPT_PENDING_WORDS: usize = 1 << 10;
 
 /// The tuples, grouped by some of their columns. It is brought up to date when a search wants it.
 #[derive(Clone)]
-pub(super) struct Key {
-    columns: Vec<usize>,
+pub(crate) struct Key {
+    pub columns: Vec<usize>,
     pub chains: Chains,
     pub is_wanted: bool,
 }
 
 #[derive(Clone)]
-pub(super) struct Relation {
+pub(crate) struct Relation {
     pub schema: Schema,
     pub tuples: Tuples,
     pub keys: Vec<Key>,
@@ -31,10 +31,13 @@ pub(super) struct Relation {
     pub struck: usize,
     /// How many of the tuples the index has listed by the ids that they hold.
     pub listed: usize,
+    pub awaits_listing: bool,
+    /// How many atoms of rules range over it. They share the cost of its keys.
+    pub users: usize,
 }
 
 #[derive(Clone, Default)]
-pub(super) struct Tuples {
+pub(crate) struct Tuples {
     pub words: Vec<u32>,
     pub width: usize,
     pub len: usize,
@@ -66,13 +69,126 @@ impl Key {
 impl Relation {
     pub fn new(schema: Schema) -> Self {
         let tuples = Tuples { width: schema.width(), ..Tuples::default() };
-        Self { schema, tuples, keys: vec![], pending: vec![], starts: vec![], struck: 0, listed: 0 }
+        let (keys, pending, starts, struck, listed, awaits_listing, users) = Default::default();
+        Self { schema, tuples, keys, pending, starts, struck, listed, awaits_listing, users }
     }
 
-    /// The place in `keys` of the one for these columns.
+    /// Removes every tuple. Keys keep their numbers, since plans hold them.
+    pub fn clear(&mut self) {
+        self.keys.iter_mut().for_each(|key| key.chains = Chains::default());
+        let keys = std::mem::take(&mut self.keys);
+        *self = Self { keys, users: self.users, ..Self::new(self.schema) };
+    }
+
+    /// The tuples that aren't struck out.
+    pub fn live(&self) -> usize {
+        self.tuples.len - self.struck
+    }
+
+    pub fn has_ever_had_tuples(&self) -> bool {
+        !self.starts.is_empty()
+    }
+
+    /// The last epoch that gave it a tuple, or 0 if none is left.
+    pub fn grown_at(&self) -> Epoch {
+        self.starts.last().filter(|_| self.live() > 0).map_or(0, |&(epoch, _)| epoch)
+    }
+
+    /// The tuples that a key has yet to take in.
+    #[inline]
+    pub fn unlisted_in(&self, key: usize) -> usize {
+        self.tuples.len - self.keys[key].chains.len()
+    }
+
+    pub fn update_key(&mut self, key: usize) -> Result<()> {
+        self.keys[key].update(&self.tuples)
+    }
+
+    /// The key on the columns in which no two live tuples agree, brought up to date.
+    fn unique_key(&mut self) -> Result<usize> {
+        let key = self.key_for(self.schema.unique_columns());
+        self.update_key(key).map(|()| key)
+    }
+
+    /// The place of the live tuple with these children, by the key from `unique_key`.
+    #[inline]
+    fn place_of(&self, unique: usize, digest: u32, children: &[u32]) -> Option<usize> {
+        let is_it = |tuple: &[u32]| tuple[0] != STRUCK && same(&tuple[1..], children);
+        self.keys[unique].chains.items(digest).find(|&place| is_it(self.tuples.get(place)))
+    }
+
+    /// A table's output for these keys. Its unique key is its first, and is never out of date.
+    #[inline]
+    pub fn output(&self, keys: &[u32]) -> Option<u32> {
+        self.keys.first()?;
+        let place = self.place_of(0, digest(keys.iter().copied()), keys)?;
+        Some(self.tuples.get(place)[0])
+    }
+
+    /// Strikes out the tuples with these children whose class `is_stale`, and counts them.
+    pub fn strike(&mut self, children: &[u32], is_stale: impl Fn(u32) -> bool) -> Result<usize> {
+        let (unique, before, width) = (self.unique_key()?, self.struck, self.tuples.width);
+        for place in self.keys[unique].chains.items(digest(children.iter().copied())) {
+            let tuple = &mut self.tuples.words[place * width..][..width];
+            if tuple[0] != STRUCK && same(&tuple[1..], children) && is_stale(tuple[0]) {
+                tuple[0] = STRUCK;
+                self.struck += 1;
+            }
+        }
+        Ok(self.struck - before)
+    }
+
+    /// Appends a table's entries, in order, but for those whose keys it has: `clash` is given each
+    /// of these with the output that is there. Returns how many it appended.
+    pub fn insert(
+        &mut self,
+        epoch: Epoch,
+        entries: &[u32],
+        mut clash: impl FnMut(u32, &[u32]) -> Result<()>,
+    ) -> Result<usize> {
+        if 2 * self.struck > self.tuples.len {
+            self.remove_struck();
+        }
+        let (unique, width, old_len) = (self.unique_key()?, self.tuples.width, self.tuples.len);
+        let mut digests = [0; BATCH];
+        for batch in entries.chunks(width * BATCH) {
+            let (chains, len) = (&mut self.keys[unique].chains, batch.len() / width);
+            if self.tuples.len + len >= u32::MAX as usize {
+                refuse!("a table can't have more than {} entries", u32::MAX);
+            }
+            chains.reserve(len, len)?;
+            memory::reserve(&mut self.tuples.words, batch.len())?;
+            for (found, entry) in digests.iter_mut().zip(batch.chunks_exact(width)) {
+                *found = digest(entry[1..].iter().copied());
+                chains.prefetch_with_filter(*found);
+            }
+            for &digest in &digests[..len] {
+                let place = chains.first(digest).saturating_sub(1);
+                memory::prefetch(&self.tuples.words, place.wrapping_mul(width as u32));
+            }
+            for (&digest, entry) in digests.iter().zip(batch.chunks_exact(width)) {
+                if let Some(place) = self.place_of(unique, digest, &entry[1..]) {
+                    clash(self.tuples.get(place)[0], entry)?;
+                    continue;
+                }
+                if self.starts.last().is_none_or(|&(last, _)| last != epoch) {
+                    self.starts.push((epoch, self.tuples.len));
+                }
+                entry.iter().for_each(|&id| self.tuples.words.push(id));
+                self.tuples.len += 1;
+                self.keys[unique].chains.push(digest);
+            }
+        }
+        Ok(self.tuples.len - old_len)
+    }
+
+    /// The place in `keys` of the one for these columns, if there is one.
+    pub fn find_key(&self, columns: impl Iterator<Item = usize> + Clone) -> Option<usize> {
+        self.keys.iter().position(|key| key.columns.iter().copied().eq(columns.clone()))
+    }
+
     pub fn key_for(&mut self, columns: impl Iterator<Item = usize> + Clone) -> usize {
-        let is_same = |key: &Key| key.columns.iter().copied().eq(columns.clone());
-        self.keys.iter().position(is_same).unwrap_or_else(|| {
+        self.find_key(columns.clone()).unwrap_or_else(|| {
             let columns = columns.collect();
             self.keys.push(Key { columns, chains: Chains::default(), is_wanted: false });
             self.keys.len() - 1
@@ -81,6 +197,9 @@ impl Relation {
 
     /// Where the tuples start that were added after `seen`.
     pub fn first_after(&self, seen: Epoch) -> usize {
+        if self.starts.last().is_none_or(|&(last, _)| last <= seen) {
+            return self.tuples.len;
+        }
         let later = self.starts.partition_point(|&(epoch, _)| epoch <= seen);
         self.starts.get(later).map_or(self.tuples.len, |&(_, start)| start)
     }
@@ -99,11 +218,8 @@ impl Relation {
     /// Strikes a live tuple out, and queues it again over the ids that `find` gives.
     pub fn renew(&mut self, place: usize, find: impl Fn(u32) -> u32) -> Result<()> {
         let width = self.tuples.width;
-        self.schema.renew(
-            &mut self.tuples.words[place * width..][..width],
-            find,
-            &mut self.pending,
-        )?;
+        self.schema.renew(self.tuples.get(place), find, &mut self.pending)?;
+        self.tuples.words[place * width] = STRUCK;
         self.struck += 1;
         Ok(())
     }
@@ -119,28 +235,31 @@ impl Relation {
         let renew = |words: &mut [u32], renewed: &mut Vec<u32>| {
             let tuples = words.chunks_exact_mut(width);
             let mut changed = tuples.filter(|t| t[0] != STRUCK && t.iter().any(&is_changed));
-            changed.try_for_each(|tuple| schema.renew(tuple, &find, renewed))
+            changed.try_for_each(|t| schema.renew(t, &find, renewed).map(|()| t[0] = STRUCK))
         };
-        if workers.shares(self.tuples.len, INDEX_GRAIN) {
+        // A table's entries exist nowhere else, so none may be lost to a failed allocation.
+        let outcome = if workers.shares(self.tuples.len, INDEX_GRAIN)
+            && schema.layout != Layout::Table
+        {
             let tasks = self.tuples.words.chunks_mut(width * workers.round_grain(self.tuples.len));
             let renewed = workers.try_map(tasks, |words| {
                 let mut renewed = Vec::new();
                 renew(words, &mut renewed).map(|()| renewed)
             })?;
-            self.queue(renewed.iter().map(Vec::as_slice))?;
+            self.queue(renewed.iter().map(Vec::as_slice))
         } else {
-            renew(&mut self.tuples.words, &mut self.pending)?;
-        }
+            renew(&mut self.tuples.words, &mut self.pending)
+        };
         self.struck += self.num_pending() - before;
-        Ok(())
+        outcome
     }
 
-    /// Appends the pending tuples that are new and that `is_matchable` admits, in ascending order,
+    /// Appends the pending tuples that are new, unless their class `is_pruned`, in ascending order,
     /// so that nothing depends on the order in which they came.
     pub fn commit(
         &mut self,
         epoch: Epoch,
-        is_matchable: impl Fn(&[u32]) -> bool + Sync,
+        is_pruned: impl Fn(u32) -> bool + Sync,
         workers: &Workers,
     ) -> Result<()> {
         if 2 * self.struck > self.tuples.len {
@@ -150,14 +269,13 @@ impl Relation {
             return Ok(());
         }
         let (width, old_len) = (self.tuples.width, self.tuples.len);
-        let unique = self.key_for(self.schema.unique_columns());
-        self.keys[unique].update(&self.tuples)?;
+        let unique = self.unique_key()?;
         let mut pending = std::mem::take(&mut self.pending);
         sort_tuples(&mut pending, width, workers)?;
         let len = pending.len() / width;
         let grain = if workers.shares(len, INDEX_GRAIN) { workers.round_grain(len) } else { len };
         workers.each(pending.chunks_mut(width * grain), |words| {
-            self.strike_old(words, &self.keys[unique].chains, &is_matchable);
+            self.strike_old(words, &self.keys[unique].chains, &is_pruned);
         });
         let tuples = &mut self.tuples;
         memory::reserve(&mut tuples.words, pending.len())?;
@@ -174,16 +292,12 @@ impl Relation {
         pending.clear();
         pending.shrink_to(KEPT_PENDING_WORDS);
         self.pending = pending;
-        memory::push(&mut self.starts, (epoch, old_len))
+        self.starts.extend((self.tuples.len > old_len).then_some((epoch, old_len)));
+        Ok(())
     }
 
     /// Strikes out the tuples of `words` that the relation has already, or that can't match.
-    fn strike_old(
-        &self,
-        words: &mut [u32],
-        unique: &Chains,
-        is_matchable: impl Fn(&[u32]) -> bool,
-    ) {
+    fn strike_old(&self, words: &mut [u32], unique: &Chains, is_pruned: impl Fn(u32) -> bool) {
         let (width, skipped) = (self.tuples.width, self.schema.unique_columns().start);
         let digest_of = |tuple: &[u32]| digest(tuple[skipped..].iter().copied());
         for batch in words.chunks_mut(width * BATCH) {
@@ -191,7 +305,7 @@ impl Relation {
             for tuple in batch.chunks_exact_mut(width) {
                 let is_old =
                     unique.items(digest_of(tuple)).any(|at| same(self.tuples.get(at), tuple));
-                if is_old || !is_matchable(tuple) {
+                if is_old || is_pruned(tuple[0]) {
                     tuple[0] = STRUCK;
                 }
             }

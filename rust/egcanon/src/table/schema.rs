@@ -5,11 +5,11 @@ use std::ops::Range;
 use crate::{Result, memory};
 
 /// The class of a tuple that was struck out.
-pub(super) const STRUCK: u32 = u32::MAX;
+pub(crate) const STRUCK: u32 = u32::MAX;
 
 /// How rows become tuples.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Layout {
+pub(crate) enum Layout {
     /// As they are.
     Plain,
     /// A commutative pair, once in each order, so that joins needn't know that it commutes.
@@ -20,17 +20,22 @@ pub(super) enum Layout {
     EachChild,
     /// Every class, whatever its rows.
     Classes,
+    /// A function's entries, which are no rows: the output, and then the keys.
+    Table,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) struct Schema {
+pub(crate) struct Schema {
+    /// The operator, or the table's number.
     pub op: u32,
     pub arity: usize,
     pub layout: Layout,
+    /// Whether it holds subsumed rows too.
+    pub has_subsumed: bool,
 }
 
 impl Schema {
-    pub const CLASSES: Self = Self { op: 0, arity: 0, layout: Layout::Classes };
+    pub const CLASSES: Self = Self { op: 0, arity: 0, layout: Layout::Classes, has_subsumed: true };
 
     pub fn of(op: u32, arity: usize, commutative: bool) -> Self {
         let layout = match arity {
@@ -38,7 +43,7 @@ impl Schema {
             3.. if commutative => Layout::Sorted,
             _ => Layout::Plain,
         };
-        Self { op, arity, layout }
+        Self { op, arity, layout, has_subsumed: false }
     }
 
     pub fn width(self) -> usize {
@@ -63,10 +68,10 @@ impl Schema {
         Ok(())
     }
 
-    /// Strikes a tuple out, and appends it to `words` over the ids that `find` gives.
+    /// Appends a tuple to `words`, over the ids that `find` gives.
     pub fn renew(
         self,
-        tuple: &mut [u32],
+        tuple: &[u32],
         find: impl Fn(u32) -> u32,
         words: &mut Vec<u32>,
     ) -> Result<()> {
@@ -76,7 +81,6 @@ impl Schema {
         if self.layout == Layout::Sorted {
             words[start + 1..].sort_unstable();
         }
-        tuple[0] = STRUCK;
         Ok(())
     }
 

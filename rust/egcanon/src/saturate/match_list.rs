@@ -1,12 +1,11 @@
 //! Matches that wait to be applied.
 
-use super::Rule;
 use crate::{Result, memory};
 
 /// Matches of several rules.
 #[derive(Default)]
-pub(crate) struct MatchList {
-    /// For each, its rule's place in the run, its class, and each variable's class.
+pub(super) struct MatchList {
+    /// For each, its rule's place in the iteration, its number of words, and those words.
     words: Vec<u32>,
     len: usize,
 }
@@ -20,8 +19,8 @@ impl MatchList {
         found: impl ExactSizeIterator<Item = u32>,
     ) -> Result<usize> {
         let start = self.words.len();
-        memory::reserve(&mut self.words, 1 + found.len())?;
-        self.words.push(rule as u32);
+        memory::reserve(&mut self.words, 2 + found.len())?;
+        self.words.extend([rule as u32, found.len() as u32]);
         self.words.extend(found);
         self.len += 1;
         Ok(start)
@@ -37,16 +36,15 @@ impl MatchList {
     }
 
     #[inline]
-    pub fn get(&self, start: usize, rules: &[Rule]) -> (usize, &[u32]) {
-        let rule = self.words[start] as usize;
-        (rule, &self.words[start + 1..][..1 + rules[rule].num_variables()])
+    pub fn get(&self, start: usize) -> (usize, &[u32]) {
+        (self.words[start] as usize, &self.words[start + 2..][..self.words[start + 1] as usize])
     }
 
-    pub fn iter<'a>(&'a self, rules: &'a [Rule]) -> impl Iterator<Item = (usize, &'a [u32])> {
+    pub fn iter(&self) -> impl Iterator<Item = (usize, &[u32])> {
         let mut start = 0;
         (0..self.len).map(move |_| {
-            let (rule, found) = self.get(start, rules);
-            start += 1 + found.len();
+            let (rule, found) = self.get(start);
+            start += 2 + found.len();
             (rule, found)
         })
     }

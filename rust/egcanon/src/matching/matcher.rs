@@ -1,0 +1,372 @@
+//! One query in one graph: chooses the plans that find its new matches.
+//!
+//! A plan starts as a guess, which all graphs share. A search that looks small is first tried with
+//! a little fuel, and most end there. Only one that doesn't is worth planning again from a sample.
+
+use std::sync::{Arc, OnceLock};
+
+use super::order::order;
+use super::plan::Plan;
+use super::query::{Head, MAX_COMMUTATIVE_ARITY, Query, Start};
+use super::sample::Sample;
+use super::search::Place;
+use super::{Cursor, Search};
+use crate::error::refuse;
+use crate::table::{Epoch, Index, Layout, Schema};
+use crate::tuning::{
+    GUESSED_KEY_TUPLES, MAX_SAMPLED_STARTS, STEPS_PER_SEARCH, TRIAL_STARTS, TRIAL_STEPS,
+    TUPLES_PER_NEW_TUPLE,
+};
+use crate::{EGraph, OpId, Result, Workers};
+
+/// A plan with its keys in this graph.
+#[derive(Clone)]
+struct Prepared {
+    plan: Arc<Plan>,
+    places: Vec<Place>,
+    start: Start,
+    /// The tuples of all atoms when it was made from a sample, or 0 for a guess.
+    sampled_at: usize,
+    /// The times that its search was too large for a trial.
+    large_searches: usize,
+}
+
+#[derive(Clone, Default)]
+pub(crate) struct Matcher {
+    /// Each atom's relation.
+    relations: Vec<u32>,
+    /// Whether an atom is commutative with over two children, which the shared plans don't expect.
+    has_sorted: bool,
+    /// The last epoch whose matches have all been applied.
+    pub seen: Epoch,
+    /// A relation that was empty when last looked at. While it is, nothing else need be read.
+    empty: Option<u32>,
+    fixed: Vec<u32>,
+    /// First one that tries every match, and then one that starts from each atom's new tuples.
+    plans: Vec<Option<Prepared>>,
+    /// The steps that the first of those last took, or 0 if that is unknown.
+    whole_cost: usize,
+    /// Places in `plans`: the searches to try, and those that are left for the lanes.
+    small: Vec<usize>,
+    large: Vec<usize>,
+    /// The matches that trials found.
+    pub found: Vec<u32>,
+}
+
+impl Matcher {
+    /// `ops` has the graph's id for each of the rule's operators.
+    pub fn new(
+        query: &Query,
+        ops: &[OpId],
+        has_subsumed: bool,
+        graph: &mut EGraph,
+    ) -> Result<Self> {
+        let mut matcher =
+            Self { relations: Vec::with_capacity(query.atoms.len()), ..Self::default() };
+        for atom in &query.atoms {
+            let arity = atom.variables.len() - 1;
+            let relation = match atom.head {
+                Head::Table(table) => graph.relation_of(table, arity)?,
+                Head::Classes => graph.relation_for(Schema::CLASSES),
+                Head::Operator(op) => {
+                    let op = ops[op as usize].0;
+                    let schema = Schema::of(op, arity, graph.is_commutative(op));
+                    if schema.layout == Layout::Sorted && arity > MAX_COMMUTATIVE_ARITY {
+                        refuse!(
+                            "a commutative operator has {arity} children in a left side, \
+                             but the limit is {MAX_COMMUTATIVE_ARITY}"
+                        );
+                    }
+                    matcher.has_sorted |= schema.layout == Layout::Sorted;
+                    graph.relation_for(Schema { has_subsumed, ..schema })
+                }
+            };
+            matcher.relations.push(relation as u32);
+        }
+        Ok(matcher)
+    }
+
+    pub fn relations(&self) -> &[u32] {
+        &self.relations
+    }
+
+    /// Whether the relation that last ruled it out is still empty.
+    #[inline]
+    pub fn is_blocked(&self, graph: &EGraph) -> bool {
+        self.empty.is_some_and(|relation| graph.index().grown_at[relation as usize] == 0)
+    }
+
+    /// False if it is sure to have no new match. It must be asked before [`choose`](Self::choose).
+    #[inline]
+    pub fn may_match(&mut self, query: &Query, graph: &EGraph) -> bool {
+        let (grown_at, mut latest) = (&graph.index().grown_at, 1);
+        for &relation in &self.relations {
+            if grown_at[relation as usize] == 0 {
+                self.empty = Some(relation);
+                return false;
+            }
+            latest = latest.max(grown_at[relation as usize]);
+        }
+        (query.fixed.is_empty() || self.follow_fixed(query, graph)) && latest > self.seen
+    }
+
+    /// Finds the fixed variables' classes, and says whether they agree where a variable has two.
+    fn follow_fixed(&mut self, query: &Query, graph: &EGraph) -> bool {
+        self.fixed.resize(query.fixed.len(), u32::MAX);
+        for (known, &(_, class)) in self.fixed.iter_mut().zip(&query.fixed) {
+            let class = graph.find(class).unwrap_or(class).0;
+            if std::mem::replace(known, class) != class {
+                self.seen = 0; // Old tuples may fit now.
+            }
+        }
+        let mut pairs = query.fixed.windows(2).zip(self.fixed.windows(2));
+        pairs.all(|(given, classes)| given[0].0 != given[1].0 || classes[0] == classes[1])
+    }
+
+    /// Chooses the searches for the matches that have a tuple newer than `seen`, and asks the
+    /// index for their keys.
+    pub fn choose(&mut self, query: &Query, index: &mut Index, workers: &Workers) -> Result<()> {
+        self.clear();
+        if self.plans.is_empty() {
+            self.plans.resize(1 + query.atoms.len(), None);
+        }
+        let (mut new, mut all, mut smallest) = (0, 0, (usize::MAX, 0));
+        let mut slots = std::mem::take(&mut self.small);
+        for (atom, &relation) in self.relations.iter().enumerate() {
+            let relation = &index.relations[relation as usize];
+            let count = relation.tuples.len - relation.first_after(self.seen);
+            slots.extend((count > 0).then_some(1 + atom));
+            (new, all) = (new + count, all + relation.tuples.len);
+            // Starting from the top finds matches in the order of their classes, which is worth
+            // some more tuples.
+            let size = relation.tuples.len * if atom == query.top { 1 } else { 2 };
+            smallest = smallest.min((size, atom));
+        }
+        let is_mostly_new = new * TUPLES_PER_NEW_TUPLE > all;
+        let whole_cost =
+            if self.whole_cost == 0 { all } else { self.whole_cost.max(smallest.0 / 2) };
+        if self.seen == 0 || is_mostly_new || whole_cost <= new + slots.len() * STEPS_PER_SEARCH {
+            slots.clear();
+            slots.push(0);
+        }
+        for place in 0..slots.len() {
+            let slot = slots[place];
+            let start = match slot {
+                0 if query.atoms.is_empty() => Start::Fixed,
+                0 if smallest.0 > workers.scaled(STEPS_PER_SEARCH) && self.has_fixed_key(query) => {
+                    Start::Fixed
+                }
+                0 => Start::All(smallest.1),
+                _ => Start::New(slot - 1),
+            };
+            if self.plans[slot].as_ref().is_none_or(|old| old.sampled_at == 0 && old.start != start)
+            {
+                self.plans[slot] =
+                    Some(self.prepare(self.guess(query, start, index)?, start, index));
+            }
+            if !self.is_worth_a_trial(slot, query, index, workers) {
+                self.large.push(slot);
+                slots[place] = usize::MAX;
+            } else {
+                self.want_keys(slot, index);
+            }
+        }
+        slots.retain(|&slot| slot != usize::MAX);
+        self.small = slots;
+        Ok(())
+    }
+
+    /// Whether a fixed variable narrows some atom down. A Datalog relation's output doesn't.
+    fn has_fixed_key(&self, query: &Query) -> bool {
+        (0..query.atoms.len()).any(|atom| {
+            let is_table = matches!(query.atoms[atom].head, Head::Table(_));
+            query.variables(atom)[usize::from(is_table)..].iter().any(|&v| query.is_fixed(v))
+        })
+    }
+
+    fn is_worth_a_trial(
+        &self,
+        slot: usize,
+        query: &Query,
+        index: &Index,
+        workers: &Workers,
+    ) -> bool {
+        let Some(prepared) = &self.plans[slot] else { return false };
+        // A guess mustn't be the reason for a large key.
+        let is_cheap = |&Place { relation, key }: &Place| {
+            let relation = &index.relations[relation as usize];
+            key.is_none_or(|key| relation.unlisted_in(key as usize) <= GUESSED_KEY_TUPLES)
+        };
+        self.search(prepared, query, index).starts().len() <= workers.scaled(TRIAL_STARTS)
+            && (prepared.sampled_at > 0 || prepared.places.iter().all(is_cheap))
+    }
+
+    /// Runs the searches that look small, into `found`. Those that aren't are left for the lanes.
+    /// It gives up once it has more than `most` matches.
+    pub fn try_small(
+        &mut self,
+        query: &Query,
+        graph: &EGraph,
+        cursor: &mut Cursor,
+        most: u64,
+    ) -> Result<()> {
+        let mut found = std::mem::take(&mut self.found);
+        let most_words = most.saturating_mul(query.outputs.len() as u64);
+        let allowed = graph.workers().scaled(TRIAL_STEPS) + query.atoms.len() * STEPS_PER_SEARCH;
+        for place in 0..self.small.len() {
+            let slot = self.small[place];
+            let Some(prepared) = &self.plans[slot] else { continue };
+            let (search, before) = (self.search(prepared, query, graph.index()), found.len());
+            let (mut starts, mut fuel) = (search.starts(), allowed);
+            cursor.abandon();
+            while let Some(group) = cursor.next(&search, graph, &mut starts, &mut fuel)? {
+                group.append_to(&mut found)?;
+                if found.len() as u64 > most_words {
+                    self.found = found;
+                    return Ok(());
+                }
+            }
+            if cursor.is_under_way() {
+                found.truncate(before);
+                self.large.push(slot);
+            } else if slot == 0 {
+                self.whole_cost = allowed - fuel + 1;
+            }
+        }
+        self.found = found;
+        Ok(())
+    }
+
+    pub fn has_large(&self) -> bool {
+        !self.large.is_empty()
+    }
+
+    /// Plans the large searches again if the relations' sizes have moved, and asks for their keys.
+    pub fn plan_large(&mut self, query: &Query, index: &mut Index) -> Result<()> {
+        let size: usize = self.relations.iter().map(|&r| index.relations[r as usize].live()).sum();
+        for place in 0..self.large.len() {
+            let slot = self.large[place];
+            let Some(old) = &mut self.plans[slot] else { continue };
+            old.large_searches += 1;
+            let (then, large_searches) = (old.sampled_at, old.large_searches);
+            // The same sizes can hide other contents, so it also looks again ever more seldom.
+            let is_due =
+                3 * size.min(then) < 2 * size.max(then) || large_searches.is_power_of_two();
+            if is_due && !self.has_sorted && query.atoms.len() + query.fixed.len() > 1 && size > 0 {
+                let (plan, start, cost) = self.best_sampled(query, slot, index)?;
+                let prepared = self.prepare(Arc::new(plan), start, index);
+                self.plans[slot] = Some(Prepared { sampled_at: size, large_searches, ..prepared });
+                self.whole_cost = if slot == 0 { cost as usize + 1 } else { self.whole_cost };
+            } else if slot == 0 {
+                self.whole_cost = self.whole_cost.saturating_mul(2);
+            }
+            self.want_keys(slot, index);
+        }
+        Ok(())
+    }
+
+    /// The cheapest plan of those from a few starts, and its cost.
+    fn best_sampled(
+        &self,
+        query: &Query,
+        slot: usize,
+        index: &mut Index,
+    ) -> Result<(Plan, Start, f64)> {
+        let size =
+            |atom: usize, index: &Index| index.relations[self.relations[atom] as usize].tuples.len;
+        let starts: Vec<Start> = if slot > 0 {
+            vec![Start::New(slot - 1)]
+        } else {
+            let mut atoms: Vec<usize> =
+                (0..query.atoms.len()).rev().filter(|&a| a != query.top).collect();
+            atoms.sort_by_key(|&atom| size(atom, index));
+            let atoms =
+                [query.top].into_iter().chain(atoms).take(MAX_SAMPLED_STARTS).map(Start::All);
+            self.has_fixed_key(query).then_some(Start::Fixed).into_iter().chain(atoms).collect()
+        };
+        let (layouts, mut work) = (self.layouts(index), 0);
+        let mut best = (Vec::new(), starts[0], f64::INFINITY);
+        for start in starts {
+            // Estimates are rough, and each change of plan may need other keys.
+            let to_beat = best.2 * 0.7;
+            if work as f64 > to_beat {
+                break;
+            } else if start.atom().is_some_and(|atom| size(atom, index) as f64 > to_beat) {
+                continue;
+            }
+            let mut sample =
+                Sample::new(query, index, &self.relations, &self.fixed, (start, self.seen));
+            let moves = order(query, &layouts, start, Some(&mut sample))?;
+            work += sample.work;
+            if best.0.is_empty() || sample.cost < to_beat {
+                best = (moves, start, sample.cost);
+            }
+        }
+        Ok((Plan::new(query, &layouts, best.1, &best.0), best.1, best.2))
+    }
+
+    fn layouts(&self, index: &Index) -> Vec<Layout> {
+        self.relations
+            .iter()
+            .map(|&relation| index.relations[relation as usize].schema.layout)
+            .collect()
+    }
+
+    fn guess(&self, query: &Query, start: Start, index: &Index) -> Result<Arc<Plan>> {
+        let slots = || (0..=2 * query.atoms.len()).map(|_| OnceLock::new()).collect();
+        let shared = (!self.has_sorted).then(|| &query.plans.get_or_init(slots)[start.number()]);
+        if let Some(plan) = shared.and_then(OnceLock::get) {
+            return Ok(Arc::clone(plan));
+        }
+        let layouts = self.layouts(index);
+        let plan =
+            Arc::new(Plan::new(query, &layouts, start, &order(query, &layouts, start, None)?));
+        shared.into_iter().for_each(|shared| _ = shared.set(Arc::clone(&plan)));
+        Ok(plan)
+    }
+
+    fn prepare(&self, plan: Arc<Plan>, start: Start, index: &mut Index) -> Prepared {
+        let places = plan.probes.iter().map(|probe| {
+            let relation = self.relations[probe.atom] + u32::from(probe.is_companion);
+            let columns = plan.columns[probe.columns.clone()].iter().copied();
+            let key = || index.relations[relation as usize].key_for(columns) as u32;
+            Place { relation, key: (!probe.columns.is_empty()).then(key) }
+        });
+        Prepared { places: places.collect(), plan, start, sampled_at: 0, large_searches: 0 }
+    }
+
+    fn want_keys(&self, slot: usize, index: &mut Index) {
+        for &Place { relation, key } in
+            self.plans[slot].iter().flat_map(|prepared| &prepared.places)
+        {
+            key.into_iter().for_each(|key| index.want(relation as usize, key as usize));
+        }
+    }
+
+    fn search<'a>(
+        &'a self,
+        prepared: &'a Prepared,
+        query: &'a Query,
+        index: &'a Index,
+    ) -> Search<'a> {
+        let Prepared { plan, places, .. } = prepared;
+        Search { query, plan, places, fixed: &self.fixed, index, seen: self.seen }
+    }
+
+    /// The searches that trials didn't finish. The index's keys must be up to date.
+    pub fn large_searches<'a>(
+        &'a self,
+        query: &'a Query,
+        index: &'a Index,
+    ) -> impl Iterator<Item = Search<'a>> {
+        let plans = self.large.iter().filter_map(|&slot| self.plans[slot].as_ref());
+        plans.map(move |prepared| self.search(prepared, query, index))
+    }
+
+    /// Forgets the searches that were chosen, and what they found.
+    pub fn clear(&mut self) {
+        self.small.clear();
+        self.large.clear();
+        self.found.clear();
+    }
+}
