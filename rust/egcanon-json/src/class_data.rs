@@ -68,7 +68,7 @@ impl Entries {
             };
             let earlier = std::mem::replace(&mut entry_of_class[class as usize], entry);
             if earlier != NONE && earlier != entry {
-                let cause = format_args!("class {} has two \"class_data\" entries", Quoted(name));
+                let cause = format!("class {} has two \"class_data\" entries", Quoted(name));
                 return Err(place.error(cause));
             }
         }
@@ -110,7 +110,7 @@ fn members<'a>(scanner: &mut Scanner<'a>) -> Scanned<Vec<Member<'a>>> {
     }
     members.sort_unstable();
     if let Some(pair) = members.windows(2).find(|pair| pair[0].0 == pair[1].0) {
-        let cause = format_args!("a class's data has the key {} twice", Quoted(&pair[0].0));
+        let cause = format!("a class's data has the key {} twice", Quoted(&pair[0].0));
         return Err(fault(start, cause));
     }
     Ok(members)

@@ -73,7 +73,7 @@ impl<'a> NodeTable<'a> {
             Ok(())
         })?;
         if let Some(row) = shards.iter().filter_map(|shard| shard.first_repeat).min() {
-            let cause = format_args!("duplicate node id {}", Quoted(names.get(row)));
+            let cause = format!("duplicate node id {}", Quoted(names.get(row)));
             return Err(nodes.rows.places[row].error(cause));
         }
         Ok(Self { shards, ..table })
