@@ -110,11 +110,13 @@ class ReplayDevice:
                 get_current_stream=lambda: stream,
                 Memory=_ignore,
                 MemoryPointer=_ignore,
+                PinnedMemory=lambda size: np.ones(size, np.uint8),
+                PinnedMemoryPointer=lambda memory, _: memory,
             ),
             ndarray=lambda shape, dtype, _: _Array(self, dtype, range(*shape), SimpleNamespace()),
             RawModule=lambda **_: SimpleNamespace(get_function=self._kernel),
         )
-        return {"cupy": cupy, "cupyx": SimpleNamespace(empty_pinned=np.ones)}
+        return {"cupy": cupy}
 
     def _kernel(self, name: str) -> Callable[..., None]:
         if not hasattr(self, f"_{name}"):

@@ -7,9 +7,10 @@ import pytest
 
 import egcanon
 from device.harness import parity
+from device.harness.stand_in import CUDARuntimeError, OutOfMemoryError
 from egcanon import _cli, _native
 from egcanon._bulk import backend
-from egcanon.cuda import _auto
+from egcanon.cuda import _auto, _selfcheck
 
 
 @pytest.fixture
@@ -82,7 +83,7 @@ def test_auto_checks_once_and_times_each_kind_of_job_once(machine, every_image_i
         for name, option in [("cpu", (False, "full", 1)), ("gpu", "full")]
         for rows in (32, 128)
     }
-    assert (egcanon.cuda.cache.misses, egcanon.cuda.cache.nbytes) == (1, machine.bytes_allocated)
+    assert (egcanon.cuda.cache.misses, egcanon.cuda.cache.nbytes) == (1, machine.bytes_held)
     loads, clock.timed = machine.counts["begin_load"], []
     assert run(threads=1) == "cuda"
     assert (machine.counts["begin_load"], clock.timed) == (loads + 1, [])
@@ -151,6 +152,28 @@ def test_auto_falls_back_without_memory_a_device_or_cupy(
     assert run() == "cpu"
     monkeypatch.setitem(sys.modules, "cupy", None)
     assert run() == "cpu"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("obstacle", ["memory", "the pool", "host memory", "a busy device"])
+def test_auto_returns_to_the_gpu_once_an_obstacle_has_passed(
+    machine, every_image_is_large, monkeypatch, obstacle
+):
+    def refuse(_):
+        raise OutOfMemoryError() if obstacle == "the pool" else MemoryError()
+
+    with monkeypatch.context() as meanwhile:
+        if obstacle == "memory":
+            meanwhile.setattr(machine, "capacity", 1000)
+        elif obstacle == "the pool":
+            meanwhile.setattr(sys.modules["cupy"], "asarray", refuse)
+        elif obstacle == "host memory":
+            meanwhile.setattr(_selfcheck, "_fields", refuse)
+        else:
+            busy = CUDARuntimeError(46, "cudaErrorDevicesUnavailable")
+            meanwhile.setattr(machine, "compile_error", busy)
+        assert run() == "cpu"
+    assert run() == "cuda"
 
 
 def test_doctor_says_why_cuda_is_unavailable(monkeypatch, capsys):

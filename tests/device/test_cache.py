@@ -58,19 +58,19 @@ def test_two_open_graphs_never_share_buffers(machine):
 
 def test_clearing_frees_the_device_and_spares_a_graph_in_use(machine):
     check_run(*LARGE)
-    assert cache.nbytes == machine.bytes_allocated > 0
+    assert cache.nbytes == machine.bytes_held > 0
     with egcanon.resident(*parity.chain(4), backend="cuda") as graph:
         graph.step()
         cache.clear()
         assert graph.run().total_merges == 4
-    assert (counts(), machine.bytes_allocated) == ((0, 0, 0), 0)
+    assert (counts(), machine.bytes_held) == ((0, 0, 0), 0)
 
 
 def test_turned_off_it_keeps_nothing(machine):
     check_run(*SMALL)
     cache.enabled = False
     for _ in range(2):
-        assert machine.bytes_allocated == 0
+        assert machine.bytes_held == 0
         check_run(*SMALL)
     assert counts() == (0, 0, 3)
 
@@ -80,12 +80,12 @@ def test_the_least_recently_used_entry_goes_first(machine):
     check_run(*LARGE)
     check_run(*SMALL)
     cache.max_bytes = cache.nbytes - 1
-    assert machine.bytes_allocated <= cache.max_bytes
+    assert machine.bytes_held <= cache.max_bytes
     check_run(*SMALL)
     assert counts() == (1, 2, 2)
     cache.max_bytes = cache.nbytes
     check_run(*LARGE)  # Too large to keep, and no reason to evict the other.
-    assert machine.bytes_allocated == cache.nbytes == cache.max_bytes
+    assert machine.bytes_held == cache.nbytes == cache.max_bytes
     with pytest.raises(egcanon.InputError):
         cache.max_bytes = -1
 
@@ -142,7 +142,7 @@ def test_idle_entries_are_freed_when_memory_runs_out(machine):
 def test_a_graph_that_is_never_closed_is_freed(machine):
     egcanon.resident(*SMALL, backend="cuda").step()
     gc.collect()
-    assert machine.bytes_allocated == cache.nbytes
+    assert machine.bytes_held == cache.nbytes
 
 
 def test_size_classes_hold_their_counts_and_waste_little():

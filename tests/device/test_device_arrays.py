@@ -250,4 +250,4 @@ def test_a_run_is_on_the_device_of_its_arrays_and_keeps_only_its_result(machine)
         cuda.canonicalize(ops, SOUND["child_offsets"], cupy.asarray(np.arange(2)))
     del ops, result
     machine.stream.synchronize()
-    assert machine.bytes_allocated == cuda.cache.nbytes
+    assert machine.bytes_held == cuda.cache.nbytes

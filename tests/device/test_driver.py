@@ -140,7 +140,7 @@ def test_no_driver_no_device_and_no_compiler(machine):
     machine.driver_error = CUDARuntimeError(35, "cudaErrorInsufficientDriver")
     with pytest.raises(BackendError, match=r"InsufficientDriver.*nvidia-smi"):
         check_run(*parity.chain(1))
-    assert machine.bytes_allocated == 0
+    assert machine.bytes_held == 0
 
 
 def test_a_busy_device_is_not_blamed_on_the_compiler(machine, monkeypatch):
@@ -158,7 +158,7 @@ def test_too_little_memory_leaks_nothing_even_while_the_error_is_held(machine):
     with pytest.raises(BackendError, match=r'too little memory.*MiB.*backend="cpu"') as held:
         check_run(*parity.chain(1))
     assert machine.counts["allocations"] > 0
-    assert (machine.bytes_allocated, cuda.cache.num_entries) == (0, 0)
+    assert (machine.bytes_held, cuda.cache.num_entries) == (0, 0)
     assert isinstance(held.value, MemoryError)
 
 
@@ -188,7 +188,7 @@ def test_a_device_failure_ends_the_capture_and_frees_the_buffers(machine, kernel
     fail_at(machine, kernel, CUDARuntimeError(700, "cudaErrorIllegalAddress"))
     with pytest.raises(BackendError, match=r"IllegalAddress.*doctor"):
         check_run(*parity.chain(3))
-    assert (machine.bytes_allocated, cuda.cache.num_entries) == (0, 0)
+    assert (machine.bytes_held, cuda.cache.num_entries) == (0, 0)
     fail_at(machine, None, None)
     check_run(*parity.chain(3))
 

@@ -13,11 +13,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .. import _native
-from .._support.errors import BackendError, Error
+from .._support.errors import BackendError, Error, OutOfMemoryError
 from .._support.types import Ids, Mode
 from . import _selfcheck
 from ._cache import Cache
-from ._device import current_device
+from ._device import DeviceBusyError, current_device
 from ._session import CudaSession
 from ._settings import Settings, settings
 from ._source import from_image
@@ -54,7 +54,7 @@ def takes_gpu(image: _native.Image, readback: Mode, synchronous: bool, threads: 
         if not _is_trusted(place):
             return False
         on_cpu, on_gpu = _costs(place, settings(), job)
-    except BackendError:  # No CuPy or no device, or for now too little memory for the probe.
+    except BackendError:  # No CuPy or no device, or for now it is busy or short of memory.
         return False
     return on_gpu.seconds(image) < on_cpu.seconds(image)
 
@@ -64,6 +64,8 @@ def _is_trusted(_place: tuple[int, int]) -> bool:
     """Whether the known-answer check passes, run once for each process and device."""
     try:
         _selfcheck.check()
+    except (DeviceBusyError, OutOfMemoryError):
+        raise  # These may pass, and an exception is not cached.
     except Error as error:
         warnings.warn(f'backend="auto" will not use the GPU: {error}', RuntimeWarning, stacklevel=2)
         return False
@@ -86,7 +88,9 @@ def _costs(_place: tuple[int, int], _settings: Settings, job: Job) -> tuple[Cost
 
     probes = [probe(rows) for rows in _PROBE_ROWS]
     try:
-        return _fit(on_cpu, probes), _fit(on_gpu, probes)
+        # The GPU goes first, so that a call which finds it full doesn't time the CPU in vain.
+        gpu_cost = _fit(on_gpu, probes)
+        return _fit(on_cpu, probes), gpu_cost
     finally:
         cache.clear()
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import gc
 import operator
 import os
 import threading
@@ -10,7 +12,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from .._support.errors import InputError, OutOfMemoryError
-from ._device import compile_kernels, total_memory, translated
+from ._device import compile_kernels, free_pools, total_memory, translated
 from ._launcher import Launcher
 from ._layout import Layout
 from ._settings import Settings
@@ -30,6 +32,14 @@ class Cache:
     An entry is a set of buffers and the graph captured over them. It is found by metadata alone:
     the device, the size class and the settings. A run borrows its entry whole, so two runs at once
     use two entries.
+
+    A size class rounds up rows, child slots, class ids and roots: to a power of two from 1,024 to
+    2**20, and then by at most a quarter. For each binary row of its class, an entry takes 71 to 75
+    bytes of the device, or 99 to 107 for a `Resident`. Costs add 16 and sparse ids 4. It also pins
+    up to 32 MiB of the host, through which its copies pass. None of this is in CuPy's pools.
+
+    When one of egcanon's allocations fails, the free blocks of CuPy's default pools are released,
+    and then the idle entries. Another library's allocation can't reclaim them: call `clear`.
     """
 
     def __init__(self) -> None:
@@ -66,7 +76,7 @@ class Cache:
 
     @property
     def nbytes(self) -> int:
-        """The device memory that idle entries hold."""
+        """The memory that idle entries hold, on devices and pinned on the host."""
         with self._lock:
             return sum(workspace.nbytes for workspace in self._idle)
 
@@ -145,15 +155,20 @@ class Cache:
                     self._modules[device, settings.debug] = kernels
         return Launcher(kernels, settings.threads_per_block, settings.max_blocks, settings.debug)
 
-    def _making_room(self, allocate: Callable[[], _Value]) -> _Value:
-        """Calls `allocate`. If memory runs out, frees the idle entries and calls it again."""
-        try:
+    def _making_room(self, device: int, allocate: Callable[[], _Value]) -> _Value:
+        """Calls `allocate` until it has the memory, each time after freeing something dearer.
+
+        CuPy's pool frees its own blocks when it runs out, but our buffers don't come from it.
+        """
+        with contextlib.suppress(OutOfMemoryError):
             return allocate()
-        except OutOfMemoryError:
-            with self._lock:
-                if not self._idle:
-                    raise
-                self._free_idle()
+        free_pools(device)
+        with contextlib.suppress(OutOfMemoryError):
+            return allocate()
+        with self._lock:
+            self._free_idle()
+        gc.collect()  # A reference cycle may be all that keeps an array or a resident graph.
+        free_pools(device)
         return allocate()
 
     def _borrow(self, device: int, layout: Layout, settings: Settings) -> Workspace:
@@ -162,8 +177,9 @@ class Cache:
             workspace = next((idle for idle in reversed(self._idle) if idle.key == key), None)
             if workspace is None:
                 self._misses += 1
-                launch = self._launcher(device, settings)
-                workspace = self._making_room(lambda: Workspace(key, launch))
+                workspace = self._making_room(
+                    device, lambda: Workspace(key, self._launcher(device, settings))
+                )
             else:
                 self._hits += 1
                 self._idle.remove(workspace)

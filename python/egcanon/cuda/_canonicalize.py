@@ -77,7 +77,14 @@ def canonicalize(
     The columns and the k x 2 `unions` are CuPy, PyTorch or JAX arrays of any integer type on one
     CUDA device, and are never changed. Any that is a list or a host array is uploaded.
 
-    Class ids must be dense: below four times the rows, or below 2**22. Gaps are allowed.
+    Class ids must be dense: below four times the rows, or below 2**22. Gaps are allowed. For other
+    ids, or for costs and roots, use `Image`, which copies device arrays to the host. The checks and
+    their errors are those of `Image`, and take 21 bytes a row from CuPy's pool while they run.
+
+    The arrays are shared through DLPack, so the run waits for each library's current stream. Work
+    on any other stream is yours to wait for. The result is complete on return, for any stream.
+    PyTorch refuses to share under CuPy's per-thread default stream: call this from inside a
+    `cupy.cuda.Stream`.
     """
     arrays = dict(zip(COLUMNS, (ops, child_offsets, children, eclasses), strict=True))
     limit = checked_count("max_rounds", max_rounds, 0)
@@ -126,15 +133,15 @@ def _common_device(arrays: Mapping[str, Any]) -> int:
 def _checked(
     arrays: Mapping[str, Any], commutative: Iterable[int], device: int, cache: Cache
 ) -> Source:
-    launch = cache._launcher(device, settings())
     # A second attempt would find an iterator used up.
     *columns, operators = (_kept(values) for values in (*arrays.values(), commutative))
 
     def check() -> Source:
+        launch = cache._launcher(device, settings())
         with translated("checking the columns"):
             return from_arrays(launch, dict(zip(arrays, columns, strict=True)), operators)
 
-    return cache._making_room(check)
+    return cache._making_room(device, check)
 
 
 def _kept(values: Any) -> Any:

@@ -20,6 +20,10 @@ compiled_on: set[int] = set()
 """The devices for which this process already has a context and the compiled kernels."""
 
 
+class DeviceBusyError(BackendError):
+    """Another process has the device to itself, for now."""
+
+
 def import_cupy() -> Any:
     try:
         import cupy
@@ -52,6 +56,14 @@ def total_memory(device: int) -> int:
     return int(import_cupy().cuda.runtime.getDeviceProperties(device)["totalGlobalMem"])
 
 
+def free_pools(device: int) -> None:
+    """Returns to the driver what CuPy's pools keep for reuse, on `device` and pinned."""
+    cupy = import_cupy()
+    with translated("freeing CuPy's pools"), cupy.cuda.Device(device):
+        cupy.get_default_memory_pool().free_all_blocks()
+        cupy.get_default_pinned_memory_pool().free_all_blocks()
+
+
 def describe(device: int) -> str:
     cupy = import_cupy()
     with translated("asking about the device"):
@@ -77,7 +89,7 @@ def compile_kernels(device: int, debug: bool) -> dict[str, Any]:
             raise
         # Listing the devices needs no context, so this is where a busy one first refuses.
         if getattr(error, "status", None) == _CUDA_DEVICE_UNAVAILABLE:
-            raise BackendError(
+            raise DeviceBusyError(
                 f"CUDA device {device} is busy ({error}): see in `nvidia-smi` whether its compute "
                 f"mode keeps it for another process, choose another device, {_OTHERWISE}"
             ) from error
@@ -106,9 +118,8 @@ def translated(doing: str) -> Iterator[None]:
         traceback.clear_frames(error.__traceback__)
         if _is_out_of_memory(error):
             raise OutOfMemoryError(
-                f"too little memory for {doing} ({error}): free some, with "
-                "`cupy.get_default_memory_pool().free_all_blocks()` or by closing resident "
-                f"graphs, {_OTHERWISE}"
+                f"too little memory for {doing} ({error}): free some, by closing resident graphs "
+                f"or with another library's call, such as `torch.cuda.empty_cache()`, {_OTHERWISE}"
             ) from error
         raise BackendError(
             f"CUDA failed while {doing} ({error}): run `egcanon doctor` in a new process, "

@@ -9,7 +9,7 @@ import numpy as np
 from .. import _native
 from .._backends.cpu import CpuSession
 from .._backends.session import Outcome, Session
-from .._support.errors import BackendError
+from .._support.errors import BackendError, OutOfMemoryError
 from . import _canonicalize
 from ._cache import Cache
 from ._compaction import COLUMNS
@@ -29,6 +29,8 @@ def check() -> None:
         _compare()
     except BackendError:
         raise
+    except MemoryError as error:
+        raise OutOfMemoryError(f"too little memory for the known-answer check ({error})") from error
     except Exception as error:  # Such as a CuPy whose interface has changed, or a corrupt readback.
         raise BackendError(
             f"the CUDA backend failed its known-answer check ({error!r}): {_ADVICE}"

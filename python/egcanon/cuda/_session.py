@@ -145,7 +145,7 @@ class CudaSession:
                 on_host[name] = getattr(owner, name).reshape(-1)
                 lengths[name] = len(on_host[name])
         wanted = {name: lengths[name] for name in names}
-        arrays = self._cache._making_room(lambda: workspace.new_arrays(wanted))
+        arrays = self._cache._making_room(self._device, lambda: workspace.new_arrays(wanted))
         with workspace.active("compacting the image"):
             for name, values in on_host.items():
                 workspace.staging.upload(arrays[name], values)

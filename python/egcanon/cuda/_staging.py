@@ -28,18 +28,14 @@ class Staging:
     """Transfers on one stream of the current device."""
 
     def __init__(self, cupy: Any, stream: Any, largest_bytes: int) -> None:
-        import cupyx
-
         self.bytes_downloaded = 0
         self._stream = stream
         self._piece_bytes = min(_PIECE_BYTES, largest_bytes) // 8 * 8
         self._turns = [
-            _Pinned(
-                cupyx.empty_pinned((self._piece_bytes,), np.uint8),
-                cupy.cuda.Event(disable_timing=True),
-            )
+            _Pinned(_pinned_bytes(cupy, self._piece_bytes), cupy.cuda.Event(disable_timing=True))
             for _ in range(2)
         ]
+        self.nbytes = sum(pinned.data.nbytes for pinned in self._turns)
 
     def upload(self, buffer: Any, values: Any) -> None:
         """Enqueues a copy of `values` to the start of `buffer`.
@@ -91,6 +87,12 @@ class Staging:
 
     def _pieces(self, column: Any) -> Iterator[slice]:
         return pieces(len(column), self._piece_bytes // column.dtype.itemsize)
+
+
+def _pinned_bytes(cupy: Any, count: int) -> NDArray[np.uint8]:
+    # Not from CuPy's pool, which would keep the memory pinned after the cache had freed it.
+    memory = cupy.cuda.PinnedMemory(count)
+    return np.frombuffer(cupy.cuda.PinnedMemoryPointer(memory, 0), np.uint8)
 
 
 def pieces(count: int, size: int) -> Iterator[slice]:

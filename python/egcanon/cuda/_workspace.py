@@ -70,6 +70,7 @@ class Workspace:
                     pointer = cuda.MemoryPointer(memory, offset)
                     vars(self.buffers)[role] = cupy.ndarray((size,), np.dtype(dtype), pointer)
             self.staging = Staging(cupy, self._stream, max(block.nbytes for block in blocks))
+        self.nbytes += self.staging.nbytes
 
     def free(self) -> None:
         self.graph = self._stream = None

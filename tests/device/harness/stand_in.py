@@ -3,6 +3,7 @@
 It is stricter than CuPy: whatever would be silent corruption or luck on a device is an assertion.
 Work waits in its stream until something synchronizes it, fresh and freed memory is poisoned, a
 graph keeps bare addresses, and every argument is checked against the kernel's declaration.
+As in CuPy, what an array frees stays in a pool, where only the pool's own allocations can reach it.
 """
 
 import collections
@@ -15,6 +16,8 @@ from types import SimpleNamespace
 import numpy as np
 
 from .stand_in_arrays import POISON, Array, Memory, Pointer
+from .stand_in_errors import CUDARuntimeError, OutOfMemoryError
+from .stand_in_pinned import PinnedHeap
 
 POINTEES = {
     pointee: set(map(np.dtype, dtypes.split()))
@@ -30,12 +33,6 @@ POINTEES = {
 SCALARS = {"u32": np.uint32, "u64": np.uint64, "i64": np.int64}
 
 
-class CUDARuntimeError(RuntimeError):
-    def __init__(self, status, text):
-        super().__init__(text)
-        self.status = status
-
-
 class Machine:
     """The state of the simulated devices, and what tests may observe or break."""
 
@@ -49,11 +46,12 @@ class Machine:
         self.counts = collections.Counter()
         self.lock = threading.RLock()
         self.local = threading.local()
-        self.pinned = weakref.WeakValueDictionary()
+        self.pinned = PinnedHeap()
         self.in_flight = collections.Counter()  # Unfinished transfers, by pinned buffer.
         self.transfers = []  # Each one's direction, and how many were unfinished as it began.
         self.streams_by_handle = weakref.WeakValueDictionary()
         self._allocations = {}
+        self._pooled = collections.Counter()  # The free bytes in each device's pool.
         self._live_serials = set()
         self._freed = collections.deque()
         self.null_stream = Stream(self, null=True)
@@ -79,6 +77,8 @@ class Machine:
             get_current_stream=lambda: self.stream,
             Memory=lambda size: Memory(self, size),
             MemoryPointer=Pointer,
+            PinnedMemory=self.pinned.allocate,
+            PinnedMemoryPointer=lambda mem, offset: memoryview(mem)[offset:],
         )
         cupy = SimpleNamespace(
             __version__="0+stand.in",
@@ -90,8 +90,10 @@ class Machine:
             from_dlpack=self._from_dlpack,
             RawModule=lambda *, code, options: Module(self, code),
             asnumpy=lambda array: array.to_numpy(),
+            get_default_memory_pool=lambda: SimpleNamespace(free_all_blocks=self._free_pool),
+            get_default_pinned_memory_pool=lambda: self.pinned,
         )
-        return {"cupy": cupy, "cupyx": SimpleNamespace(empty_pinned=self._empty_pinned)}
+        return {"cupy": cupy, "cupyx": SimpleNamespace(empty_pinned=self.pinned.empty_pooled)}
 
     @property
     def devices(self):
@@ -116,11 +118,22 @@ class Machine:
             self._collect()
             return sum(size for size, _ in self._allocations.values())
 
+    @property
+    def bytes_pooled(self):
+        with self.lock:
+            self._collect()
+            return self._pooled.total()
+
+    @property
+    def bytes_held(self):
+        """The device memory that is in use, and all pinned memory."""
+        return self.bytes_allocated + self.pinned.nbytes
+
     def allocate(self, size):
         """An address, and a serial number that tells it from a later allocation there."""
         assert self.stream.captured is None, "allocated during a capture"
         with self.lock:
-            if self.bytes_allocated + size > self.capacity:
+            if self.bytes_allocated + self.bytes_pooled + size > self.capacity:
                 raise CUDARuntimeError(2, "cudaErrorMemoryAllocation: out of memory")
             address = self.simulator.allocate(size)
             self.counts["allocations"] += 1
@@ -129,16 +142,35 @@ class Machine:
             self._live_serials.add(serial)
             return address, serial
 
-    def free_later(self, address):
+    def free_later(self, address, pool):
         """The collector may call this in the middle of an exchange with the simulator."""
-        self._freed.append(address)
+        self._freed.append((address, pool))
 
     def _collect(self):
         while self._freed:
-            address = self._freed.popleft()
+            address, pool = self._freed.popleft()
             size, serial = self._allocations.pop(address)
             self._live_serials.remove(serial)
             self.simulator.free(address, size)
+            if pool is not None:
+                self._pooled[pool] += size
+
+    def _free_pool(self):
+        """Like CuPy's, it frees the blocks of the current device alone."""
+        with self.lock:
+            self._collect()
+            del self._pooled[self.device]
+
+    def _from_pool(self, size):
+        with self.lock:
+            self._collect()
+            self._pooled[self.device] = max(0, self._pooled[self.device] - size)
+            if self.bytes_allocated + self.bytes_pooled + size > self.capacity:
+                self._free_pool()
+            try:
+                return Memory(self, size, self.stream)
+            except CUDARuntimeError:
+                raise OutOfMemoryError(f"Out of memory allocating {size:,} bytes") from None
 
     def are_allocated(self, serials):
         with self.lock:
@@ -161,7 +193,7 @@ class Machine:
         return self._filled(values)
 
     def _filled(self, values):
-        memory, data = Memory(self, max(1, values.nbytes), self.stream), values.tobytes()
+        memory, data = self._from_pool(max(1, values.nbytes)), values.tobytes()
         address = memory.ptr
         self.stream.enqueue(lambda: self.simulator.write(address, data))
         return Array(values.shape, values.dtype, Pointer(memory, 0))
@@ -171,11 +203,6 @@ class Machine:
         assert kind == 2, "CuPy imports only CUDA arrays"
         with Device(self, device):
             return array.__dlpack__(stream=self.stream.handle, max_version=(1, 0), copy=None)
-
-    def _empty_pinned(self, shape, dtype):
-        array = np.full(shape, POISON, dtype)
-        self.pinned[id(array)] = array
-        return array
 
 
 class Device:

@@ -10,20 +10,22 @@ POISON = 0xA5
 
 
 class Memory:
-    """Freed at once, or else, like the memory of CuPy's pool, after the work on `stream`."""
+    """Freed at once or, if it has a `stream`, left to CuPy's pool after the work on that."""
 
     def __init__(self, machine, size, stream=None):
         assert size > 0
         self.machine, self.size, self.device = machine, size, machine.device
         self.ptr, self.serial = machine.allocate(size)
-        weakref.finalize(self, _free, machine, self.ptr, stream)
+        weakref.finalize(self, _free, machine, self.ptr, self.device, stream)
 
 
-def _free(machine, address, stream):
-    if stream is None or stream.done:
-        machine.free_later(address)
+def _free(machine, address, device, stream):
+    if stream is None:
+        machine.free_later(address, None)
+    elif stream.done:
+        machine.free_later(address, device)
     else:
-        stream.enqueue(lambda: machine.free_later(address))
+        stream.enqueue(lambda: machine.free_later(address, device))
 
 
 class Pointer:
@@ -102,7 +104,7 @@ class Array:
         assert isinstance(host, np.ndarray) and host.flags.c_contiguous and self._packed
         assert (host.shape, host.dtype) == (self.shape, self.dtype)
         assert self._machine.device == self.data.device_id
-        assert id(host.base) in self._machine.pinned, "an asynchronous copy of pageable memory"
+        assert self._machine.pinned.holds(host), "an asynchronous copy of pageable memory"
 
     def set(self, arr, stream):
         """Reads `arr` as late as a device might."""
