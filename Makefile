@@ -15,6 +15,7 @@ unexport PYTHONDONTWRITEBYTECODE
 
 # The workers fill the cores, so each keeps its libraries to one thread.
 PYTEST := OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 8 --dist worksteal
+CARGO_TEST := cargo test --workspace --exclude egcanon-py --locked
 # For release builds that are only checked, and never timed.
 UNOPTIMIZED := CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off \
 	CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
@@ -28,7 +29,8 @@ demo: $(VENV)/.built
 test: test-rust test-python
 
 test-rust:
-	cargo test --workspace --exclude egcanon-py --locked
+	$(CARGO_TEST)
+	$(if $(EGCANON_CORPUS),$(CARGO_TEST) --test peers -- --ignored)
 
 test-python: $(VENV)/.built $(VENV)/.test
 	$(PYTEST) -m "not torch and not harness"
@@ -67,6 +69,8 @@ INSTALLED := $(shell PATH="$(CALLER_PATH)" $(PYTHON) -c \
 endif
 gpu-report: $(if $(INSTALLED),,$(VENV)/.gpu)
 	"$(or $(INSTALLED),$(BIN)/python)" benches/gpu_report.py $(ARGS)
+
+include tests/platforms.mk
 
 $(VENV)/.created:
 	$(PYTHON) -m venv $(VENV)

@@ -53,10 +53,9 @@ fn json_files(folder: &Path) -> Vec<PathBuf> {
 }
 
 #[test]
+#[ignore = "needs real inputs: `make test-rust` runs it if EGCANON_CORPUS names their folder"]
 fn the_crate_reads_all_of_the_corpus_as_written_back() {
-    let Some(corpus) = std::env::var_os("EGCANON_CORPUS").filter(|path| !path.is_empty()) else {
-        return eprintln!("skipped: EGCANON_CORPUS doesn't name a folder of real inputs");
-    };
+    let corpus = std::env::var_os("EGCANON_CORPUS").expect("EGCANON_CORPUS names no folder");
     // A relative path starts at the repository's root.
     let paths = json_files(&Path::new(env!("CARGO_MANIFEST_DIR")).join("../..").join(corpus));
     assert!(!paths.is_empty());
