@@ -63,8 +63,10 @@ def test_inductor_hooks(hook):
         return torch.mm(x @ x, x @ x)
 
     step = CSEPass()
-    compiled = torch.compile(function, options={hook: step, "force_disable_caches": True})
-    torch.testing.assert_close(compiled(*sample(shape=(32, 32))), function(*sample(shape=(32, 32))))
+    compiled = torch.compile(function, options={hook: step})
+    with torch.compiler.config.patch(force_disable_caches=True):
+        result = compiled(*sample(shape=(32, 32)))
+    torch.testing.assert_close(result, function(*sample(shape=(32, 32))))
     assert step.report.changed
 
 
