@@ -2,6 +2,11 @@
 
 Build an `Image` from columns or `read` one from a file, and `canonicalize` it. Or put terms in an
 `EGraph`, and `saturate` it with `Rule`s.
+
+The engine releases the GIL, except on images of a few hundred child slots. It declares that it
+needs the GIL, and free-threaded Python is untested. A forked child starts its own thread pool. On
+Linux, unless `RLIMIT_AS` or `RLIMIT_DATA` is set, up to 256 MiB of freed columns are kept for
+reuse, which the kernel may reclaim.
 """
 
 from . import _pickles, census, cost

@@ -3,9 +3,11 @@
 A captured CUDA graph replays with the addresses that it was captured with. If a buffer is rebound
 rather than refilled, the replay writes to memory that now belongs to something else.
 
-    before = census.take({"weights": weights, "inputs": inputs})
-    refill()
-    census.assert_unchanged(before, census.take({"weights": weights, "inputs": inputs}))
+```py
+before = census.take({"weights": weights, "inputs": inputs})
+refill()
+census.assert_unchanged(before, census.take({"weights": weights, "inputs": inputs}))
+```
 """
 
 from __future__ import annotations
@@ -32,9 +34,13 @@ class Record(NamedTuple):
     """Where one buffer lies. Strides are in bytes, for every kind of buffer."""
 
     address: int
+    """Of the first element."""
     shape: tuple[int, ...]
+    """The length of each axis."""
     strides: tuple[int, ...]
+    """The bytes between neighbours on each axis."""
     dtype: str
+    """The element type's name."""
 
 
 def take(roles: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> dict[str, Record]:
@@ -43,6 +49,8 @@ def take(roles: Mapping[str, Any] | Iterable[tuple[str, Any]]) -> dict[str, Reco
     A buffer is a NumPy or CuPy array, a torch tensor, or anything with `__array_interface__` or
     `__cuda_array_interface__`. Empty buffers and None have no address, and are skipped. The census
     reads no contents, waits for no device and keeps no buffer alive.
+
+    So it misses a harmless reallocation with the same address and layout. Roles must be distinct.
     """
     records = {}
     seen = set()
@@ -64,6 +72,8 @@ def assert_unchanged(before: Mapping[str, Record], after: Mapping[str, Record]) 
     """Raises `CensusError` naming every role of `before` that `after` has elsewhere, or lacks.
 
     A role that is new in `after` is no fault: nothing captured earlier can refer to it.
+
+    It raises under `python -O` too.
     """
     for records in (before, after):
         if not all(isinstance(record, Record) for record in records.values()):
@@ -83,6 +93,8 @@ def torch_roles(module: Any, optimizer: Any = None) -> dict[str, Any]:
 
     Call it anew for each census: an old list still holds the tensors that have been replaced. Most
     optimizers create their state in their first step.
+
+    The optimizer's tensor settings are among them. Gradients, inputs and outputs are not.
     """
     # Tied weights are listed under each name, so that untying one shows.
     parameters = list(module.named_parameters(remove_duplicate=False))

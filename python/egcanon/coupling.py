@@ -3,7 +3,9 @@
 The code that captures a CUDA graph and the code that refills its buffers must agree, and an edit to
 one side alone fails only on a device, silently. This is the static counterpart of `egcanon.census`.
 
-    coupling.check([Trainer.capture, Trainer.reset], ["self.buffers.weights"], guard="use_graph")
+```py
+coupling.check([Trainer.capture, Trainer.reset], ["self.buffers.weights"], guard="use_graph")
+```
 """
 
 from __future__ import annotations
@@ -42,6 +44,10 @@ def check(
 
     Local aliases are followed, and a chain that starts with `self` stands for the first parameter,
     whatever its name. Calls are not followed.
+
+    An `if` requires the guard if its test is a chain that ends in it, a call of it, `guard is not
+    None`, or an `and` with one of those. A function that is listed twice fails, even through
+    inheritance.
     """
     if isinstance(chains, str):
         raise TypeError(f"chains must be a list of strings, such as [{chains!r}]")

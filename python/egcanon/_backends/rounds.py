@@ -19,7 +19,10 @@ class Round(NamedTuple):
     rows_examined: int
     """The rows that were looked up. It depends on the backend, and may vary from run to run."""
     seconds: float
-    """Wall-clock time. Rounds that were timed together share their time equally."""
+    """Wall-clock time. Rounds that were timed together share their time equally.
+
+    On CUDA it is device time, in whole microseconds.
+    """
 
 
 class Rounds(Sequence[Round]):
@@ -33,18 +36,22 @@ class Rounds(Sequence[Round]):
 
     @property
     def pairs(self) -> NDArray[np.uint32]:
+        """Each round's `pairs`."""
         return self._records["pairs"]
 
     @property
     def merges(self) -> NDArray[np.uint32]:
+        """Each round's `merges`."""
         return self._records["merges"]
 
     @property
     def rows_examined(self) -> NDArray[np.uint32]:
+        """Each round's `rows_examined`."""
         return self._records["rows_examined"]
 
     @property
     def seconds(self) -> NDArray[np.float32]:
+        """Each round's `seconds`."""
         return self._records["seconds"]
 
     def __len__(self) -> int:

@@ -44,6 +44,18 @@ def canonicalize(
     `threads`. "synchronous" runs rounds that each see the classes as they stood at its start;
     "fastest" may take any route. `max_rounds` stops early, and implies "synchronous". `readback`
     is "none", "signatures" or "full". `on_round` is called with each `Round` as it ends.
+
+    `on_round` also implies "synchronous". A run that is cut short, even at 0 rounds, is sound and
+    can be canonicalized further. `threads` is the most to use, by default one for each core that
+    the caller may use now. Ctrl-C stops a run within a fraction of a second.
+
+    "auto" leaves an image of under 2**18 rows to the CPU. Starting CUDA takes seconds, so it leaves
+    a larger one too, unless the process has run egcanon on a GPU, the image has 2**27 rows, or CuPy
+    is imported and the larger images so far add up to that. Then it runs a known-answer check and
+    times both backends, transfers included, on layered circuits of 2**10 and 2**20 rows, once for
+    each device and set of options. The image goes to the one that should be quicker. It stays on
+    the CPU while the GPU is busy or short of memory, and for good, with a warning, if the check
+    fails.
     """
     # On a small image each call costs as much as the engine, so defaults skip their checks.
     if type(image) is not Image:

@@ -50,6 +50,10 @@ class Resident:
     """An image that stays in one backend's buffers while synchronous rounds advance it.
 
     `egcanon.resident` makes these. Use one from one thread at a time.
+
+    Ctrl-C waits for the round, load or readback in hand, and leaves it usable. `run` and `read`
+    copy the log of every round since the last reset, and `step` doesn't. It checks its own `census`
+    on `reset`, and on a `load` that fits.
     """
 
     __module__ = "egcanon"

@@ -33,16 +33,25 @@ class Readback:
     """What a readback copied out, against what `"full"` copies."""
 
     mode: Mode
+    """"none", "signatures" or "full"."""
     bytes_read: int
+    """The bytes copied. On CUDA they include a handoff's, but not the control words."""
     bytes_full: int
+    """The bytes that "full" would copy."""
 
     @property
     def bytes_avoided(self) -> int:
+        """The difference."""
         return self.bytes_full - self.bytes_read
 
 
 class Result:
-    """What a run did, and as much of its outcome as was read back. Runs make these."""
+    """What a run did, and as much of its outcome as was read back. Runs make these.
+
+    `signatures` needs the readback of that name, and `image`, `rewrites`, `row_map`, `find` and the
+    writers need "full". Otherwise they raise `ReadbackError`. Arrays are read-only copies, made at
+    their first use. A result pickles at the size of its readback.
+    """
 
     __module__ = "egcanon"
 
@@ -77,6 +86,7 @@ class Result:
 
     @property
     def rounds(self) -> Rounds:
+        """What each round did. Under "fastest", a stretch of small rounds counts as one."""
         return _as_rounds(lend(self._copies, "rounds", self._outcome.rounds))
 
     @property
@@ -91,11 +101,22 @@ class Result:
 
     @property
     def readback(self) -> Readback:
+        """How much was copied out."""
         return Readback(self._mode, self._outcome.bytes_read, self._outcome.bytes_full)
 
     @property
     def signatures(self) -> Ids:
-        """A hash of each input row's operator and canonical children."""
+        """A hash of each input row's operator and canonical children.
+
+        Unequal rows may share one. It uses the caller's ids, and wrapping 32-bit arithmetic:
+
+        ```text
+        h = op * 0x9E3779B1 + 0x7F4A7C15
+        for each canonical child c:  h = (rotate_left(h, 13) xor c) * 0x85EBCA6B + 1
+        h = (h xor h >> 16) * 0xC2B2AE35
+        signature = h xor h >> 15
+        ```
+        """
         needs = '"signatures" or "full"'
         return lend(
             self._copies, "signatures", self._require("signatures", self._outcome.signatures, needs)

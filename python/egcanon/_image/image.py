@@ -37,6 +37,15 @@ class Image:
     `op_names` and `class_names` give names by id, as sequences or mappings. `commutative` lists
     the operators whose child order means nothing. `costs` has one for each row, and `roots` lists
     the classes that matter to the caller.
+
+    Columns are lists or any integer arrays, on a GPU too, and may be empty. Every child and root
+    must name a class that has a row. A cost is 1 by default, and is never NaN. There may be 2**30
+    rows and 2**31 - 1 child slots. Depth, arity and class size have no limit, and sparse ids take
+    no more memory for being large.
+
+    An image copies its columns, and checks them on every core. It compares by value, hashes and
+    pickles, and threads may share it. Its arrays are read-only, of uint32 for ids. Each is a copy
+    made at its first use, so nothing that writes through it changes a later answer.
     """
 
     __module__ = "egcanon"
@@ -123,12 +132,15 @@ class Image:
 
     @property
     def node_names(self) -> Sequence[str] | None:
-        """Each row's name, if the image came from a file that has them."""
+        """Each row's name, if it came from a file that has them. A survivor keeps its own."""
         return None if self._labels is None else self._labels.node_names
 
     @property
     def subsumed(self) -> NDArray[np.bool_] | None:
-        """Whether each row's file marked it as subsumed, or None if no row is."""
+        """Whether each row's file marked it as subsumed, or None if no row is.
+
+        When rows merge, the survivor is subsumed if any of them was, as in egglog.
+        """
         flags = self._subsumed
         return None if flags is None else self._lend("subsumed", flags)
 
@@ -138,10 +150,12 @@ class Image:
 
     @property
     def num_rows(self) -> int:
+        """The number of rows."""
         return self._core.num_rows
 
     @property
     def num_classes(self) -> int:
+        """The number of distinct class ids."""
         return self._core.num_classes
 
     def class_id(self, name: Hashable) -> int:
@@ -149,7 +163,11 @@ class Image:
         return (self._labels or Labels()).class_id(name, self._core)
 
     def class_data(self, class_id: int) -> dict[str, str | None]:
-        """A copy of what the file's `class_data` says about a class, such as its `"type"`."""
+        """A copy of what the file's `class_data` says about a class, such as its `"type"`.
+
+        When classes merge, the representative keeps its entry, and takes missing keys from the
+        others. A union across types is an `InputError`, but an untyped class may join any one type.
+        """
         (eclass,) = _native.id_column("class_id", [class_id]).tolist()
         if not has_class(self._core, eclass):
             raise InputError(f"class {eclass} has no row")
@@ -157,7 +175,13 @@ class Image:
         return data.of(eclass) if data else {}
 
     def write(self, path: str | os.PathLike[str]) -> None:
-        """Writes `.json`, `.json.gz`, `.npz` or `.dot`. A failure leaves the old file whole."""
+        """Writes `.json`, `.json.gz`, `.npz` or `.dot`. A failure leaves the old file whole.
+
+        The suffix decides, in any case. JSON keeps no ids: a child is written as its class's first
+        row, a missing name as its id, and any other as `str(name)`. Two classes with one name are
+        refused. `.npz` loses nothing, but its names must be `str`, `bytes`, `int`, `float`, `bool`,
+        `None`, `Fraction` or tuples of those.
+        """
         writing.write(self._core, self._labels, path)
 
     def to_dot(
@@ -170,6 +194,10 @@ class Image:
 
         `around` is a class id or several. With it, only they are drawn, and the classes at most
         `depth` levels below or above them. `depth` alone starts from the roots.
+
+        Siblings are left out, and a child that is not drawn shows as its name. A class is a
+        cluster, a row a box, and a child an arrow, numbered where order matters. Roots have a thick
+        border. Subsumed rows, and arrows to a row's own class, are dashed.
         """
         rewrites = None if result is None else result._rewrites
         labels = self._labels or Labels()

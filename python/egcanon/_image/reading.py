@@ -39,6 +39,25 @@ def read(
     Equal rows in different classes may be unequal things whose labels an exporter lost.
     `collisions="warn"` issues one `CollisionWarning` and leaves them to merge, `"merge"` does so
     silently, and `"separate"` gives each an operator of its own.
+
+    An `.npz` brings no such warning. It is read without pickle and checked like any input, and a
+    newer version is refused. JSON is read in chunks, so memory follows the e-graph and not its
+    text:
+
+    - Each node is a row, in order. Classes are numbered as they first appear as an `eclass`.
+    - An operator is its text with its class's `type`. Each `[...]` node, a gap in a truncated
+      export, is an operator of its own.
+    - A string child names a node, and an integer child a class. Class ids `7` and `"7"` are one.
+    - `children` and `cost` (1) are optional. A cost of `null` or `Infinity` is infinite, and `NaN`
+      is an error.
+    - A root that names no class is dropped, with a warning.
+    - In `class_data`, a value that is no string becomes its JSON text, and an entry that is no
+      object becomes `{"data": ...}`. Other unknown keys are dropped.
+    - Text may be UTF-8, UTF-16 or UTF-32, with or without a byte-order mark.
+
+    Anything else is an `InputError` with a line and column. So is nesting past 1,000 levels, more
+    than 32 GiB of piped or decompressed data, or, past 512 MiB, more than 200 times the compressed
+    size. A plain file's size has no limit.
     """
     check_choice("collisions", collisions, _POLICIES)
     name = _name(path)

@@ -6,7 +6,7 @@ from typing import Any
 
 
 class Error(Exception):
-    """The base of every exception that egcanon raises on purpose."""
+    """The base of every exception that egcanon raises on purpose, but `TypeError` and `OSError`."""
 
     __module__ = "egcanon"
 
@@ -65,7 +65,12 @@ class CollisionWarning(UserWarning):
 
 
 class LiteralWarning(UserWarning):
-    """Congruence joined two different literals of one of egglog's primitive sorts."""
+    """Congruence joined two different literals of one of egglog's primitive sorts.
+
+    Containers count, and a union of your own brings no warning. Nor does a `:merge` function whose
+    values are terms, since a file can't tell it from a constructor. The check needs the rewrites,
+    so on such a file a smaller readback mode saves no time once something has merged.
+    """
 
     __module__ = "egcanon"
 

@@ -18,7 +18,9 @@ class Variant:
     """One way to reach the fixed point. `threads` is for the CPU, `graph_replay` for CUDA."""
 
     backend: str
+    """"cpu" or "cuda"."""
     schedule: str
+    """"fastest" or "synchronous"."""
     threads: int | None = None
     graph_replay: bool | None = None
 
@@ -36,14 +38,21 @@ class Run:
     """`canonicalize` with one variant and one readback mode. `rounds` are those of a warm call."""
 
     variant: Variant
+    """How it ran."""
     readback: str
+    """The readback mode."""
     time: Timing
+    """The whole call, with CUDA's transfers, but not compiling, capture or freeing the result."""
     floor_seconds: float
+    """One streaming pass over the columns and the readback, at the bandwidth for that size."""
     bytes_read: int
+    """What the readback copied."""
     bytes_avoided: int
+    """What "full" would have copied besides."""
     rounds: Rounds = field(repr=False)
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain values, with `variant` inlined, and `num_rounds` in place of `rounds`."""
         fields = {**vars(self.variant), **vars(self), "time": self.time.to_dict()}
         del fields["variant"], fields["rounds"]
         return {**fields, "num_rounds": len(self.rounds)}
@@ -54,11 +63,16 @@ class Phases:
     """A resident graph's steps, timed apart. On CUDA, `load` and `reads` are the transfers."""
 
     variant: Variant
+    """How it ran. On the CPU it has the default threads."""
     load: Timing
+    """Loading the image and applying its unions."""
     rounds: Timing
+    """The rounds to the fixed point."""
     reads: dict[str, Timing]
+    """Reading the result, by readback mode."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain values, with `variant` inlined."""
         return {
             **vars(self.variant),
             "load": self.load.to_dict(),
@@ -72,16 +86,25 @@ class Case:
     """One workload's sizes and timings. `image_time` is `Image(...)`, which no run includes."""
 
     name: str
+    """The workload's name."""
     rows: int
+    """The rows of the input."""
     rows_after: int
+    """The rows of the canonical image."""
     classes: int
+    """The classes of the input."""
     classes_after: int
+    """The classes of the canonical image."""
     unions: int
+    """The number of given unions."""
     image_time: Timing
     runs: tuple[Run, ...]
+    """One for each variant and readback mode."""
     phases: tuple[Phases, ...]
+    """One for each backend, and on CUDA for each value of `graph_replay`."""
 
     def to_dict(self) -> dict[str, Any]:
+        """Plain values. `rounds` has a list for each field of `Round`, by backend and schedule."""
         return {
             **vars(self),
             "image_time": self.image_time.to_dict(),

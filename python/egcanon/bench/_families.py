@@ -155,3 +155,4 @@ _BUILDERS: dict[str, Callable[[int, np.random.Generator], Workload]] = {
 }
 
 FAMILIES = tuple(_BUILDERS)
+"""The names that `family` takes."""

@@ -46,6 +46,8 @@ def measure(
 
     Left out, `backends` is those that can run here, and `threads` is one and one a core. CUDA is
     measured with and without graph replay. Variants that disagree raise an `Error`.
+
+    `on_progress` is called with each status line.
     """
     works = _as_workloads(workloads)
     modes = _choices("readbacks", readbacks, MODES)

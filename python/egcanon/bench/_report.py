@@ -15,11 +15,15 @@ class Report:
     """A `Case` for each workload. `str(report)` gives the tables that `egcanon bench` prints."""
 
     machine: dict[str, str]
+    """The hardware and software that were measured."""
     bytes_per_second: float
     """The bandwidth that the floors were computed from."""
     warmups: int
+    """The untimed runs of each job."""
     repeats: int
+    """The timed runs of each job."""
     cases: tuple[Case, ...]
+    """One for each workload, in order."""
     skipped: dict[str, str]
     """Why a backend was left out, by its name."""
 

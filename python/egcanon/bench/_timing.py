@@ -17,9 +17,11 @@ class Timing:
     """The seconds that each repeat of one job took. Warm-up runs are not among them."""
 
     samples: tuple[float, ...]
+    """Each repeat's seconds."""
 
     @property
     def median(self) -> float:
+        """Their median."""
         return statistics.median(self.samples)
 
     @property
@@ -32,6 +34,7 @@ class Timing:
         return f"{duration(self.median)} ±{self.spread:.0%}"
 
     def to_dict(self) -> dict[str, object]:
+        """Plain values for `json.dump`."""
         return {"median": self.median, "spread": self.spread, "samples": list(self.samples)}
 
 

@@ -13,14 +13,19 @@ from .._support.types import Ids
 
 @dataclass(frozen=True, eq=False)
 class Workload:
-    """The columns of an image, and the k x 2 unions to apply to it."""
+    """The columns of an image, and the k x 2 unions to apply to it.
+
+    `ops`, `child_offsets`, `children`, `eclasses`, `commutative` and `costs` are as for `Image`.
+    """
 
     name: str
+    """What a report calls it."""
     ops: Ids
     child_offsets: Ids
     children: Ids
     eclasses: Ids | None
     unions: Ids
+    """The pairs of class ids to merge."""
     commutative: tuple[int, ...] = ()
     costs: NDArray[np.float64] | None = None
 
@@ -41,9 +46,11 @@ class Workload:
 
     @property
     def num_rows(self) -> int:
+        """The number of rows."""
         return len(self.ops)
 
     def to_image(self) -> Image:
+        """The columns, checked and copied into an `Image`."""
         return Image(
             self.ops,
             self.child_offsets,

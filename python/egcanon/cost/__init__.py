@@ -2,6 +2,8 @@
 
 `price` gives estimates, for ranking the forms of a tensor program. All else is a lower bound: a
 real run can only be slower.
+
+Values are immutable, and bad ones raise `InputError`.
 """
 
 from .._support.publish import publish as _publish

@@ -25,7 +25,9 @@ class ImageCounts:
     classes: int | None = None
     _: KW_ONLY
     roots: int = 0
+    """The number of roots."""
     has_costs: bool = False
+    """Whether the image has a column of costs."""
 
     def __post_init__(self) -> None:
         if self.classes is None:
@@ -72,6 +74,8 @@ def round_bytes(image: Any, rows_examined: int | None = None) -> int:
     """The bytes that a round must read. Left out, `rows_examined` is every row, as in the first.
 
     A later round reads at least the operator and the offset of each row that it examines.
+
+    That is 8 bytes a row. The first reads `ops`, `child_offsets` and `children` whole.
     """
     counts = ImageCounts.of(image)
     if rows_examined is None:
@@ -85,6 +89,8 @@ def readback_bytes(image: Any, readback: str = "full", *, canonical: Any = None)
 
     "full" depends on what survives. Given the `canonical` image or its counts, the figure is
     exact. Without it, the bound leaves the canonical image and the rewrites out.
+
+    "signatures" copies 4 bytes a row. "full" copies 8 a row, 8 a rewrite, and the canonical image.
     """
     counts = ImageCounts.of(image)
     if not isinstance(readback, str) or readback not in ("none", "signatures", "full"):

@@ -21,14 +21,21 @@ class HardwareEnvelope:
     """
 
     peak_flops_per_second: float
+    """The rate of arithmetic."""
     sustained_bytes_per_second: float
+    """The rate of memory traffic."""
     operand_dtype: str
+    """The operands' type for which the rates hold."""
     accumulation_dtype: str | None = None
+    """The type of the sums, by default the operands'."""
     operation_class: str = MATMUL
+    """The kind of work for which the rates hold."""
     memory_boundary: str = MAIN_MEMORY
     source: str
+    """Where the rates come from."""
     date: str
     owner: str
+    """Who answers for them."""
 
     def __post_init__(self) -> None:
         for name in ("operation_class", "memory_boundary", "source", "owner"):

@@ -16,8 +16,11 @@ class Bottleneck(str, enum.Enum):
     """Which lower bound is the larger. BALANCED means exactly equal."""
 
     COMPUTE = "COMPUTE"
+    """The arithmetic takes longer."""
     TRAFFIC = "TRAFFIC"
+    """The memory traffic takes longer."""
     BALANCED = "BALANCED"
+    """An exact tie."""
 
     __str__ = str.__str__
 
@@ -27,15 +30,25 @@ class MatmulEstimate:
     """What a plan must at least compute, move and keep. Ratios and times are fractions."""
 
     plan_id: str
+    """The SHA-256 of the plan's content."""
     output_shape: tuple[int, ...]
+    """`(*batch, m, n)`."""
     flops: int
+    """2·executions·batch·m·k·n."""
     traffic_bytes: int
+    """The bytes read and written, over all executions."""
     retained_activation_bytes: int
+    """The extra retained tensors, and the output's copies."""
     arithmetic_intensity: Fraction
+    """FLOPs for each byte."""
     compute_lower_bound_seconds: Fraction
+    """`flops` at the peak rate."""
     traffic_lower_bound_seconds: Fraction
+    """`traffic_bytes` at the sustained rate."""
     lower_bound_seconds: Fraction
+    """The larger of the two."""
     bottleneck: Bottleneck
+    """Which of the two that is."""
 
 
 def estimate_matmul(plan: MatmulCostPlan) -> MatmulEstimate:

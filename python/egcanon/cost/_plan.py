@@ -21,15 +21,18 @@ class Retention(str, enum.Enum):
     """How many copies of the output stay in memory: none, one, or one for each execution."""
 
     NOT_RETAINED = "NOT_RETAINED"
+    """None."""
     SERIAL_REUSE = "SERIAL_REUSE"
+    """One, which every execution reuses."""
     ALL_LIVE = "ALL_LIVE"
+    """One for each execution."""
 
     __str__ = str.__str__
 
 
 @dataclass(frozen=True)
 class Traffic:
-    """How often one execution moves a whole tensor across the memory boundary."""
+    """How often one execution `reads` and `writes` a whole tensor across the memory boundary."""
 
     reads: int = 0
     writes: int = 0
@@ -45,25 +48,41 @@ _ONE_WRITE = Traffic(writes=1)
 
 @dataclass(frozen=True)
 class MatmulCostPlan:
-    """`executions` runs of `lhs @ rhs`, of shapes (*batch, m, k) and (*batch, k, n).
+    """`executions` runs of `lhs @ rhs`, of shapes `(*batch, m, k)` and `(*batch, k, n)`.
 
     Left out, the output has the operands' dtype, and the accumulation dtype is the envelope's.
     `extra_retained` lists other activations that stay in memory, once each.
+
+    The operands have one dtype and don't broadcast, and all tensors' names differ. A plan must
+    match its envelope's `operation_class`, `operand_dtype`, `accumulation_dtype` and
+    `memory_boundary`. It is refused if it moves no bytes, or if a count is a bool or passes 2**63 -
+    1.
     """
 
     lhs: TensorSpec
+    """The left operand."""
     rhs: TensorSpec
+    """The right operand."""
     envelope: HardwareEnvelope
+    """The machine's rates."""
     _: KW_ONLY
     output_name: str | None = None
+    """By default "lhs@rhs", from the operands' names."""
     output_dtype: str | None = None
+    """By default the operands'."""
     accumulation_dtype: str | None = None
+    """The operands' dtype, or a strictly wider one."""
     memory_boundary: str = MAIN_MEMORY
+    """What the traffic crosses."""
     executions: int = 1
     lhs_traffic: Traffic = _ONE_READ
+    """By default one read."""
     rhs_traffic: Traffic = _ONE_READ
+    """By default one read."""
     output_traffic: Traffic = _ONE_WRITE
+    """By default one write."""
     retention: Retention = Retention.ALL_LIVE
+    """How many copies of the output stay in memory."""
     extra_retained: tuple[TensorSpec, ...] = ()
 
     def __post_init__(self) -> None:

@@ -27,7 +27,9 @@ class Price:
     """The arithmetic and the memory traffic of one operator."""
 
     flops: int
+    """Floating-point operations."""
     traffic_bytes: int
+    """Bytes read and written."""
 
     def seconds(self, envelope: HardwareEnvelope) -> float:
         """The time for the arithmetic plus that for the traffic: an estimate, not a bound."""
@@ -46,6 +48,18 @@ def price(
 
     `output` is the result's shape, and is taken on trust. It may be left out where the operands
     decide the result's size: for all but reduce, slice, gather, concat and broadcast.
+
+    | Operator | FLOPs | Elements moved |
+    | --- | --- | --- |
+    | `matmul` | 2·batch·m·k·n | The operands as broadcast, and the result |
+    | `elementwise` | 1 for each element of the result | The operands and the result |
+    | `reduce` | 1 for each element of the first operand | The operands and the result |
+    | `softmax`, `layer_norm` | 5 and 8 for each of those | The operands and the result |
+    | `transpose`, `slice`, `gather`, `concat` | 0 | Twice the result |
+    | `broadcast` | 0 | The operand and the result |
+    | `reshape` | 0 | 0 |
+
+    `matmul` takes NumPy's shapes, and moves a right operand of rank 2 only once.
     """
     if not isinstance(operator, str) or operator not in _OPERATORS:
         raise InputError(f"operator must be one of {', '.join(_OPERATORS)}, not {operator!r}")

@@ -38,8 +38,11 @@ class TensorSpec:
     """A dense tensor of rank 1 to 8, in float16, bfloat16, float32 or float64."""
 
     name: str
+    """Tells it from the other tensors of a plan."""
     shape: tuple[int, ...]
+    """No axis may be empty."""
     dtype: str
+    """One of the four names above."""
 
     def __post_init__(self) -> None:
         tensor = f"tensor {check.text('the name of a tensor', self.name)!r}"

@@ -200,6 +200,7 @@ class Cache:
 
 
 cache = Cache()
+"""The kernels, buffers and captured graphs that this process keeps between runs."""
 
 if hasattr(os, "register_at_fork"):
     # The thread that held the lock doesn't exist in the child.

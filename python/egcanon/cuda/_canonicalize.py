@@ -27,16 +27,23 @@ class DeviceResult:
     """What `cuda.canonicalize` returns. The arrays are CuPy's, of uint32, and the caller's own."""
 
     ops: Any
+    """Each canonical row's operator id."""
     child_offsets: Any
+    """Where each row's children start in `children`, and where the last row's end."""
     children: Any
+    """The representative in each child slot."""
     eclasses: Any
+    """Each canonical row's class id."""
     row_map: Any
     """For each input row, its row in the canonical columns."""
     rewrites: Any
     """k x 2: each class id that changed and its representative, sorted by the old id."""
     num_classes: int
+    """The canonical classes."""
     converged: bool
+    """Whether the fixed point was reached."""
     rounds: Rounds
+    """What each round did. It is on the host."""
     handoff_round: int | None
     """The index of the first round that the GPU left to the CPU engine, if any."""
 

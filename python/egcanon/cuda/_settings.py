@@ -29,9 +29,19 @@ class Settings:
     rounds_per_batch: int = 8
     """The rounds between two looks at the control words, up to 32."""
     handoff_after: int | None = 64
-    """The thin rounds after which the CPU engine finishes the run. None never hands over."""
+    """The thin rounds after which the CPU engine finishes the run. None never hands over.
+
+    A device round scans every row, so a chain would cost its depth times its rows. A round is thin
+    if it drops at most one row for every 512 rows and slots, under 64 rows, or fewer than the
+    widest row's arity. Fewer than 512 rounds can be otherwise, so handing off keeps the work
+    linear. `Result.backend` stays "cuda", and `Resident.reset` returns to the device.
+    """
     debug: bool = False
-    """Compile with line numbers, capture nothing, and wait for each kernel to name a fault."""
+    """Compile with line numbers, capture nothing, and wait for each kernel to name a fault.
+
+    The image that comes back is also checked at once. Otherwise only its lengths and offsets are,
+    and its ids when it is used as input.
+    """
 
     def __post_init__(self) -> None:
         self._check_count("threads_per_block", _WARP, 1024)
