@@ -21,7 +21,7 @@ UNOPTIMIZED := CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off \
 	CARGO_PROFILE_RELEASE_CODEGEN_UNITS=16
 
 .PHONY: demo test test-rust test-python test-torch test-bench test-install \
-	lint lint-rust lint-python bench gpu-report
+	lint lint-rust lint-python docs bench gpu-report
 
 demo: $(VENV)/.built
 	$(BIN)/egcanon demo
@@ -59,6 +59,17 @@ lint-python: $(VENV)/.built $(VENV)/.test $(VENV)/.lint
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest egcanon._native
 
+# The pages, and the files that they may link to.
+MANUAL := README.md CHANGELOG.md docs examples fuzz/README.md rust/egcanon-json/examples
+docs: $(VENV)/.docs
+	rm -rf target/manual
+	mkdir -p target/manual/source
+	cp mkdocs.yml target/manual
+	tar -c --exclude __pycache__ $(MANUAL) | tar -x -C target/manual/source
+	cd target/manual && $(BIN)/zensical build --strict
+	$(BIN)/python tests/site_links.py target/manual/site
+	@echo "To read it: $(PYTHON) -m http.server --bind 127.0.0.1 --directory target/manual/site"
+
 bench: $(VENV)/.built $(VENV)/.test
 	$(BIN)/python benches/field.py $(ARGS)
 
@@ -81,7 +92,8 @@ $(VENV)/.built: $(VENV)/.created pyproject.toml $(SOURCES)
 	$(BIN)/maturin develop --release --locked --quiet
 	touch $@
 
-$(VENV)/.test $(VENV)/.test-torch $(VENV)/.lint: $(VENV)/.%: $(VENV)/.created pyproject.toml
+$(VENV)/.test $(VENV)/.test-torch $(VENV)/.lint $(VENV)/.docs: \
+		$(VENV)/.%: $(VENV)/.created pyproject.toml
 	$(BIN)/pip install --quiet --no-compile --group $*
 	touch $@
 

@@ -1,5 +1,7 @@
 """Runs each page's `python` blocks, in order and in one namespace, and checks its links."""
 
+import ast
+import functools
 import importlib
 import inspect
 import re
@@ -12,6 +14,7 @@ import pytest
 import egcanon
 
 ROOT = Path(__file__).parent.parent
+PACKAGE = Path(egcanon.__file__).parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
@@ -46,18 +49,19 @@ def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
         target = page.parent / path if path else page
         assert target.exists(), path
-        assert not anchor or anchor in anchors_of(target), f"{path}#{anchor}"
+        # The reference's anchors exist only in the site, where `make docs` checks them.
+        if anchor and not target.name.startswith("api"):
+            assert anchor in anchors_of(target), f"{path}#{anchor}"
 
 
-def test_the_readme_lists_every_page():
-    linked = re.findall(r"\(docs/([\w-]+\.md)", PAGES[0].read_text("utf-8"))
-    assert [page.name for page in PAGES[1:] if page.name not in linked] == []
+def test_the_sites_navigation_lists_every_page():
+    listed = re.findall(r" docs/([\w-]+\.md)", (ROOT / "mkdocs.yml").read_text("utf-8"))
+    assert sorted(listed) == sorted(page.name for page in PAGES[1:])
 
 
 def public_modules():
-    package = Path(egcanon.__file__).parent
-    for path in sorted(package.rglob("*.py")):
-        name = ".".join(path.relative_to(package.parent).with_suffix("").parts)
+    for path in sorted(PACKAGE.rglob("*.py")):
+        name = ".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts)
         if "._" not in (name := name.removesuffix(".__init__")):
             yield pytest.param(name, marks=[pytest.mark.torch] * name.endswith(".fx"))
 
@@ -70,25 +74,68 @@ def members(cls):
             yield from (name for name in sorted(names) if not name.startswith("_"))
 
 
-def undocumented(module, texts):
-    """A name counts as a whole word in code, on a page whose code also names its owner."""
-    code = (re.findall(r"^```.*?^```|`[^`]*`", text, re.M | re.S) for text in texts)
-    pages = [set(re.findall(r"\w+", " ".join(spans))) for spans in code]
-    owned = [(*module.__name__.split(".")[1:][-1:], name) for name in module.__all__]
+def names_in_code(text):
+    return set(re.findall(r"\w+", " ".join(re.findall(r"^```.*?^```|`[^`]*`", text, re.M | re.S))))
+
+
+def docstrings(body):
+    """Each name that these statements define and give a docstring, with its statement."""
+    for node, following in zip(body, [*body[1:], None], strict=True):
+        if isinstance(node, ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node):
+            yield node.name, node
+        elif isinstance(node, ast.Assign | ast.AnnAssign):
+            target = node.targets[0] if isinstance(node, ast.Assign) else node.target
+            if isinstance(following, ast.Expr) and isinstance(following.value, ast.Constant):
+                yield ast.unparse(target), node
+
+
+def described_in(source):
+    """The names with a docstring, and the members that have one or are named in their class's."""
+    body = ast.parse(source).body
+    for name, node in docstrings(body) if body else ():
+        yield (name,)
+        if isinstance(node, ast.ClassDef):
+            own = {member for member, _ in docstrings(node.body)}
+            yield from ((name, member) for member in own | names_in_code(ast.get_docstring(node)))
+
+
+@functools.cache
+def described():
+    sources = (path for path in PACKAGE.rglob("*") if path.suffix in (".py", ".pyi"))
+    return {name for path in sources for name in described_in(path.read_text("utf-8"))}
+
+
+def undocumented(module, docstringed, texts):
+    """A name needs a docstring, or to be in the code of a page that also names its owner."""
+    pages = [names_in_code(text) for text in texts]
+    names = [(name,) for name in module.__all__ if name != "__version__"]
     for name in module.__all__:
         if inspect.isclass(cls := getattr(module, name)):
-            owned += [(name, member) for member in members(cls)]
-    return [".".join(pair) for pair in owned if not any(words >= set(pair) for words in pages)]
+            names += [(name, member) for member in members(cls)]
+    return [
+        ".".join(name)
+        for name in names
+        if name not in docstringed and not any(words >= set(name) for words in pages)
+    ]
 
 
 @pytest.mark.parametrize("name", [*public_modules()])
 def test_every_public_name_is_documented(name):
     texts = [page.read_text("utf-8") for page in PAGES]
-    assert undocumented(importlib.import_module(name), texts) == []
+    assert any(f"\n::: {name}\n" in text for text in texts), "the reference has no page for it"
+    assert undocumented(importlib.import_module(name), described(), texts) == []
 
 
-def test_a_name_in_prose_or_inside_another_is_not_documentation():
-    pages = ["`census`: take a `Record`, or a `CensusErrors`", "`assert_unchanged`"]
-    missing = undocumented(egcanon.census, pages)
-    assert {"census.take", "census.CensusError", "census.assert_unchanged"} < set(missing)
-    assert "Record.address" in missing and "census.Record" not in missing
+def test_what_counts_as_documentation():
+    source = """
+class Record:
+    'It has a `shape`, and an address.'
+    address: int
+    strides: int
+    'In bytes.'
+def take(): ...
+"""
+    pages = ["`census`: take a `CensusErrors`", "`assert_unchanged`"]
+    missing = undocumented(egcanon.census, set(described_in(source)), pages)
+    assert {"take", "CensusError", "Record.address"} < set(missing)
+    assert not {"assert_unchanged", "Record", "Record.shape", "Record.strides"} & set(missing)
