@@ -62,12 +62,19 @@ def test_inductor_hooks(hook):
     def function(x):
         return torch.mm(x @ x, x @ x)
 
-    step = CSEPass()
-    compiled = torch.compile(function, options={hook: step})
+    reports = []  # PyTorch 2.9 calls the joint hook twice, and the second finds nothing to do.
+
+    class Recording(CSEPass):
+        def __call__(self, graph):
+            result = super().__call__(graph)
+            reports.append(self.report)
+            return result
+
+    compiled = torch.compile(function, options={hook: Recording()})
     with torch.compiler.config.patch(force_disable_caches=True):
         result = compiled(*sample(shape=(32, 32)))
     torch.testing.assert_close(result, function(*sample(shape=(32, 32))))
-    assert step.report.changed
+    assert reports[0].changed
 
 
 def test_inductor_can_tell_the_options_apart_in_its_cache():
