@@ -27,16 +27,23 @@ class DeviceResult:
     """What `cuda.canonicalize` returns. The arrays are CuPy's, of uint32, and the caller's own."""
 
     ops: Any
+    """Each canonical row's operator id."""
     child_offsets: Any
+    """Where each row's children start in `children`, and where the last row's end."""
     children: Any
+    """The representative in each child slot."""
     eclasses: Any
+    """Each canonical row's class id."""
     row_map: Any
     """For each input row, its row in the canonical columns."""
     rewrites: Any
     """k x 2: each class id that changed and its representative, sorted by the old id."""
     num_classes: int
+    """The canonical classes."""
     converged: bool
+    """Whether the fixed point was reached."""
     rounds: Rounds
+    """What each round did. It is on the host."""
     handoff_round: int | None
     """The index of the first round that the GPU left to the CPU engine, if any."""
 
@@ -77,7 +84,14 @@ def canonicalize(
     The columns and the k x 2 `unions` are CuPy, PyTorch or JAX arrays of any integer type on one
     CUDA device, and are never changed. Any that is a list or a host array is uploaded.
 
-    Class ids must be dense: below four times the rows, or below 2**22. Gaps are allowed.
+    Class ids must be dense: below four times the rows, or below 2**22. Gaps are allowed. For other
+    ids, or for costs and roots, use `Image`, which copies device arrays to the host. The checks and
+    their errors are those of `Image`, and take 21 bytes a row from CuPy's pool while they run.
+
+    The arrays are shared through DLPack, so the run waits for each library's current stream. Work
+    on any other stream is yours to wait for. The result is complete on return, for any stream.
+    PyTorch refuses to share under CuPy's per-thread default stream: call this from inside a
+    `cupy.cuda.Stream`.
     """
     arrays = dict(zip(COLUMNS, (ops, child_offsets, children, eclasses), strict=True))
     limit = checked_count("max_rounds", max_rounds, 0)
@@ -126,15 +140,15 @@ def _common_device(arrays: Mapping[str, Any]) -> int:
 def _checked(
     arrays: Mapping[str, Any], commutative: Iterable[int], device: int, cache: Cache
 ) -> Source:
-    launch = cache._launcher(device, settings())
     # A second attempt would find an iterator used up.
     *columns, operators = (_kept(values) for values in (*arrays.values(), commutative))
 
     def check() -> Source:
+        launch = cache._launcher(device, settings())
         with translated("checking the columns"):
             return from_arrays(launch, dict(zip(arrays, columns, strict=True)), operators)
 
-    return cache._making_room(check)
+    return cache._making_room(device, check)
 
 
 def _kept(values: Any) -> Any:
