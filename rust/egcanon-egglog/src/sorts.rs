@@ -8,8 +8,8 @@ use std::borrow::Cow;
 use std::fmt;
 use std::sync::Arc;
 
-use egcanon::language::{Instruction, Operators, Value};
 use egcanon::{Container, EGraph, OpId, Result};
+use egcanon::{Instruction, Operators, Value};
 use hashbrown::HashMap;
 
 use crate::primitives::Closure;
@@ -35,7 +35,7 @@ impl SortId {
     pub const BIG_INT: Self = Self(5);
     pub const BIG_RAT: Self = Self(6);
 
-    const BASE_NAMES: [&str; 7] = ["Unit", "String", "bool", "i64", "f64", "BigInt", "BigRat"];
+    pub const BASE_NAMES: [&str; 7] = ["Unit", "String", "bool", "i64", "f64", "BigInt", "BigRat"];
 
     pub fn is_base(self) -> bool {
         (self.0 as usize) < Self::BASE_NAMES.len()
@@ -44,6 +44,24 @@ impl SortId {
     /// Reads an expression's argument, which is a class of this sort, into a register.
     pub fn read(self, argument: u32) -> Instruction {
         if self.is_base() { Instruction::Leaf(argument) } else { Instruction::Class(argument) }
+    }
+
+    /// A value from outside the program as this base sort holds it, if it is of this sort. An
+    /// integer counts as an `f64` only if that changes nothing.
+    pub fn admit(self, value: &Value) -> Option<Value> {
+        match (self, value) {
+            (Self::F64, &Value::Float(number)) => Some(float(number)),
+            (Self::F64, &Value::Int(number)) => {
+                (number as f64 as i128 == number.into()).then(|| float(number as f64))
+            }
+            (Self::UNIT, Value::Bool(true))
+            | (Self::STRING, Value::Text(_))
+            | (Self::BOOL, Value::Bool(_))
+            | (Self::I64 | Self::BIG_INT | Self::BIG_RAT, Value::Int(_))
+            | (Self::BIG_INT | Self::BIG_RAT, Value::BigInt(_))
+            | (Self::BIG_RAT, Value::Fraction(_)) => Some(value.clone()),
+            _ => None,
+        }
     }
 
     /// A value of this base sort, as egglog prints it.
@@ -171,6 +189,10 @@ impl Sorts {
 
     pub fn name(&self, sort: SortId) -> &str {
         &self.sorts[sort.0 as usize].name
+    }
+
+    pub fn shared_name(&self, sort: SortId) -> Arc<str> {
+        self.sorts[sort.0 as usize].name.clone()
     }
 
     pub fn kind(&self, sort: SortId) -> &Kind {

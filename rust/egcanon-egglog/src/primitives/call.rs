@@ -10,7 +10,7 @@ use std::fmt;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
-use egcanon::language::{Access, Object, Value};
+use egcanon::{Access, Object, Value};
 use egcanon::{ClassId, Container, EGraph, Error, OpId, Result};
 
 use super::Context;

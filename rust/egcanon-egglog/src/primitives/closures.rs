@@ -7,8 +7,8 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use egcanon::language::{Object, Operators, Value};
 use egcanon::{Container, EGraph, Error, OpId, Result, TableId};
+use egcanon::{Object, Operators, Value};
 
 use super::call::{Call, classes, hash};
 use super::signature::Arity::Applied;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use egcanon::Result;
-use egcanon::language::Value;
+use egcanon::Value;
 
 use super::Context;
 use super::call::{Call, check_length, classes, count, holds, natural, order};

@@ -9,12 +9,13 @@ mod signature;
 
 use std::sync::{Arc, LazyLock};
 
-use egcanon::language::{Access, Primitive, Value};
-use egcanon::{EGraph, OpId, Result};
+use egcanon::{Access, Primitive, Value};
+use egcanon::{EGraph, Error, OpId, Result};
 use hashbrown::HashMap;
 
 use self::call::{Call, Layout, Run};
 pub(crate) use self::closures::{Callee, Closure};
+pub(crate) use self::scalars::Base;
 use self::signature::Definition;
 use crate::sorts::{SortId, Sorts};
 
@@ -103,6 +104,31 @@ impl Primitive for Bound {
     }
 }
 
+/// One of the user's primitives. The others rely on each value being of its sort.
+struct Checked {
+    name: Arc<str>,
+    output: SortId,
+    primitive: Arc<dyn Primitive>,
+}
+
+impl Primitive for Checked {
+    fn call(&self, access: &mut Access, arguments: &[Value]) -> Result<Option<Value>> {
+        let Some(value) = self.primitive.call(access, arguments)? else { return Ok(None) };
+        let admitted = match value {
+            Value::Class(_) if !self.output.is_base() => Some(value.clone()),
+            _ => self.output.admit(&value),
+        };
+        admitted.map(Some).ok_or_else(|| {
+            let sort = SortId::BASE_NAMES.get(self.output.0 as usize).unwrap_or(&"a class");
+            Error::Failed(format!("`{}` returned {value}, where {sort} is expected", self.name))
+        })
+    }
+
+    fn needs_calling_thread(&self) -> bool {
+        self.primitive.needs_calling_thread()
+    }
+}
+
 static BUILTINS: LazyLock<HashMap<&str, Vec<&Definition>>> = LazyLock::new(|| {
     let mut by_name = HashMap::<_, Vec<_>>::new();
     let tables = [scalars::ALL, containers::ALL, multisets::ALL, closures::ALL];
@@ -140,7 +166,8 @@ impl Primitives {
         primitive: Arc<dyn Primitive>,
     ) {
         let needs_calling_thread = primitive.needs_calling_thread();
-        let (needs, body) = (Context::PURE, Body::User(primitive));
+        let (needs, body) =
+            (Context::PURE, Body::User(Arc::new(Checked { name: name.into(), output, primitive })));
         let overload = Overload { inputs, output, needs, body, needs_calling_thread };
         self.added.push((name.into(), overload));
         self.listed.clear();
@@ -169,7 +196,11 @@ impl Primitives {
                 overloads.push(Overload { inputs, output, needs, body, needs_calling_thread });
             });
         }
-        overloads.extend(self.added(name).filter(|added| added.inputs.len() == arity).cloned());
+        for added in self.added(name).filter(|added| added.inputs.len() == arity) {
+            // It takes the place of one with the same inputs, or every call would be ambiguous.
+            overloads.retain(|other| other.inputs != added.inputs);
+            overloads.push(added.clone());
+        }
         let overloads = Arc::<[Overload]>::from(overloads);
         if let Some((name, _)) = builtin {
             self.listed.insert((name, arity), overloads.clone());

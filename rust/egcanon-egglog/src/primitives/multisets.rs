@@ -1,6 +1,6 @@
 //! The primitives of MultiSet. A row holds each item as often as it counts.
 
-use egcanon::language::Value;
+use egcanon::Value;
 use egcanon::{ClassId, Result};
 
 use super::Context;

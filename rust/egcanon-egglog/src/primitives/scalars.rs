@@ -5,7 +5,7 @@
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use egcanon::language::{BigInt, BigRational, Value};
+use egcanon::{BigInt, BigRational, Value};
 use egcanon::{Error, Result};
 use num_traits::{CheckedDiv, One, Pow, Signed, ToPrimitive, Zero};
 
@@ -24,7 +24,7 @@ type Z = BigInt;
 type Q = BigRational;
 
 /// A Rust type that holds the values of a base sort.
-trait Base: Sized {
+pub(crate) trait Base: Sized {
     const SORT: SortId;
     /// The type checker has made sure that the value is of this sort.
     fn read(value: &Value) -> Self;
