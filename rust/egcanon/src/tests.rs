@@ -248,13 +248,13 @@ fn a_batch_on_any_threads_equals_its_rows_added_one_by_one() {
     for seed in 0..60 {
         let (mut rng, case) = (Rng::with_seed(seed), random_case(seed, 200));
         let start = |workers| {
-            let mut graph = EGraph::from_image(&case.image, workers).unwrap();
-            graph.union_many(&case.unions).unwrap();
+            let mut graph = EGraph::from_image(&case.image, Default::default(), workers).unwrap();
+            graph.union_many(bytemuck::cast_slice(&case.unions)).unwrap();
             graph
         };
         let mut single = start(Workers::new(1));
         let (mut ops, mut child_offsets, mut children) = (vec![], vec![0], vec![]);
-        let (mut costs, mut classes) = (vec![], Vec::<u32>::new());
+        let (mut costs, mut classes) = (vec![], Vec::<crate::ClassId>::new());
         // The image's rows are old, until a child is swapped for an earlier row of the batch.
         for row in 0..600 {
             let model = rng.usize(..case.image.num_rows());
@@ -262,12 +262,14 @@ fn a_batch_on_any_threads_equals_its_rows_added_one_by_one() {
             for id in &mut ids {
                 let earlier = (row > 0 && rng.u8(..4) == 0).then(|| rng.usize(..row));
                 children.push(earlier.map_or(i64::from(*id), |earlier| !(earlier as i64)));
-                *id = earlier.map_or(*id, |earlier| classes[earlier]);
+                *id = earlier.map_or(*id, |earlier| classes[earlier].0);
             }
             ops.push(case.image.ops()[model]);
             costs.push([1.0, 1.0, 2.0, 0.5][rng.usize(..4)]);
             child_offsets.push(children.len() as u32);
-            classes.push(single.add(ops[row], &ids, costs[row]).unwrap());
+            classes.push(
+                single.add(crate::OpId(ops[row]), bytemuck::cast_slice(&ids), costs[row]).unwrap(),
+            );
         }
         let expected = single.to_image(&[], &mut || false).unwrap();
         let batch = Batch {

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use egcanon::{Columns, EGraph, Image, Options, Schedule, Workers, canonicalize};
+use egcanon::{ClassId, Columns, EGraph, Image, OpId, Options, Schedule, Workers, canonicalize};
 use egg::{Id, SymbolLang};
 use fastrand::Rng;
 
@@ -21,7 +21,7 @@ fn partitions_and_row_counts_agree() {
         let mut theirs = egg::EGraph::<SymbolLang, ()>::default();
         let mut grown = EGraph::new(&[], Workers::default()).unwrap();
         let mut columns = Columns { child_offsets: vec![0], ..Columns::default() };
-        let (mut their_ids, mut grown_ids) = (Vec::<Id>::new(), Vec::<u32>::new());
+        let (mut their_ids, mut grown_ids) = (Vec::<Id>::new(), Vec::<ClassId>::new());
         let mut unions = Vec::new();
         for row in 0..rows {
             let arity = if row == 0 { 0 } else { [0, 1, 1, 2, 2, 3][rng.usize(..6)] };
@@ -33,8 +33,8 @@ fn partitions_and_row_counts_agree() {
                 children.iter().map(|&c| their_ids[c as usize]).collect(),
             );
             their_ids.push(theirs.add(node));
-            let classes: Vec<u32> = children.iter().map(|&c| grown_ids[c as usize]).collect();
-            grown_ids.push(grown.add(op, &classes, 1.0).unwrap());
+            let classes: Vec<ClassId> = children.iter().map(|&c| grown_ids[c as usize]).collect();
+            grown_ids.push(grown.add(OpId(op), &classes, 1.0).unwrap());
             columns.ops.push(op);
             columns.children.extend(children);
             columns.child_offsets.push(columns.children.len() as u32);

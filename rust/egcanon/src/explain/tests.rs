@@ -2,7 +2,7 @@
 
 use super::unions::with_hasher;
 use super::{Explanation, Log, Prover, Reason, Term, TermId};
-use crate::saturate::{Limits, Symbols};
+use crate::saturate::{Limits, Rule};
 use crate::support::hash::Hasher;
 use crate::tests::{Case, random_case};
 use crate::{Columns, EGraph, Image, Options, Pattern, Workers, canonicalize};
@@ -43,18 +43,18 @@ fn no_proof_rests_on_a_hash() {
 fn saturated() -> (Log, [Pattern; 2]) {
     let empty = Columns { child_offsets: vec![0], ..Columns::default() };
     let start = Image::new(empty, &Workers::default()).unwrap();
-    let mut graph = EGraph::from_image(&start, Workers::default()).unwrap();
+    let mut graph = EGraph::from_image(&start, Default::default(), Workers::default()).unwrap();
     graph.record_proofs(&start);
-    let mut symbols = Symbols::default();
-    let terms =
-        ["(+ (+ a b) (f c))", "(+ (f d) (+ b a))", "c", "d"].map(|t| symbols.term(t).unwrap());
-    let ids = terms.each_ref().map(|term| graph.add_term(term, &[], &mut || false).unwrap());
+    let terms = ["(+ (+ a b) (f c))", "(+ (f d) (+ b a))", "c", "d"].map(|t| {
+        t.parse::<crate::Term>().unwrap().to_pattern(|op| graph.operators_mut().intern(op)).unwrap()
+    });
+    let ids = terms.each_ref().map(|term| graph.add_pattern(term, &[], &mut || false).unwrap());
     graph.union_because(ids[2], ids[3], Some(5)).unwrap();
-    let rules = [symbols.rule("(+ ?x ?y)", "(+ ?y ?x)").unwrap().named("swap")];
+    let rules = [Rule::parse("(+ ?x ?y)", "(+ ?y ?x)").unwrap()];
     graph.saturate(&rules, &Limits::default(), &mut (), &mut || false).unwrap();
     let spelled = graph.spell(&terms[1], &[], ids[0]).unwrap();
     assert!(matches!(spelled, Term::Spelled(_)));
-    graph.union_terms(spelled, Term::Id(ids[2]), None).unwrap();
+    graph.union_terms(spelled, Term::Id(ids[2].0), None).unwrap();
     let [left, right, ..] = terms;
     (graph.proof_log().unwrap().clone(), [left, right])
 }

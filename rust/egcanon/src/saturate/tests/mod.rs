@@ -1,55 +1,67 @@
 //! Saturation against its definition, with cut-offs so small that small graphs reach every path.
 
+mod joins;
 mod naive;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
+use std::sync::Arc;
 
 use fastrand::Rng;
 
 use self::naive::Naive;
-use super::{Limits, Rule, Saturation, Scheduler, StopReason, Symbols};
-use crate::{Analysis, EGraph, Folder, Image, Pattern, Result, Workers};
+use super::{Limits, Rewrite, Rule, Saturation, Scheduler, StopReason};
+use crate::egraph::LoggedRule;
+use crate::{Analysis, ClassId, EGraph, Image, OpId, Pattern, Result, Term, Value, Workers};
 
 const COMMUTATIVE: [u32; 1] = [0];
 const FOLDED: u32 = 1;
 const CONSTANTS: Range<u32> = 10..13;
 
-/// Adds modulo 3. Random rules are unsound, so any two constants may meet.
-#[derive(Clone)]
-struct Modular;
+/// The naive graph's operators are numbers, of which only some stand for constants.
+fn value(op: u32) -> Value {
+    if CONSTANTS.contains(&op) { Value::Int(op.into()) } else { format!("op{op}").as_str().into() }
+}
 
-impl Folder for Modular {
-    fn is_constant(&self, op: u32) -> bool {
-        CONSTANTS.contains(&op)
+fn term(pattern: &Pattern) -> Term {
+    let (mut term, name) = (Term::default(), |variable| format!("v{variable}"));
+    for node in pattern.nodes() {
+        match node {
+            crate::PatternNode::Variable(variable) => term.push_variable(&name(variable)),
+            crate::PatternNode::Row { op, children } => term.push(value(op), children),
+        }
+        .unwrap();
     }
+    term
+}
 
-    fn fold(&mut self, op: u32, constants: &[u32]) -> Result<Option<u32>> {
-        Ok((op == FOLDED).then(|| naive::fold(&CONSTANTS, constants)))
-    }
+fn compiled(rule: &LoggedRule) -> Rule {
+    let premises =
+        rule.premises().iter().map(|(v, pattern)| (format!("v{v}").into(), term(pattern)));
+    let (lhs, rhs) = (term(rule.lhs()), rule.rhs().map(term));
+    Rewrite { lhs, rhs, premises: premises.collect(), ..Rewrite::default() }.compile().unwrap()
+}
 
-    fn are_equal(&self, _: u32, _: u32) -> Result<bool> {
-        Ok(false)
-    }
+/// Adds modulo 3.
+fn modular(constants: &[Value]) -> Result<Option<Value>> {
+    let ops = constants.iter().map(|value| value.to_string().parse().unwrap());
+    Ok(Some(value(naive::fold(&CONSTANTS, &ops.collect::<Vec<u32>>()))))
 }
 
 /// The size of a class's smallest term.
-#[derive(Clone)]
 struct Size;
 
+fn size(value: &Value) -> i64 {
+    if let Value::Int(size) = *value { size } else { panic!("{value} is no size") }
+}
+
 impl Analysis for Size {
-    type Value = u64;
-
-    fn make(&mut self, _: u32, children: &[&u64]) -> Result<u64> {
-        Ok(1 + children.iter().copied().sum::<u64>())
+    fn make(&self, _: &Value, children: &[Value]) -> Result<Value> {
+        Ok(Value::Int(1 + children.iter().map(size).sum::<i64>()))
     }
 
-    fn merge(&mut self, a: &u64, b: &u64) -> Result<u64> {
-        Ok(*a.min(b))
-    }
-
-    fn are_equal(&mut self, a: &u64, b: &u64) -> Result<bool> {
-        Ok(a == b)
+    fn merge(&self, a: &Value, b: &Value) -> Result<Value> {
+        Ok(Value::Int(size(a).min(size(b))))
     }
 }
 
@@ -75,7 +87,7 @@ fn random_pattern(rng: &mut Rng, depth: u32, used: &mut u32, most: u32) -> Patte
     pattern
 }
 
-fn random_rule(rng: &mut Rng) -> Rule {
+fn random_rule(rng: &mut Rng) -> LoggedRule {
     let (mut used, depth) = (0, rng.u32(1..3));
     let lhs = random_pattern(rng, depth, &mut used, 6);
     let mut premises = Vec::new();
@@ -87,7 +99,8 @@ fn random_rule(rng: &mut Rng) -> Rule {
         premises.push((subject, pattern));
     }
     let (most, depth) = (used, rng.u32(0..3));
-    Rule::new(lhs, Some(random_pattern(rng, depth, &mut used, most)), premises, false).unwrap()
+    LoggedRule::new("", lhs, Some(random_pattern(rng, depth, &mut used, most)), premises, false)
+        .unwrap()
 }
 
 fn saturate(graph: &mut EGraph, rules: &[Rule], limits: Limits) -> Result<Saturation> {
@@ -105,36 +118,41 @@ fn image(graph: &mut EGraph) -> Image {
 }
 
 fn assert_sizes_are_least(graph: &mut EGraph) {
-    let (image, mut sizes) = (image(graph), BTreeMap::<u32, u64>::new());
+    let (image, mut sizes) = (image(graph), BTreeMap::<u32, i64>::new());
     for _ in 0..image.num_classes().min(50) {
         for (row, &class) in image.eclasses().iter().enumerate() {
-            let below: Option<u64> = image.children_of(row).iter().map(|c| sizes.get(c)).sum();
+            let below: Option<i64> = image.children_of(row).iter().map(|c| sizes.get(c)).sum();
             let least =
                 below.map(|sum| sum + 1).into_iter().chain(sizes.get(&class).copied()).min();
             sizes.extend(least.map(|size| (class, size)));
         }
     }
-    sizes.iter().for_each(|(&class, size)| assert_eq!(graph.value::<Size>(class), Some(size)));
+    sizes.iter().for_each(|(&class, size)| {
+        assert_eq!(graph.data(ClassId(class)), Some(&Value::Int(*size)))
+    });
 }
 
 /// Iterates a random case beside the naive graph, and returns how many iterations were compared.
 fn check_case(seed: u64) -> usize {
     let mut rng = Rng::with_seed(seed);
-    let rules: Vec<Rule> = (0..rng.usize(1..6)).map(|_| random_rule(&mut rng)).collect();
-    let (folds, analyses) = (seed % 4 == 1, seed % 4 == 2);
+    let rules: Vec<LoggedRule> = (0..rng.usize(1..6)).map(|_| random_rule(&mut rng)).collect();
+    let ours: Vec<Rule> = rules.iter().map(compiled).collect();
+    let (folds, analyses) = (seed % 4 == 1, seed % 4 == 2 || seed % 8 == 1);
     let mut naive = Naive::new(&COMMUTATIVE, folds.then_some((FOLDED, CONSTANTS)));
     let mut graphs = [Workers::new(1), Workers::eager(1), Workers::eager(3)].map(|workers| {
-        let mut graph = EGraph::new(&COMMUTATIVE, workers).unwrap();
-        folds.then(|| graph.set_folder(Modular).unwrap());
-        analyses.then(|| graph.set_analysis(Size).unwrap());
+        let mut graph = EGraph::new(&COMMUTATIVE.map(value), workers).unwrap();
+        let folded: OpId = graph.operators_mut().intern(&value(FOLDED)).unwrap();
+        folds.then(|| graph.set_fold(folded, Arc::new(modular)));
+        analyses.then(|| graph.set_analysis(Arc::new(Size)));
         graph
     });
-    let mut terms: Vec<(Pattern, u32)> = Vec::new();
+    let mut terms: Vec<(Term, u32)> = Vec::new();
     for step in 0..8 {
         // The graph also changes between calls, by a little or a lot.
         for _ in 0..if step == 0 { rng.usize(1..30) } else { rng.usize(..2) } {
-            let term = random_pattern(&mut rng, 3, &mut 0, 0);
-            terms.push((term.clone(), naive.add(&term, &BTreeMap::new())));
+            let pattern = random_pattern(&mut rng, 3, &mut 0, 0);
+            let term = term(&pattern);
+            terms.push((term.clone(), naive.add(&pattern, &BTreeMap::new())));
             for graph in &mut graphs {
                 if graph.add_term(&term, &[], &mut || false).is_err() {
                     return step;
@@ -144,8 +162,8 @@ fn check_case(seed: u64) -> usize {
         let [a, b] = [0, 1].map(|_| &terms[rng.usize(..terms.len())]);
         naive.union(a.1, b.1);
         naive.rebuild();
-        let expected =
-            naive.matches(&Rule::new(rules[0].lhs().clone(), None, vec![], false).unwrap());
+        let expected = naive
+            .matches(&LoggedRule::new("", rules[0].lhs().clone(), None, vec![], false).unwrap());
         if naive.rows.len() > 250 || rules.iter().any(|rule| naive.matches(rule).len() > 1500) {
             return step;
         }
@@ -155,10 +173,10 @@ fn check_case(seed: u64) -> usize {
             let run = |graph: &mut EGraph| {
                 let [a, b] = [a, b].map(|term| graph.lookup(&term.0, &[], &mut || false));
                 graph.union(a?.unwrap(), b?.unwrap())?;
-                let found = graph.matches(rules[0].lhs(), &mut || false)?;
+                let found = graph.matches(&term(rules[0].lhs()), None, &mut || false)?;
                 let width = expected.first().map_or(1, |(_, bindings)| 1 + bindings.len());
                 assert_eq!(found.len(), expected.len() * width, "seed {seed}");
-                saturate(graph, &rules, every_match(1))
+                saturate(graph, &ours, every_match(1))
             };
             let Ok(report) = run(graph) else {
                 let leaves = CONSTANTS.filter_map(|op| naive.rows.get(&(op, vec![])));
@@ -190,11 +208,11 @@ fn long_campaign() {
 
 /// A sum of `leaves` variables, with the rules for associativity and commutativity.
 fn sum_of(leaves: usize, workers: Workers) -> (EGraph, [Rule; 2]) {
-    let (mut symbols, mut graph) = (Symbols::default(), EGraph::new(&[], workers).unwrap());
+    let mut graph = EGraph::new(&[], workers).unwrap();
     let text = (1..leaves).fold("x0".to_owned(), |sum, leaf| format!("(+ {sum} x{leaf})"));
-    graph.add_term(&symbols.term(&text).unwrap(), &[], &mut || false).unwrap();
+    graph.add_term(&text.parse().unwrap(), &[], &mut || false).unwrap();
     let rules = [("(+ ?a ?b)", "(+ ?b ?a)"), ("(+ (+ ?a ?b) ?c)", "(+ ?a (+ ?b ?c))")];
-    (graph, rules.map(|(lhs, rhs)| symbols.rule(lhs, rhs).unwrap()))
+    (graph, rules.map(|(lhs, rhs)| Rule::parse(lhs, rhs).unwrap()))
 }
 
 #[test]
@@ -220,8 +238,11 @@ fn a_row_limit_cuts_in_at_one_place_on_any_threads_and_the_run_can_go_on() {
             assert_eq!(saturate(&mut graph, &rules, limits).unwrap().stop, StopReason::MaxRows);
             assert!((max_rows - 1..=max_rows * 21 / 20).contains(&graph.num_rows()));
             let cut = image(&mut graph);
-            let mut restored =
-                EGraph::restore(&graph.save(&mut || false).unwrap(), graph.workers());
+            let mut restored = EGraph::restore(
+                &graph.save(&mut || false).unwrap(),
+                graph.operators().clone(),
+                graph.workers(),
+            );
             for graph in [&mut graph.try_clone().unwrap(), restored.as_mut().unwrap(), &mut graph] {
                 saturate(graph, &rules, every_match(99)).unwrap();
                 assert_eq!(graph.num_classes(), 127);
@@ -245,20 +266,20 @@ fn an_interrupt_at_any_point_leaves_a_graph_that_saturates() {
 
 #[test]
 fn small_changes_to_a_large_graph_find_only_their_own_matches() {
-    let (mut symbols, mut graph) = (Symbols::default(), EGraph::new(&[], Workers::new(1)).unwrap());
-    let mut add = |text: &str| graph.add_term(&symbols.term(text).unwrap(), &[], &mut || false);
+    let mut graph = EGraph::new(&[], Workers::new(1)).unwrap();
+    let mut add = |text: &str| graph.add_term(&text.parse().unwrap(), &[], &mut || false);
     (0..2000).for_each(|leaf| _ = add(&format!("(f (g x{leaf}) y{leaf})")));
     // Each iteration joins the next x to its y, which lets one more `f` match.
     (0..40)
         .for_each(|leaf| _ = add(&format!("(next (f (g x{leaf}) y{leaf}) x{0} y{0})", leaf + 1)));
     let [x, y] = ["x0", "y0"].map(|leaf| add(leaf).unwrap());
     graph.union(x, y).unwrap();
-    let mut rule = |lhs, rhs| symbols.rule(lhs, rhs).unwrap();
+    let rule = |lhs, rhs| Rule::parse(lhs, rhs).unwrap();
     let rules = [rule("(f (g ?a) ?a)", "done"), rule("(next done ?x ?y)", "(same ?x ?y)")];
-    let [x, same] = ["?x", "(same ?x ?y)"].map(|text| symbols.term(text).unwrap());
-    let mut y = Pattern::default();
-    y.push_variable(1).unwrap();
-    let join = Rule::new(x, Some(y), vec![(2, same)], false).unwrap();
+    let [lhs, y, same] = ["?x", "?y", "(same ?x ?y)"].map(|text| text.parse().unwrap());
+    let join =
+        Rewrite { lhs, rhs: Some(y), premises: vec![("z".into(), same)], ..Rewrite::default() };
+    let join = join.compile().unwrap();
     let report = saturate(&mut graph, &[&rules[..], &[join]].concat(), every_match(999)).unwrap();
     assert_eq!((report.stop, report.iterations.len()), (StopReason::Saturated, 3 * 40 + 2));
     assert!(report.iterations.iter().all(|iteration| iteration.matches <= 3));
@@ -267,10 +288,10 @@ fn small_changes_to_a_large_graph_find_only_their_own_matches() {
 /// So many rows change that the index lists its mentions afresh, more than once.
 #[test]
 fn each_of_many_unions_between_saturations_is_matched() {
-    let (mut symbols, mut graph) = (Symbols::default(), EGraph::new(&[], Workers::new(1)).unwrap());
-    let rules = [symbols.rule("(f ?a ?a)", "(g ?a)").unwrap()];
-    let mut add = |graph: &mut EGraph, text: String| {
-        graph.add_term(&symbols.term(&text).unwrap(), &[], &mut || false).unwrap()
+    let mut graph = EGraph::new(&[], Workers::new(1)).unwrap();
+    let rules = [Rule::parse("(f ?a ?a)", "(g ?a)").unwrap()];
+    let add = |graph: &mut EGraph, text: String| {
+        graph.add_term(&text.parse().unwrap(), &[], &mut || false).unwrap()
     };
     let (pairs, aliases) = (64, 12);
     let names = |pair| (0..=aliases).map(move |alias| format!("x{pair}_{alias}"));

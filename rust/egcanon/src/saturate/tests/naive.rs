@@ -1,8 +1,8 @@
-//! Saturation straight from its definition. It shares only `Pattern` and `Rule` with the engine.
+//! Saturation straight from its definition. It shares only `Pattern` and `LoggedRule` with the engine.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::saturate::Rule;
+use crate::egraph::LoggedRule as Rule;
 use crate::{Pattern, PatternNode};
 
 type Bindings = BTreeMap<u32, u32>;
