@@ -29,11 +29,13 @@ __all__ = [
     "copy_bytes",
     "downloaded_image",
     "explain_classes",
+    "first_type_mismatch",
     "gather",
     "id_column",
     "kernel_source",
     "parse",
     "read_json",
+    "spelled_value",
     "union_pairs",
     "usable_cores",
     "wide_rows",
@@ -248,6 +250,9 @@ def canonicalize(
 ) -> Outcome: ...
 def id_column(name: str, source: Any) -> NDArray[np.uint32]: ...
 def kernel_source() -> str: ...
+def first_type_mismatch(
+    unions: NDArray[np.uint32], typed: NDArray[np.uint32]
+) -> tuple[int, list[int]] | None: ...
 def union_pairs(unions: Any, image: Image | None = None) -> NDArray[np.uint32]: ...
 
 @final

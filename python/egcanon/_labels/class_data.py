@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import _native
 from .._support.errors import InputError
 from .._support.types import Ids
 from .names import PackedNames
@@ -84,25 +85,13 @@ class ClassData:
     def check_unions(self, unions: Ids, class_text: Callable[[int], str]) -> None:
         """Refuses unions that join two types, directly or by way of classes that have none."""
         types = self.types(unions)
-        untyped = types < 0
-        if untyped.all() or not (untyped.any() or (types[:, 0] != types[:, 1]).any()):
+        if (types[:, 0] == types[:, 1]).all():
             return
-        type_of = dict(zip(unions.ravel().tolist(), types.ravel().tolist(), strict=True))
-        parents = {eclass: eclass for eclass in type_of}
-
-        def find(eclass: int) -> int:
-            while parents[eclass] != eclass:
-                parents[eclass] = parents[parents[eclass]]
-                eclass = parents[eclass]
-            return eclass
-
-        for number, pair in enumerate(unions.tolist()):
-            # A set's root has a type if any member has.
-            low, high = sorted(map(find, pair), key=type_of.__getitem__)
-            if type_of[low] not in (-1, type_of[high]):
-                a, b = ((class_text(root), self.of(root)["type"]) for root in map(find, pair))
-                raise InputError(type_mismatch(f"unions[{number}]", a, b))
-            parents[low] = high
+        typed = np.stack([unions[types >= 0], types[types >= 0]], axis=1).astype(np.uint32)
+        if (found := _native.first_type_mismatch(unions.ravel(), typed.ravel())) is not None:
+            number, classes = found
+            a, b = ((class_text(eclass), self.of(eclass)["type"]) for eclass in classes)
+            raise InputError(type_mismatch(f"unions[{number}]", a, b))
 
     def merged(self, rewrites: Ids) -> ClassData:
         """Each representative's entry, with the keys that it lacks taken from those it absorbed."""

@@ -1,7 +1,7 @@
 //! The engine's image, with its columns as read-only arrays.
 
-use egcanon::{Columns, Dense, Workers, memory};
-use numpy::{PyArray1, PyArray2, PyArrayMethods};
+use egcanon::{Columns, Dense, Error, Workers, memory};
+use numpy::{PyArray1, PyArray2, PyArrayMethods, PyReadonlyArray1};
 use pyo3::prelude::*;
 
 use crate::errors::OrRaise;
@@ -151,6 +151,19 @@ pub fn union_pairs<'py>(
     }
     let rows = ids.len() / 2;
     PyArray1::from_vec(py, ids).reshape([rows, 2])
+}
+
+/// The first union that would join two types, and a typed class from each of its sides. Both
+/// arguments are flat pairs, the second of a class and the number of its type.
+#[pyfunction]
+pub fn first_type_mismatch(
+    unions: PyReadonlyArray1<'_, u32>,
+    typed: PyReadonlyArray1<'_, u32>,
+) -> PyResult<Option<(usize, [u32; 2])>> {
+    match egcanon::check_types(unions.as_slice()?.as_chunks().0, typed.as_slice()?.as_chunks().0) {
+        Err(Error::TypeMismatch { classes, place, .. }) => Ok(Some((place, classes))),
+        other => other.map(|()| None).or_raise(),
+    }
 }
 
 /// A copy to change, and make another image of.

@@ -45,6 +45,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<transfer::Download>()?;
     module.add_function(wrap_pyfunction!(columns::id_column, module)?)?;
     module.add_function(wrap_pyfunction!(explain::explain_classes, module)?)?;
+    module.add_function(wrap_pyfunction!(image::first_type_mismatch, module)?)?;
     module.add_function(wrap_pyfunction!(image::union_pairs, module)?)?;
     module.add_function(wrap_pyfunction!(handoff::compose_rewrites, module)?)?;
     module.add_function(wrap_pyfunction!(handoff::gather, module)?)?;

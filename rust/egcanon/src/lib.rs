@@ -62,6 +62,6 @@ pub use support::workers::Workers;
 // Internals that the bindings and the JSON crate share.
 #[doc(hidden)]
 pub use {
-    congruence::Buffer, image::dense::Dense, language::is_escaped, support::huge_pages::HugePages,
-    support::memory,
+    congruence::Buffer, egraph::check_types, image::dense::Dense, language::is_escaped,
+    support::huge_pages::HugePages, support::memory,
 };

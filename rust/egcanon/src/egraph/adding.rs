@@ -244,7 +244,7 @@ impl EGraph {
 
 /// A term over the operator ids that `id_of` gives, with the classes of its variables. Each class
 /// that it names becomes one more variable.
-fn over_ids(
+pub(crate) fn over_ids(
     term: &Term,
     classes: &[ClassId],
     mut id_of: impl FnMut(&Value) -> Result<u32>,

@@ -1,12 +1,10 @@
 //! Unions, and the checks that may refuse one.
 
-use hashbrown::HashMap;
-
 use super::EGraph;
 use super::proof_log::Entry;
-use super::sorts::Sorts;
+use super::sorts::{Sorts, first_clash};
+use super::spelling::Term;
 use crate::error::refuse;
-use crate::explain::Term;
 use crate::ids::{ClassId, Leader};
 use crate::{Error, OpId, Result};
 
@@ -68,42 +66,11 @@ impl EGraph {
             refuse!("unions[{}] names class {}, which has no row", at / 2, ids[at]);
         }
         let Some(sorts) = &self.classes.sorts else { return Ok(()) };
-        let is_typed = |class| sorts.typed.contains_key(&class);
-        match self.first_clash(unions, is_typed, |a, b| Ok(sorts.mismatch(a, b)))? {
-            Some((place, classes)) => Err(Error::TypeMismatch { classes, by_rule: false, place }),
-            None => Ok(()),
-        }
+        sorts.check(self.representatives_in(unions))
     }
 
-    /// The first union that would join two marked classes that `clash`, directly or by way of the
-    /// unions before it.
-    pub(super) fn first_clash<T>(
-        &self,
-        unions: &[[u32; 2]],
-        is_marked: impl Fn(ClassId) -> bool,
-        clash: impl Fn(ClassId, ClassId) -> Result<Option<T>>,
-    ) -> Result<Option<(usize, T)>> {
-        // A union-find in which a marked class stays the root.
-        let mut parents: HashMap<ClassId, ClassId> = HashMap::new();
-        for (place, pair) in unions.iter().enumerate() {
-            let [a, b] = pair.map(|id| {
-                let mut id = self.representative(ClassId(id));
-                while let Some(&parent) = parents.get(&id) {
-                    let grandparent = parents.get(&parent).copied().unwrap_or(parent);
-                    parents.insert(id, grandparent);
-                    id = grandparent;
-                }
-                id
-            });
-            if let Some(found) = clash(a, b)? {
-                return Ok(Some((place, found)));
-            }
-            if a != b {
-                let (root, other) = if is_marked(a) { (a, b) } else { (b, a) };
-                parents.insert(other, root);
-            }
-        }
-        Ok(None)
+    fn representatives_in(&self, unions: &[[u32; 2]]) -> impl Iterator<Item = [ClassId; 2]> {
+        unions.iter().map(|pair| pair.map(|id| self.representative(ClassId(id))))
     }
 
     /// Gives types to classes, as `[class, number of its type]`, and says which hold literals.
@@ -179,8 +146,9 @@ impl EGraph {
         }
         let leader = |class: ClassId| self.leader_of_id(class.0);
         let has_constant = |class| self.classes.constants.has(leader(class));
-        let clash =
-            self.first_clash(unions, has_constant, |a, b| Ok(self.clash(leader(a), leader(b))))?;
+        let clash = first_clash(self.representatives_in(unions), has_constant, |a, b| {
+            self.clash(leader(a), leader(b))
+        });
         let Some((place, constants)) = clash else { return Ok(()) };
         self.note_refused(&Vec::from_iter(unions[..=place].iter().map(Entry::union_of_ids)));
         Err(Error::Contradiction { constants, rule: None })

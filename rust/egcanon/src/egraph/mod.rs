@@ -27,6 +27,7 @@ mod retries;
 mod row_map;
 mod snapshot;
 mod sorts;
+pub(crate) mod spelling;
 mod staged;
 mod tables;
 
@@ -34,6 +35,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+pub(crate) use self::adding::over_ids;
 pub use self::analysis::Analysis;
 pub use self::batch::Batch;
 use self::class_ids::ClassIds;
@@ -51,6 +53,7 @@ use self::proof_log::Log;
 pub(crate) use self::rebuild::Budget;
 use self::rebuild::Contradiction;
 use self::snapshot::Snapshot;
+pub use self::sorts::check_types;
 pub use self::tables::Merge;
 use self::tables::Tables;
 pub(crate) use self::tables::Write;

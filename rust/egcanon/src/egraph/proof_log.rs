@@ -3,9 +3,10 @@
 use hashbrown::HashMap;
 
 use super::EGraph;
+use super::spelling::{Spellings, Term};
 use crate::Pattern;
 use crate::egraph::LoggedRule;
-use crate::explain::{Spellings, Term};
+use crate::error::refuse;
 use crate::{Image, Result, memory};
 
 /// Everything that was added to a graph, and every reason for which classes were joined.
@@ -13,26 +14,28 @@ use crate::{Image, Result, memory};
 #[derive(Clone, Debug)]
 pub struct Log {
     /// The image that the graph started from. Its rows are given to be in their classes.
+    #[doc(hidden)]
     pub start: Image,
     /// Each class id that was issued since, in order. With the next three columns, each is
     /// defined as an operator over earlier ids.
-    pub ids: Vec<u32>,
+    pub(crate) ids: Vec<u32>,
     /// Each definition's operator.
-    pub ops: Vec<u32>,
+    pub(crate) ops: Vec<u32>,
     /// Where each definition's children start, and where the last one's end.
-    pub child_offsets: Vec<u32>,
+    pub(crate) child_offsets: Vec<u32>,
     /// Class ids.
-    pub children: Vec<u32>,
+    pub(crate) children: Vec<u32>,
     /// The reasons, in time order. Some may follow from others.
-    pub entries: Vec<Entry>,
+    pub(crate) entries: Vec<Entry>,
     /// What entries point into.
-    pub words: Vec<u32>,
+    pub(crate) words: Vec<u32>,
     /// Each distinct rule that was run.
+    #[doc(hidden)]
     pub rules: Vec<LoggedRule>,
     /// The right sides that callbacks made.
-    pub built: Vec<Pattern>,
+    pub(crate) built: Vec<Pattern>,
     /// The entries that the last contradiction refused. There are none if congruence caused it.
-    pub refused: Vec<Entry>,
+    pub(crate) refused: Vec<Entry>,
     pub(crate) spellings: Spellings,
     /// The place of each of `rules`, as far as they have been looked for.
     places: HashMap<LoggedRule, u32>,
@@ -40,7 +43,7 @@ pub struct Log {
 
 /// One reason for an equality.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Entry {
+pub(crate) enum Entry {
     /// A caller joined two terms.
     Union {
         /// The first, as it was given.
@@ -79,8 +82,14 @@ impl Entry {
 }
 
 impl Log {
+    /// About how much work a replay of all of it is.
+    #[doc(hidden)]
+    pub fn size(&self) -> usize {
+        self.start.num_rows() + self.ids.len() + self.entries.len()
+    }
+
     /// The log of a graph that has just been made from `start`.
-    pub fn new(start: &Image) -> Self {
+    pub(crate) fn new(start: &Image) -> Self {
         Self {
             start: start.clone(),
             ids: Vec::new(),
@@ -95,6 +104,28 @@ impl Log {
             spellings: Spellings::default(),
             places: HashMap::new(),
         }
+    }
+
+    pub(crate) fn definition(&self, id: u32) -> Option<usize> {
+        // Ids count up, and may wrap around. Most often none is skipped.
+        let first = *self.ids.first()?;
+        let distance = id.wrapping_sub(first);
+        let is_unbroken =
+            self.ids[self.ids.len() - 1].wrapping_sub(first) as usize == self.ids.len() - 1;
+        if is_unbroken {
+            return Some(distance as usize).filter(|&index| index < self.ids.len());
+        }
+        self.ids.binary_search_by_key(&distance, |other| other.wrapping_sub(first)).ok()
+    }
+
+    pub(crate) fn children_of(&self, definition: usize) -> &[u32] {
+        let [start, end] = [definition, definition + 1].map(|at| self.child_offsets[at] as usize);
+        &self.children[start..end]
+    }
+
+    pub(crate) fn right_side(&self, rule: u32, built: Option<u32>) -> &Pattern {
+        let own = || self.rules[rule as usize].rhs().expect("a callback's right side is logged");
+        built.map_or_else(own, |index| &self.built[index as usize])
     }
 
     #[inline]
@@ -134,12 +165,22 @@ impl Log {
 }
 
 impl EGraph {
+    /// Makes an empty graph log all that it does from now on, for [`explain`](Self::explain).
+    pub fn keep_proofs(&mut self) -> Result<()> {
+        if self.num_rows() > 0 {
+            refuse!("the graph has rows already; for one from an image, call `record_proofs`");
+        }
+        self.set_proof_log(Log::new(&self.commutative));
+        Ok(())
+    }
+
     /// Starts the proof log of a graph that has just been made from `start`.
     pub fn record_proofs(&mut self, start: &Image) {
         self.set_proof_log(Log::new(start));
     }
 
     /// Puts back the log of the graph that this one was restored from.
+    #[doc(hidden)]
     pub fn set_proof_log(&mut self, log: Log) {
         self.log = Some(Box::new(log));
     }

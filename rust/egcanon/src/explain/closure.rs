@@ -9,9 +9,9 @@ use std::collections::VecDeque;
 use bytemuck::{Pod, Zeroable};
 use hashbrown::HashTable;
 
-use super::rows::{Rows, next_index, widened};
 use crate::error::poll;
 use crate::support::hash::Hasher;
+use crate::support::rows::{Rows, next_index, widened};
 use crate::tuning::PROOF_POLL_INTERVAL;
 use crate::{Error, Result, Stop, memory};
 

@@ -2,8 +2,8 @@
 
 use super::explanation::{Explanation, Inference, Lemma, Member, Part, TermId};
 use super::facts::Facts;
-use super::rows::{Rows, next_index};
 use super::terms::Terms;
+use crate::support::rows::{Rows, next_index};
 use crate::{Result, memory};
 
 const UNSEEN: u32 = u32::MAX;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::closure::OPAQUE;
-use super::rows::Rows;
+use crate::support::rows::Rows;
 
 /// One of an [`Explanation`]'s terms. Equal terms have one id, and a term's children come before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]

@@ -2,9 +2,9 @@
 
 use super::closure::{Closure, Node};
 use super::explanation::Reason;
-use super::rows::{Rows, next_index};
 use crate::error::poll;
 use crate::support::hash::Hasher;
+use crate::support::rows::{Rows, next_index};
 use crate::tuning::PROOF_POLL_INTERVAL;
 use crate::{Image, Result, Stop, memory};
 

@@ -6,7 +6,7 @@
 use hashbrown::HashMap;
 
 use super::closure::{Edge, Node};
-use super::rows::insert;
+use crate::support::rows::insert;
 use crate::tuning::PROOF_MIN_JUMP;
 use crate::{Result, memory};
 

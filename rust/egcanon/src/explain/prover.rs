@@ -4,8 +4,8 @@ use super::closure::Node;
 use super::explanation::{Explanation, Reason};
 use super::facts::Facts;
 use super::search::prove;
-use super::spelling::Term;
 use crate::egraph::proof_log::{Entry, Log};
+use crate::egraph::spelling::Term;
 use crate::error::{poll, refuse};
 use crate::support::hash::Hasher;
 use crate::tuning::PROOF_POLL_INTERVAL;
@@ -267,29 +267,5 @@ impl Replay {
                     Some(self.exact_node(log, log.ops[index], &children, stop)?);
             }
         }
-    }
-}
-
-impl Log {
-    pub(super) fn definition(&self, id: u32) -> Option<usize> {
-        // Ids count up, and may wrap around. Most often none is skipped.
-        let first = *self.ids.first()?;
-        let distance = id.wrapping_sub(first);
-        let is_unbroken =
-            self.ids[self.ids.len() - 1].wrapping_sub(first) as usize == self.ids.len() - 1;
-        if is_unbroken {
-            return Some(distance as usize).filter(|&index| index < self.ids.len());
-        }
-        self.ids.binary_search_by_key(&distance, |other| other.wrapping_sub(first)).ok()
-    }
-
-    pub(super) fn children_of(&self, definition: usize) -> &[u32] {
-        let [start, end] = [definition, definition + 1].map(|at| self.child_offsets[at] as usize);
-        &self.children[start..end]
-    }
-
-    pub(super) fn right_side(&self, rule: u32, built: Option<u32>) -> &Pattern {
-        let own = || self.rules[rule as usize].rhs().expect("a callback's right side is logged");
-        built.map_or_else(own, |index| &self.built[index as usize])
     }
 }

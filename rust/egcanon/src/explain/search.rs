@@ -8,10 +8,10 @@ use super::explanation::{Explanation, Inference, Part, Reason, TermId};
 use super::facts::Facts;
 use super::instance::{Application, Instance};
 use super::paths::{Hop, Paths, Via};
-use super::rows::insert;
 use super::terms::{Anchored, Terms};
 use crate::egraph::proof_log::Log;
 use crate::error::{poll, refuse};
+use crate::support::rows::insert;
 use crate::tuning::{IN_PLACE_PROOF_WORK, PROOF_POLL_INTERVAL, SHORT_PROOF_WORK};
 use crate::{Result, Stop, memory};
 

@@ -4,9 +4,9 @@
 //! sides and entries. A list starts with its length, and `u32::MAX` stands for a missing number.
 //! A term is a class id, or else `u32::MAX` and the index of a spelled term.
 
-use super::spelling::Term;
 use crate::egraph::LoggedRule;
 use crate::egraph::proof_log::{Entry, Log};
+use crate::egraph::spelling::Term;
 use crate::error::refuse;
 use crate::{Error, Image, Result, memory};
 use crate::{Pattern, PatternNode};

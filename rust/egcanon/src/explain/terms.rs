@@ -7,7 +7,7 @@ use bytemuck::{Pod, Zeroable};
 
 use super::closure::{Closure, Node, OPAQUE};
 use super::explanation::TermId;
-use super::rows::{UniqueRows, next_index};
+use crate::support::rows::{UniqueRows, next_index};
 use crate::{Result, memory};
 
 /// A term, with a node that is congruent to it. The first are the closure's nodes themselves.

@@ -2,10 +2,10 @@
 
 use super::explanation::{Explanation, Reason};
 use super::facts::Facts;
-use super::rows::next_index;
 use super::search::prove;
 use crate::error::{poll, refuse};
 use crate::support::hash::Hasher;
+use crate::support::rows::next_index;
 use crate::tuning::{PROOF_POLL_INTERVAL, UNION_RERUN_WORK, UNION_RERUNS};
 use crate::{Image, Result, Stop, memory};
 

@@ -1,5 +1,6 @@
 //! Terms and patterns that belong to no graph.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::{Pattern, PatternNode, Value};
@@ -55,6 +56,30 @@ impl Term {
             PatternNode::Row { op, children: [] } => self.operators.get(op as usize),
             _ => None,
         }
+    }
+
+    /// The term whose root is this node. It costs only what that reaches.
+    pub fn subterm(&self, root: u32) -> Result<Self> {
+        let (mut reached, mut pending) = (BTreeSet::from([root]), vec![root]);
+        while let Some(node) = pending.pop() {
+            if let PatternNode::Row { children, .. } = self.pattern.node(node as usize) {
+                pending.extend(children.iter().filter(|&&child| reached.insert(child)));
+            }
+        }
+        let (reached, mut term) = (Vec::from_iter(reached), Self::default());
+        let moved = |node: &u32| reached.partition_point(|other| other < node) as u32;
+        for &node in &reached {
+            match self.pattern.node(node as usize) {
+                PatternNode::Variable(number) => {
+                    term.push_variable(&self.variables[number as usize])?
+                }
+                PatternNode::Row { op, children } => {
+                    let children = Vec::from_iter(children.iter().map(moved));
+                    term.push(self.operators[op as usize].clone(), &children)?
+                }
+            };
+        }
+        Ok(term)
     }
 
     /// The same nodes over a graph's operator ids, which `id_of` gives.

@@ -8,7 +8,7 @@ use super::conditions::{Compiled, Scope};
 use super::rule::{Parts, Rule};
 use crate::error::refuse;
 use crate::matching::Head;
-use crate::{Instruction, Pattern, PatternNode, Result, Term, Value};
+use crate::{FileRule, Instruction, Pattern, PatternNode, Result, Term, Value};
 
 /// Says that each class which holds `lhs` equals `rhs`.
 ///
@@ -59,6 +59,12 @@ pub(super) struct Source {
     /// That `when` is true and that each `let` has a value.
     pub condition: Compiled,
     pub is_guarded: bool,
+}
+
+impl From<FileRule> for Rewrite {
+    fn from(FileRule { name, lhs, rhs, when, .. }: FileRule) -> Self {
+        Self { name, lhs, rhs: Some(rhs), when, ..Self::default() }
+    }
 }
 
 impl Rule {

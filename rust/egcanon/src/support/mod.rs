@@ -5,6 +5,7 @@ mod cores;
 pub(crate) mod hash;
 pub(crate) mod huge_pages;
 pub mod memory;
+pub(crate) mod rows;
 pub(crate) mod short_list;
 pub(crate) mod union_find;
 pub(crate) mod word;

@@ -1,8 +1,8 @@
 //! Terms as a caller wrote them. A class id alone would credit a union with joining the term that
 //! the id was issued for, and so hide whatever made that equal to the caller's.
 
-use super::rows::UniqueRows;
 use crate::egraph::proof_log::Log;
+use crate::support::rows::UniqueRows;
 use crate::{ClassId, EGraph, Result, memory};
 use crate::{Pattern, PatternNode};
 
@@ -18,13 +18,13 @@ pub enum Term {
 /// The terms that were kept, each after its children.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Spellings {
-    pub(super) terms: UniqueRows<Term>,
+    pub(crate) terms: UniqueRows<Term>,
     /// Each term's class, unless it was only ever a subterm.
-    pub(super) classes: Vec<Option<u32>>,
+    pub(crate) classes: Vec<Option<u32>>,
 }
 
 impl Spellings {
-    pub(super) fn intern(&mut self, op: u32, children: &[Term]) -> Result<u32> {
+    pub(crate) fn intern(&mut self, op: u32, children: &[Term]) -> Result<u32> {
         memory::reserve(&mut self.classes, 1)?;
         let index = self.terms.intern(op, children)?;
         self.classes.resize(self.terms.rows.len(), None);

@@ -8,18 +8,18 @@ use hashbrown::{DefaultHashBuilder, HashMap, HashTable};
 use crate::{Error, Result, memory};
 
 /// The index that the next item of a list will get, if it leaves a bit to spare.
-pub(super) fn next_index(len: usize) -> Result<u32> {
+pub(crate) fn next_index(len: usize) -> Result<u32> {
     if len < 1 << 31 { Ok(len as u32) } else { Err(Error::OutOfMemory) }
 }
 
-pub(super) fn insert<K: Hash + Eq, V>(map: &mut HashMap<K, V>, key: K, value: V) -> Result<()> {
+pub(crate) fn insert<K: Hash + Eq, V>(map: &mut HashMap<K, V>, key: K, value: V) -> Result<()> {
     map.try_reserve(1).map_err(|_| Error::OutOfMemory)?;
     map.insert(key, value);
     Ok(())
 }
 
 #[derive(Clone, Debug)]
-pub(super) struct Rows<Child> {
+pub(crate) struct Rows<Child> {
     /// Each row's operator, and where its children end.
     heads: Vec<[u32; 2]>,
     children: Vec<Child>,
@@ -65,7 +65,7 @@ impl<Child: Copy> Rows<Child> {
 
 /// Hash-consed rows.
 #[derive(Clone, Debug)]
-pub(super) struct UniqueRows<Child> {
+pub(crate) struct UniqueRows<Child> {
     pub rows: Rows<Child>,
     /// Each row's hash and index.
     table: HashTable<[u32; 2]>,
@@ -96,6 +96,6 @@ impl<Child: Copy + Hash + Eq> UniqueRows<Child> {
 }
 
 /// A table's hash from the 32 bits that an entry keeps, so that growing reads only the table.
-pub(super) fn widened(hash: u32) -> u64 {
+pub(crate) fn widened(hash: u32) -> u64 {
     u64::from(hash).wrapping_mul(0x9E37_79B9_7F4A_7C15)
 }
