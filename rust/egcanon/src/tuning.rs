@@ -295,6 +295,53 @@ pub const LEAST_SWEEPS: usize = 1 << 16;
 
 // Extraction. These do change which term a search finds. `benches/extraction.py` shows their effect.
 
+/// Classes are renumbered through a hash map until one in this many of a graph's has a number.
+pub const NUMBERS_PER_HASHED: usize = 256;
+
+/// The search from the roots reads this many rows at first.
+pub const NEAR_FIRST_ROWS: usize = 64;
+
+/// Each of its later tries reads this many times as many.
+pub const NEAR_GROWTH: usize = 4;
+
+/// It gives way to sweeps over the whole graph before it reads one row in this many.
+pub const ROWS_PER_NEAR_ROW: usize = 64;
+
+/// The most sweeps that come before parent lists are used.
+pub const COST_SWEEPS: usize = 12;
+
+/// Sweeping this many rows takes as long as following one entry of a parent list.
+pub const SWEPT_ROWS_PER_PARENT: usize = 48;
+
+/// Sweeps over more rows than this prefetch the costs that they need.
+pub const SWEEP_PREFETCH_ROWS: usize = 1 << 16;
+
+/// Sweeps are used while the squared arities of wide rows add up to at most this for each row.
+pub const WIDE_WORK_PER_ROW: u64 = 64;
+
+/// The steps of search that the greedy method takes, which last about as long as finding the trees
+/// did: by sweeps over `swept` rows, and in a copy of `copied` rows and slots.
+pub fn greedy_steps(swept: usize, copied: u64) -> u64 {
+    1000 + (swept as u64).min(200_000) + 3 * copied
+}
+
+/// For each this many steps, its neighborhood of the trees may hold one more row.
+pub const STEPS_PER_NEIGHBOR: u64 = 20;
+
+/// For each this many steps, one row may be read in classes outside the trees.
+pub const STEPS_PER_READ: u64 = 2;
+
+/// How many other rows a class of the trees keeps in the neighborhood: more where there is room.
+pub fn rivals_in_trees(spare_rows: usize, classes: usize) -> usize {
+    (spare_rows / (4 * classes).max(1)).clamp(2, 16)
+}
+
+/// How many rows any other class keeps there, beside its cheapest.
+pub const RIVALS_OUTSIDE_TREES: usize = 3;
+
+/// After each this many rounds of a measure that still falls, a cycle is looked for as the cause.
+pub const MEASURE_ROUNDS: usize = 256;
+
 /// The most passes that pruning makes.
 pub const PRUNE_PASSES: usize = 4;
 

@@ -23,6 +23,25 @@ impl Closure {
         self.node(row).state() != DEAD
     }
 
+    /// The children of a row that has two. Any other has arbitrary numbers for those it lacks.
+    #[inline]
+    pub fn likely_children(&self, row: Row) -> [Leader; 2] {
+        self.node(row).children.each_ref().map(|child| child.get())
+    }
+
+    /// Whether a row is live and may have a child that `is_marked`, without a branch. A wide row
+    /// always may. `is_marked` is also shown numbers that are no leaders.
+    #[inline]
+    pub fn may_have_child(&self, row: Row, is_marked: impl Fn(Leader) -> bool) -> bool {
+        let [a, b] = self.likely_children(row).map(is_marked);
+        self.is_live(row) & (self.node(row).is_wide() | a | b)
+    }
+
+    /// About how long a class's parent list is, up to 65,535.
+    pub fn count_parents(&self, class: Leader) -> usize {
+        self.node(class).use_count.load(std::sync::atomic::Ordering::Relaxed).into()
+    }
+
     #[inline]
     pub fn prefetch_row(&self, row: impl Into<Row>) {
         prefetch(&self.nodes, row.into());

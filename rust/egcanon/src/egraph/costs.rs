@@ -18,6 +18,10 @@ pub(super) struct Costs {
     pub has_unset: bool,
     /// The pairs of equal rows whose survivor has taken the lesser cost.
     pairs_passed: usize,
+    /// Whether any cost was ever below 0.
+    pub has_negative: bool,
+    /// Whether any cost was ever no whole number.
+    pub has_fractions: bool,
 }
 
 fn lesser(a: f64, b: f64) -> f64 {
@@ -28,12 +32,19 @@ fn or_one(cost: f64) -> f64 {
     if cost.is_nan() { 1.0 } else { cost }
 }
 
+pub(crate) fn is_fraction(cost: f64) -> bool {
+    // A cast is quicker than `fract`, and every float past its range is whole.
+    cost < i64::MAX as f64 && cost != cost as i64 as f64
+}
+
 impl Costs {
     pub fn of(image: &Image) -> Result<Self> {
         let ones = || memory::filled(image.num_rows(), 1.0);
         let by_row = image.costs().map_or_else(ones, memory::copied)?;
         let ceiling = by_row.iter().copied().chain([1.0]).max_by(f64::total_cmp).unwrap_or(1.0);
-        Ok(Self { by_row, ceiling, has_unset: false, pairs_passed: 0 })
+        let has_negative = by_row.iter().any(|&cost| cost < 0.0);
+        let has_fractions = by_row.iter().copied().any(is_fraction);
+        Ok(Self { by_row, ceiling, has_unset: false, pairs_passed: 0, has_negative, has_fractions })
     }
 
     pub fn try_clone(&self) -> Result<Self> {
@@ -52,6 +63,8 @@ impl Costs {
             self.by_row.resize(row.index() + 1, UNSET);
         }
         self.by_row[row.index()] = cost;
+        self.has_negative |= cost < 0.0;
+        self.has_fractions |= is_fraction(cost);
         self.ceiling = std::cmp::max_by(self.ceiling, or_one(cost), f64::total_cmp);
         Ok(())
     }
@@ -74,8 +87,15 @@ impl Costs {
         self.set(row, lesser(or_one(self.get(row)), cost))
     }
 
+    /// What a row costs, once [`pass_to_survivors`](Self::pass_to_survivors) has been called.
+    #[inline]
+    pub fn of_survivor(&self, row: Row) -> f64 {
+        self.by_row.get(row.index()).map_or(1.0, |&cost| or_one(cost))
+    }
+
+    /// Gives each row that was kept the least cost of those that were dropped for it.
     #[cold]
-    fn pass_to_survivors(&mut self, closure: &Closure) -> Result<()> {
+    pub fn pass_to_survivors(&mut self, closure: &Closure) -> Result<()> {
         for [dropped, kept] in closure.pairs_after(self.pairs_passed) {
             if self.get(dropped).total_cmp(&self.get(kept)).is_lt() {
                 self.set(kept, self.get(dropped))?;

@@ -20,6 +20,7 @@ mod logged_rule;
 mod merging;
 pub(crate) mod proof_log;
 mod queries;
+pub(crate) mod reach;
 mod rebuild;
 mod reclaim;
 mod rehearsal;
@@ -83,6 +84,7 @@ pub struct EGraph {
     ids: ClassIds,
     classes: Classes,
     costs: Costs,
+    first_rows: reach::FirstRows,
     /// The rows that the starting image or a caller gave, as opposed to a rule or a fold.
     given_rows: Vec<Row>,
     hidden: Hidden,
@@ -154,6 +156,7 @@ impl EGraph {
             ids: ClassIds::of(image)?,
             classes: Classes { least, ..Classes::default() },
             costs: Costs::of(image)?,
+            first_rows: reach::FirstRows::default(),
             given_rows: memory::collected((0..image.num_rows()).map(Row::from_index))?,
             hidden: Hidden::default(),
             operators,
@@ -189,6 +192,7 @@ impl EGraph {
             ids: self.ids.try_clone()?,
             classes: self.classes.try_clone()?,
             costs: self.costs.try_clone()?,
+            first_rows: reach::FirstRows::default(),
             given_rows: memory::copied(&self.given_rows)?,
             hidden: self.hidden.clone(),
             operators: self.operators.clone(),

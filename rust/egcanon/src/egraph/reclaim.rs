@@ -2,6 +2,7 @@
 
 use super::EGraph;
 use super::classes::stand_in;
+use super::reach::FirstRows;
 use super::row_map::distinct_below;
 use crate::ids::{ClassId, Id, Row};
 use crate::tuning::{DROPPED_ROWS_KEPT, IDS_PER_DROPPED_ROW};
@@ -47,6 +48,7 @@ impl EGraph {
         self.counts.named_rows = below(self.counts.named_rows);
         (self.classes.least, self.classes.members) = (least, None);
         self.hidden.pairs_passed = 0;
+        self.first_rows = FirstRows::default();
         Ok(())
     }
 }

@@ -5,6 +5,7 @@ use std::ops::Range;
 use bytemuck::cast_slice;
 
 use super::lists::{Lists, span};
+use super::numbers::Numbers;
 use crate::error::refuse;
 use crate::ids::{DenseId, Id, Row};
 use crate::{Result, memory};
@@ -12,33 +13,76 @@ use crate::{Result, memory};
 /// An extraction problem. Classes and rows are numbered from 0, and a class's rows are adjacent.
 pub struct Graph {
     roots: Vec<DenseId>,
+    /// The roots as they were asked for, repeats included.
+    asked: Vec<DenseId>,
     row_offsets: Vec<u32>,
     classes: Vec<DenseId>,
     children: Lists<DenseId>,
     costs: Vec<f64>,
     origins: Vec<Row>,
+    /// For each class, its number in the source.
+    sources: Vec<DenseId>,
 }
 
 /// Takes the rows of one class at a time, and numbers classes as they are first mentioned.
 pub(super) struct Builder {
     graph: Graph,
-    numbers: Vec<DenseId>,
-    found: Vec<DenseId>,
+    numbers: Numbers,
 }
 
 impl Builder {
-    fn number(&mut self, class: DenseId) -> Result<DenseId> {
-        if self.numbers[class.index()] == DenseId::NONE {
-            self.numbers[class.index()] = DenseId::from_index(self.found.len());
-            memory::push(&mut self.found, class)?;
+    /// Starts from `roots`, in a source whose class ids are below `bound`. The distinct roots
+    /// become the first classes, in order.
+    pub fn new(bound: usize, roots: &[DenseId]) -> Result<Self> {
+        let graph = Graph {
+            roots: Vec::new(),
+            asked: memory::with_capacity(roots.len())?,
+            row_offsets: memory::with_capacity(FIRST_CAPACITY)?,
+            classes: memory::with_capacity(FIRST_CAPACITY)?,
+            children: Lists::with_capacity(FIRST_CAPACITY)?,
+            costs: memory::with_capacity(FIRST_CAPACITY)?,
+            origins: memory::with_capacity(FIRST_CAPACITY)?,
+            sources: memory::with_capacity(FIRST_CAPACITY)?,
+        };
+        let mut builder = Self { graph, numbers: Numbers::new(bound)? };
+        builder.graph.row_offsets.push(0);
+        for &root in roots {
+            let root = builder.mention(root)?;
+            builder.graph.asked.push(root);
         }
-        Ok(self.numbers[class.index()])
+        builder.graph.roots =
+            memory::collected((0..builder.graph.sources.len()).map(DenseId::from_index))?;
+        Ok(builder)
+    }
+
+    /// The number of a class of the source, which is described in its turn.
+    #[inline]
+    pub fn mention(&mut self, class: DenseId) -> Result<DenseId> {
+        if let Some(number) = self.numbers.get(class) {
+            return Ok(number);
+        }
+        let number = DenseId::from_index(self.graph.sources.len());
+        memory::push(&mut self.graph.sources, class)?;
+        self.numbers.insert(class, number)?;
+        Ok(number)
+    }
+
+    /// The number of a class of the source, if it has been mentioned.
+    #[inline]
+    pub fn number(&self, class: DenseId) -> Option<DenseId> {
+        self.numbers.get(class)
+    }
+
+    /// The graph so far. The class being described is number `num_classes()`.
+    pub fn graph(&self) -> &Graph {
+        &self.graph
     }
 
     /// Adds a row to the class being described. `children` are in the source's numbering.
+    #[inline]
     pub fn row(&mut self, origin: Row, cost: f64, children: &[DenseId]) -> Result<()> {
         for &child in children {
-            let child = self.number(child)?;
+            let child = self.mention(child)?;
             memory::push(&mut self.graph.children.items, child)?;
         }
         let graph = &mut self.graph;
@@ -47,40 +91,32 @@ impl Builder {
         memory::push(&mut graph.costs, cost)?;
         memory::push(&mut graph.origins, origin)
     }
+
+    /// Asks `describe` once for the rows of each class that is mentioned, breadth first.
+    pub fn finish(
+        mut self,
+        mut describe: impl FnMut(DenseId, &mut Self) -> Result<()>,
+    ) -> Result<Graph> {
+        while let Some(&class) = self.graph.sources.get(self.graph.num_classes()) {
+            describe(class, &mut self)?;
+            let end = self.graph.num_rows() as u32;
+            memory::push(&mut self.graph.row_offsets, end)?;
+        }
+        Ok(self.graph)
+    }
 }
 
+/// Room for a small term, so that its columns are allocated once.
+const FIRST_CAPACITY: usize = 64;
+
 impl Graph {
-    /// Builds what `roots` reach in a source whose class ids are below `bound`.
-    ///
-    /// `describe` is asked once for the rows of each class that is reached. The distinct roots
-    /// become the first classes, in order.
+    /// Builds what `roots` reach, as a [`Builder`] does.
     pub(super) fn reachable(
         bound: usize,
         roots: &[DenseId],
-        mut describe: impl FnMut(DenseId, &mut Builder) -> Result<()>,
+        describe: impl FnMut(DenseId, &mut Builder) -> Result<()>,
     ) -> Result<Self> {
-        let graph = Self {
-            roots: Vec::new(),
-            row_offsets: vec![0],
-            classes: Vec::new(),
-            children: Lists::new(),
-            costs: Vec::new(),
-            origins: Vec::new(),
-        };
-        let numbers = memory::filled(bound, DenseId::NONE)?;
-        let mut builder = Builder { graph, numbers, found: Vec::new() };
-        for &root in roots {
-            if builder.numbers[root.index()] == DenseId::NONE {
-                let root = builder.number(root)?;
-                memory::push(&mut builder.graph.roots, root)?;
-            }
-        }
-        while let Some(&class) = builder.found.get(builder.graph.num_classes()) {
-            describe(class, &mut builder)?;
-            let end = builder.graph.num_rows() as u32;
-            memory::push(&mut builder.graph.row_offsets, end)?;
-        }
-        Ok(builder.graph)
+        Builder::new(bound, roots)?.finish(describe)
     }
 
     /// The classes that a term must cover. They are `0..roots().len()`.
@@ -105,6 +141,16 @@ impl Graph {
 
     pub(super) fn root_classes(&self) -> &[DenseId] {
         &self.roots
+    }
+
+    /// The roots as they were asked for, repeats included.
+    pub(super) fn asked_roots(&self) -> &[DenseId] {
+        &self.asked
+    }
+
+    /// The class that this one stands for in the source.
+    pub(super) fn source(&self, class: DenseId) -> DenseId {
+        self.sources[class.index()]
     }
 
     pub(super) fn num_classes(&self) -> usize {
@@ -157,6 +203,16 @@ impl Graph {
         self.origins[row.index()]
     }
 
+    /// Makes each row stand for itself, and returns what they stood for.
+    pub(super) fn take_origins(&mut self) -> Result<Vec<Row>> {
+        let own = memory::collected(self.row_ids())?;
+        Ok(std::mem::replace(&mut self.origins, own))
+    }
+
+    pub(super) fn set_cost(&mut self, row: Row, cost: f64) {
+        self.costs[row.index()] = cost;
+    }
+
     pub(super) fn children(&self, row: Row) -> &[DenseId] {
         self.children.get(row)
     }
@@ -178,9 +234,13 @@ impl Graph {
     pub(super) fn needed_rows(&self, chosen: impl Iterator<Item = Row>) -> Result<Vec<Row>> {
         // A class gives its row up on entry, so that a cycle looks like a missing row.
         let mut choice = memory::filled(self.num_classes(), Row::NONE)?;
-        chosen.for_each(|row| choice[self.class(row).index()] = row);
+        chosen
+            .filter(|&row| row != Row::NONE)
+            .for_each(|row| choice[self.class(row).index()] = row);
         let mut done = memory::filled(self.num_classes(), false)?;
-        let (mut order, mut path) = (Vec::new(), vec![(Row::NONE, self.roots.iter())]);
+        let mut order = memory::with_capacity(FIRST_CAPACITY)?;
+        let mut path = memory::with_capacity(FIRST_CAPACITY)?;
+        path.push((Row::NONE, self.roots.iter()));
         while let Some((row, pending)) = path.last_mut() {
             if let Some(&class) = pending.find(|&&class| !done[class.index()]) {
                 let row = std::mem::replace(&mut choice[class.index()], Row::NONE);

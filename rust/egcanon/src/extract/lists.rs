@@ -12,8 +12,11 @@ pub(super) struct Lists<T> {
 }
 
 impl<T: Id> Lists<T> {
-    pub fn new() -> Self {
-        Self { offsets: vec![0], items: Vec::new() }
+    /// No lists, and room for this many lists and as many items.
+    pub fn with_capacity(capacity: usize) -> Result<Self> {
+        let mut offsets = memory::with_capacity(capacity + 1)?;
+        offsets.push(0);
+        Ok(Self { offsets, items: memory::with_capacity(capacity)? })
     }
 
     /// Groups `(list, item)` pairs into `count` lists, keeping their order.

@@ -122,7 +122,7 @@ impl<'s, 'g> Moves<'s, 'g> {
     /// Switches to `row` if it is new and closes no cycle, and returns the change in cost.
     fn switch(&mut self, row: Row) -> Option<f64> {
         let old = self.selection.row(self.graph.class(row));
-        if old == row || self.selection.closes_cycle(row) {
+        if old == row || self.selection.breaks_term(row) {
             return None;
         }
         self.undo.push(old);

@@ -1,11 +1,12 @@
 //! What to extract, and how that turns an image into a graph.
 
-use std::collections::HashSet;
+use hashbrown::HashMap;
 
 use super::graph::Graph;
 use super::lists::Lists;
+use super::part::{Labels, Part};
 use crate::error::refuse;
-use crate::ids::{DenseId, Id, Row};
+use crate::ids::{ClassId, DenseId, Id, OpId, Row};
 use crate::{Image, Result, memory};
 
 /// The roots to extract, and what rows cost.
@@ -21,7 +22,7 @@ pub struct Request<'a> {
 
 impl Request<'_> {
     /// The rows of `image` that the roots can reach and that may be chosen.
-    pub(super) fn graph(&self, image: &Image) -> Result<Graph> {
+    pub(super) fn part(&self, image: &Image) -> Result<Part> {
         check_length("costs", self.costs, image)?;
         check_length("subsumed", self.subsumed, image)?;
         let dense = image.dense()?;
@@ -38,7 +39,7 @@ impl Request<'_> {
         }
         let costs = self.costs.or(image.costs());
         let allowed = |&&row: &&Row| !self.subsumed.is_some_and(|subsumed| subsumed[row.index()]);
-        Graph::reachable(dense.bound, &roots, |class, out| {
+        let mut graph = Graph::reachable(dense.bound, &roots, |class, out| {
             for &row in members.get(class).iter().filter(allowed) {
                 let cost = costs.map_or(Ok(1.0), |costs| check_cost(row, costs[row.index()]))?;
                 if cost.is_finite() {
@@ -46,13 +47,18 @@ impl Request<'_> {
                 }
             }
             Ok(())
-        })
-    }
-
-    /// The root at `index` once repeats are left out.
-    pub(super) fn distinct_root(&self, index: usize) -> Option<u32> {
-        let mut seen = HashSet::new();
-        self.roots.iter().copied().filter(|&root| seen.insert(root)).nth(index)
+        })?;
+        let rows: Vec<u32> = bytemuck::cast_vec(graph.take_origins()?);
+        let public = |class: DenseId| dense.ids.map_or(class.0, |ids| ids[class.index()]);
+        let id_of = |class| ClassId(public(graph.source(class)));
+        let labels = Labels {
+            ops: memory::collected(rows.iter().map(|row| OpId(image.ops()[row.index()])))?,
+            ids: memory::collected(graph.class_ids().map(id_of))?,
+            rows,
+            commutative: memory::copied(image.commutative())?,
+            values: HashMap::new(),
+        };
+        Ok(Part { graph, labels })
     }
 }
 

@@ -22,13 +22,26 @@ pub(super) fn search(graph: &Graph, deadline: Option<Instant>, stop: Stop) -> Re
     if graph.is_choiceless() {
         return Ok(start);
     }
+    improve(graph, start, search_steps(graph.size()), deadline, stop)
+}
+
+/// Returns an acyclic choice that is no costlier than `start`, after about this many steps.
+///
+/// `start` must cover the roots' terms, and may have NONE for any other class.
+pub(super) fn improve(
+    graph: &Graph,
+    start: Vec<Row>,
+    steps: u64,
+    deadline: Option<Instant>,
+    stop: Stop,
+) -> Result<Vec<Row>> {
     let component = graph.components()?;
     let mut search = Search {
         graph,
         parents: graph.parents()?,
         selection: Selection::new(graph, &component, start)?,
         random: Random::default(),
-        budget: Budget { steps: search_steps(graph.size()), next_poll: 0, deadline, stop },
+        budget: Budget { steps, next_poll: 0, deadline, stop },
     };
     search.run()
 }

@@ -6,7 +6,7 @@ use crate::ids::{DenseId, Id, Row};
 use crate::tuning::SCANNED_PER_STEP;
 use crate::{Result, memory};
 
-/// A row for every class, with no cycle among them. The classes that the roots reach are *live*.
+/// A row for every class that has a term, with no cycle among them. The classes that the roots reach are *live*.
 ///
 /// A class that isn't live keeps a row too: the one that it would come in with.
 pub(super) struct Selection<'a> {
@@ -97,13 +97,18 @@ impl<'a> Selection<'a> {
         self.work += (self.graph.children(row).len() / SCANNED_PER_STEP) as u64;
     }
 
-    /// Whether choosing `row` would make its class reach itself.
-    pub fn closes_cycle(&mut self, row: Row) -> bool {
+    /// Whether choosing `row` would leave its class no term: if a child has none, or if the class
+    /// would reach itself.
+    pub fn breaks_term(&mut self, row: Row) -> bool {
         let target = self.graph.class(row);
         let (component, height) = (self.component[target.index()], self.heights[target.index()]);
+        let mut children = self.graph.children(row);
+        if children.iter().any(|&child| self.row(child) == Row::NONE) {
+            self.charge_scan(row);
+            return true;
+        }
         self.searches += 1;
         self.stack.clear();
-        let mut children = self.graph.children(row);
         loop {
             self.work += 1 + children.len() as u64;
             for &child in children {

@@ -37,6 +37,18 @@ impl Sum {
         self.nearest
     }
 
+    /// Integers that order as the sums do.
+    pub fn order(self) -> (u64, i64) {
+        // Adding zero turns -0.0 into 0.0, and a negative float's bits order in reverse.
+        let bits = (self.remainder + 0.0).to_bits() as i64;
+        (self.nearest.abs().to_bits(), if bits < 0 { bits ^ i64::MAX } else { bits })
+    }
+
+    /// How much greater it is than `other`. An overflowed sum leaves an infinite difference.
+    pub fn minus(self, other: Self) -> Self {
+        self.plus(Self { nearest: -other.nearest, remainder: -other.remainder, ..other })
+    }
+
     /// How the true sums compare, or None if rounding may have hidden that.
     pub fn compare(self, other: Self) -> Option<Ordering> {
         let gap = (self.nearest - other.nearest) + (self.remainder - other.remainder);
@@ -66,9 +78,7 @@ impl Value for Sum {
     }
 
     fn key(self) -> impl Ord + Copy {
-        // Adding zero turns -0.0 into 0.0, and a negative float's bits order in reverse.
-        let bits = (self.remainder + 0.0).to_bits() as i64;
-        (self.nearest.abs().to_bits(), if bits < 0 { bits ^ i64::MAX } else { bits })
+        self.order()
     }
 }
 

@@ -25,6 +25,16 @@ impl Forest<Sum> {
         Self::grow(graph, &graph.parents()?, |row, below| Some(below.plus(graph.cost(row).into())))
     }
 
+    /// The rows of the roots' trees, children first. Every root must have one.
+    pub fn rows(&self, graph: &Graph) -> Result<Vec<Row>> {
+        graph.needed_rows(self.order.iter().map(|class| self.choice[class.index()]))
+    }
+
+    /// The first root that has no finite term.
+    pub fn root_without_term(&self, graph: &Graph) -> Option<DenseId> {
+        graph.root_classes().iter().copied().find(|root| self.choice[root.index()] == Row::NONE)
+    }
+
     /// Whether rounding can't have hidden a row of `class` that is cheaper than the chosen one.
     pub fn is_proved_cheapest(&self, graph: &Graph, class: DenseId) -> bool {
         let has_term = |child: &DenseId| self.choice[child.index()] != Row::NONE;
@@ -53,45 +63,67 @@ impl<V: Value> Forest<V> {
             values: memory::filled(classes, f64::INFINITY.into())?,
             order: memory::with_capacity(classes)?,
         };
-        let mut settled = memory::filled(classes, false)?;
         let mut waiting =
             memory::collected(graph.row_ids().map(|row| graph.children(row).len() as u32))?;
-        // A row is offered once, so the heap never outgrows this.
+        // For each class, the rows that have yet to be offered, or 0 once it is settled.
+        let mut unoffered =
+            memory::collected(graph.class_ids().map(|c| graph.rows(c).len() as u32))?;
+        // A row is offered once, so none of these outgrows its capacity.
+        let mut ready = memory::with_capacity(graph.num_rows())?;
+        let mut lowered = memory::with_capacity(graph.num_rows())?;
         let mut heap = BinaryHeap::from(memory::with_capacity(graph.num_rows())?);
-        let entry = |(value, class): (V, DenseId)| Reverse((value.key(), class));
-        for leaf in graph.row_ids().filter(|&row| waiting[row.index()] == 0) {
-            heap.extend(forest.consider(graph, leaf, &mut offer).map(entry));
-        }
-        while let Some(Reverse((_, class))) = heap.pop() {
-            if std::mem::replace(&mut settled[class.index()], true) {
-                continue;
-            }
+        ready.extend(graph.row_ids().filter(|&row| waiting[row.index()] == 0));
+        loop {
+            // A class that has had all its offers needs no place in the heap. Without cycles, all do.
+            let class = if let Some(row) = ready.pop() {
+                let class = graph.class(row);
+                let Some(left) = unoffered[class.index()].checked_sub(1) else { continue };
+                unoffered[class.index()] = left;
+                if forest.consider(graph, row, &mut offer) && left > 0 {
+                    lowered.push(row);
+                }
+                if left > 0 || forest.choice[class.index()] == Row::NONE {
+                    continue;
+                }
+                class
+            } else {
+                for (row, class) in lowered.drain(..).map(|row| (row, graph.class(row))) {
+                    if unoffered[class.index()] > 0 && forest.choice[class.index()] == row {
+                        heap.push(Reverse((forest.values[class.index()].key(), class)));
+                    }
+                }
+                let Some(Reverse((_, class))) = heap.pop() else { return Ok(forest) };
+                if std::mem::take(&mut unoffered[class.index()]) == 0 {
+                    continue;
+                }
+                class
+            };
             forest.order.push(class);
             for &row in parents.get(class) {
                 waiting[row.index()] -= 1;
-                if waiting[row.index()] == 0 && !settled[graph.class(row).index()] {
-                    heap.extend(forest.consider(graph, row, &mut offer).map(entry));
+                if waiting[row.index()] == 0 {
+                    ready.push(row);
                 }
             }
         }
-        Ok(forest)
     }
 
-    /// Records `row` if it is its class's best so far, and then returns its value and class.
+    /// Records `row` if it is its class's best so far, and says whether it is. Of equally cheap
+    /// rows the first wins, which keeps a term as it was written.
+    #[inline]
     fn consider(
         &mut self,
         graph: &Graph,
         row: Row,
         offer: &mut impl FnMut(Row, V) -> Option<V>,
-    ) -> Option<(V, DenseId)> {
-        let value = offer(row, sum_below(graph, row, &self.values))?;
-        let class = graph.class(row);
-        let at = class.index();
-        if self.choice[at] != Row::NONE && value.key() >= self.values[at].key() {
-            return None;
+    ) -> bool {
+        let Some(value) = offer(row, sum_below(graph, row, &self.values)) else { return false };
+        let at = graph.class(row).index();
+        let is_best = (value.key(), row) < (self.values[at].key(), self.choice[at]);
+        if is_best {
+            (self.choice[at], self.values[at]) = (row, value);
         }
-        (self.choice[at], self.values[at]) = (row, value);
-        Some((value, class))
+        is_best
     }
 }
 

@@ -73,14 +73,21 @@ pub(super) fn write_quoted(out: &mut impl Write, text: &str) -> fmt::Result {
     out.write_char('"')
 }
 
+impl Value {
+    /// Whether, as a whole term, it would be taken for a pattern that was quoted by mistake.
+    pub(crate) fn needs_parentheses(&self) -> bool {
+        self.as_text().is_some_and(looks_like_pattern)
+    }
+}
+
 /// A shared node is written out at each use.
 impl Display for Term {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match (self.as_leaf(), self.pattern.len().checked_sub(1)) {
-            (Some(leaf @ Value::Text(text)), _) if looks_like_pattern(text) => {
+            (Some(leaf), _) if leaf.needs_parentheses() => {
                 write!(f, "({leaf})")
             }
-            (_, Some(root)) => self.write_node(f, root as u32, |_| None),
+            (_, Some(root)) => self.write_node(f, root as u32, &self.operators, |_| None),
             (_, None) => Ok(()),
         }
     }
@@ -88,10 +95,12 @@ impl Display for Term {
 
 impl Term {
     /// Writes the tree under `root`, with `$k` in place of each node below it that has a number.
+    /// `atoms` print in place of the operators.
     pub(crate) fn write_node(
         &self,
         out: &mut impl Write,
         root: u32,
+        atoms: &[impl Display],
         number_of: impl Fn(u32) -> Option<u32>,
     ) -> fmt::Result {
         // For each open parenthesis, the children that are still to be written.
@@ -104,10 +113,10 @@ impl Term {
                     write!(out, "?{}", self.variables[variable as usize])?;
                 }
                 (PatternNode::Row { op, children: [] }, _) => {
-                    write!(out, "{}", self.operators[op as usize])?;
+                    write!(out, "{}", atoms[op as usize])?;
                 }
                 (PatternNode::Row { op, children }, _) => {
-                    write!(out, "({}", self.operators[op as usize])?;
+                    write!(out, "({}", atoms[op as usize])?;
                     open.push(children.iter());
                 }
             }
