@@ -20,6 +20,7 @@ mod logged_rule;
 mod merging;
 pub(crate) mod proof_log;
 mod queries;
+pub(crate) mod reach;
 mod rebuild;
 mod reclaim;
 mod rehearsal;
@@ -27,6 +28,7 @@ mod retries;
 mod row_map;
 mod snapshot;
 mod sorts;
+pub(crate) mod spelling;
 mod staged;
 mod tables;
 
@@ -34,6 +36,7 @@ use std::sync::Arc;
 
 use hashbrown::HashMap;
 
+pub(crate) use self::adding::over_ids;
 pub use self::analysis::Analysis;
 pub use self::batch::Batch;
 use self::class_ids::ClassIds;
@@ -51,6 +54,7 @@ use self::proof_log::Log;
 pub(crate) use self::rebuild::Budget;
 use self::rebuild::Contradiction;
 use self::snapshot::Snapshot;
+pub use self::sorts::check_types;
 pub use self::tables::Merge;
 use self::tables::Tables;
 pub(crate) use self::tables::Write;
@@ -80,6 +84,7 @@ pub struct EGraph {
     ids: ClassIds,
     classes: Classes,
     costs: Costs,
+    first_rows: reach::FirstRows,
     /// The rows that the starting image or a caller gave, as opposed to a rule or a fold.
     given_rows: Vec<Row>,
     hidden: Hidden,
@@ -151,6 +156,7 @@ impl EGraph {
             ids: ClassIds::of(image)?,
             classes: Classes { least, ..Classes::default() },
             costs: Costs::of(image)?,
+            first_rows: reach::FirstRows::default(),
             given_rows: memory::collected((0..image.num_rows()).map(Row::from_index))?,
             hidden: Hidden::default(),
             operators,
@@ -186,6 +192,7 @@ impl EGraph {
             ids: self.ids.try_clone()?,
             classes: self.classes.try_clone()?,
             costs: self.costs.try_clone()?,
+            first_rows: reach::FirstRows::default(),
             given_rows: memory::copied(&self.given_rows)?,
             hidden: self.hidden.clone(),
             operators: self.operators.clone(),
