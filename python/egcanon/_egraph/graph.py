@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from typing import Any, Literal, Protocol, TypeVar
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,39 +20,53 @@ from .._image.image import Image, core_columns, require_image
 from .._labels.labels import Labels
 from .._support.arguments import check_callback, checked_rules, map_ids
 from .._support.errors import InputError, StateError
-from .._support.ids import OperatorId
+from .._support.ids import ClassArray, ClassId, OperatorId, class_array
 from .._support.types import Ids
-from . import saturation, subclasses
+from . import notebook, options, saturation, subclasses
 from .extraction import Costs, Snapshot, check_costs
-from .operators import operator_key
 from .report import Iteration, Saturation
 from .start import Start
 
 _Graph = TypeVar("_Graph", bound="EGraph")
-_Folds = Mapping[Any, Callable[..., Any]]
-
-
-class _Analysis(Protocol):
-    def make(self, op: Any, children_data: tuple[Any, ...], /) -> Any: ...
-    def merge(self, x: Any, y: Any, /) -> Any: ...
 
 
 class EGraph(_native.EGraph):
     """A hash-consed e-graph that takes rows, terms, unions and rules in any order.
 
-    An operator is any hashable value, compared exactly: 1, 1.0 and True differ, 0.0 and -0.0
-    differ, and a NaN equals itself. `commutative` lists those whose child order means nothing.
-    `fold` maps operators to the functions that fold their constants. `analysis` keeps a value for
-    each class, with its methods `make(op, children_data)` and `merge(x, y)`. With `explain`, it
-    keeps a log from which the method of that name can prove any of its equalities.
+    An operator is any hashable value, compared exactly, also inside tuples, frozensets and
+    dataclasses: 1, 1.0 and True differ, 0.0 and -0.0 differ, and a NaN is the same as a NaN. A
+    `Fraction` whose denominator is 1 is the int. A leaf that is a number is its class's constant.
 
-    Class ids stay valid for ever. Use one graph from one thread at a time.
+    `commutative` lists the operators whose child order means nothing.
+
+    `fold` joins a row whose children all have constants to the leaf of its value. It lists
+    expression operators, which never round, or maps operators to those or to functions. A function
+    gets rows of every arity, and skips one by returning None or raising an `ArithmeticError`. A
+    result of over 4,300 digits is skipped too. With any `fold`, even `[]`, two constants that meet
+    raise `ContradictionError`, except that a rule or a fold is skipped if they are `==`.
+
+    `functions` names the Python functions that rules' expressions may call.
+
+    `analysis` keeps a value for each class that has a finite term. `make(op, children_data)` gives
+    a row's, and `merge(x, y)` joins two. A change, judged by `==`, spreads to the parents. So
+    `merge` must not change its arguments, must ignore order and repeats, and must settle.
+
+    With `prune`, a class that has a constant subsumes all of its rows but the leaves.
+
+    With `explain`, the graph keeps a log from which `explain` can prove any of its equalities.
+
+    A fold, a function, `make` and `merge` must be pure, and may not use the graph. Each is called
+    once for each distinct argument, until it has about a million results and they are dropped. If
+    one raises for a new row, the row isn't added. If it raises while a change spreads, the next
+    rebuild calls it again, and after a second failure goes on without it and warns.
+
+    Class ids stay valid for ever. Use one graph from one thread at a time. A graph pickles if its
+    operators and functions do.
     """
 
-    __slots__ = ("__weakref__", "_analysis", "_explainer", "_folds", "_snapshot", "_start")
-    _analysis: _Analysis | None
+    __slots__ = ("__weakref__", "_explainer", "_options", "_snapshot", "_start")
     _explainer: Explainer | None
-    _folds: list[tuple[Any, Callable[..., Any]]] | None
+    _options: options.Options
     _snapshot: Snapshot | None
     _start: Start | None
 
@@ -59,11 +74,13 @@ class EGraph(_native.EGraph):
         self,
         *,
         commutative: Iterable[Hashable] = (),
-        fold: _Folds | None = None,
-        analysis: _Analysis | None = None,
+        fold: options.Folds | None = None,
+        functions: Mapping[str, options.Function] | None = None,
+        analysis: options.Analysis | None = None,
+        prune: bool = False,
         explain: bool = False,
     ) -> None:
-        self._begin(None, commutative, fold, analysis, explain)
+        self._begin(None, commutative, options.checked(fold, functions, analysis, prune), explain)
 
     @classmethod
     def from_image(
@@ -71,38 +88,35 @@ class EGraph(_native.EGraph):
         image: Image,
         *,
         commutative: Iterable[Hashable] = (),
-        fold: _Folds | None = None,
-        analysis: _Analysis | None = None,
+        fold: options.Folds | None = None,
+        functions: Mapping[str, options.Function] | None = None,
+        analysis: options.Analysis | None = None,
+        prune: bool = False,
         explain: bool = False,
     ) -> _Graph:
-        """An e-graph with the rows, class ids and costs of `image`.
+        """An e-graph with the rows, class ids, costs, roots and class labels of `image`.
 
-        Its operators go by their `op_names`, or by their ids where they have none. `commutative`
-        adds to the image's own.
+        Its operators go by their `op_names`, or by their ids where they have none. A file's `2` is
+        the number. `commutative` adds to the image's own. Where classes have types, a union or a
+        rule that would join two of them is an `InputError`, and a fold that would is skipped. A new
+        class has no type until it joins one that has.
         """
         require_image(image)
-        graph = _native.EGraph.__new__(cls)
-        graph._begin(Start(image), commutative, fold, analysis, explain)
+        graph, given = blank_graph(cls), options.checked(fold, functions, analysis, prune)
+        graph._begin(Start(image), commutative, given, explain)
         return graph
 
     def _begin(
         self,
         start: Start | None,
         commutative: Iterable[Hashable],
-        fold: _Folds | None,
-        analysis: _Analysis | None,
+        given: options.Options,
         explain: bool,
     ) -> None:
-        if isinstance(commutative, (str, bytes)):
-            raise TypeError("commutative must be a list of operators, not one string")
-        folds = None if fold is None else _checked_folds(fold)
-        if analysis is not None:
-            _check_analysis(analysis)
         rows = (None, None) if start is None else (start.image._core, start.image._subsumed)
-        explainer = Explainer((start or _NO_START).image) if explain else None
-        self._open((operator_key, start, folds, analysis, explainer), commutative, *rows)
-        self._explainer, self._snapshot = explainer, None
-        self._start, self._folds, self._analysis = start, folds, analysis
+        explainer = Explainer((start or _NO_START).image, given.functions) if explain else None
+        self._open((given, start, explainer), options.checked_commutative(commutative), *rows)
+        self._start, self._options, self._explainer, self._snapshot = start, given, explainer, None
 
     def operator(self, op_id: int) -> Hashable:
         """The starting image's operator with this id, for `add`, where several share a name."""
@@ -123,6 +137,8 @@ class EGraph(_native.EGraph):
         A child is a class id, or `~i` for the class of row `i`, earlier in this batch. The items of
         an array of operators count as Python's own numbers and strings.
         """
+        if isinstance(ops, ClassArray):
+            raise InputError("ops holds class ids, which can't be operators")
         if hasattr(ops, "__array__"):
             ops = np.asanyarray(ops)  # A tensor's own items would each be a new operator.
             if ops.ndim != 1:
@@ -134,14 +150,18 @@ class EGraph(_native.EGraph):
             raise TypeError("ops must have an operator for each row, not be one string")
         return self._add_many(ops, child_offsets, children, costs)
 
-    def _find_each(self, ids: ArrayLike) -> int | Ids:
+    def _find_each(self, ids: ArrayLike) -> ClassId | Ids:
         """`find`, for anything but one integer."""
-        return map_ids(ids, self._find_many)
+        found = map_ids(ids, self._find_many)
+        return found if isinstance(found, ClassId) else class_array(found)
 
-    def match(self, pattern: Any) -> tuple[Ids, dict[str, Ids]]:
-        """Each distinct match of a pattern: its class, and by variable the class that it binds."""
-        names, found = self._match(pattern)
-        roots, *bindings = found.reshape(-1, 1 + len(names)).T.copy()
+    def match(self, pattern: Any, *, root: int | None = None) -> tuple[Ids, dict[str, Ids]]:
+        """Rebuilds, and finds each distinct match of a pattern, in all classes or only in `root`.
+
+        It gives an array of the matches' classes, and by each variable's name an array as long.
+        """
+        names, found = self._match(pattern, root)
+        roots, *bindings = map(class_array, found.reshape(-1, 1 + len(names)).T.copy())
         return roots, dict(zip(names, bindings, strict=True))
 
     def saturate(
@@ -158,16 +178,29 @@ class EGraph(_native.EGraph):
     ) -> Saturation:
         """Applies rules until nothing changes or a limit is reached. None lifts a limit.
 
-        An iteration matches every rule, applies every match and rebuilds. "backoff" rests a rule
-        that matches too much. `until` is a function of the graph, or two class ids that are to
-        become equal. After any stop or exception the graph is sound, and can be saturated further.
+        An iteration matches every rule against the graph as it stood at the start, applies every
+        match, and rebuilds. It costs what has changed since a rule last ran, also across calls.
+
+        `max_rows` and `time_limit` also act inside an iteration. The graph ends at most 5% above
+        `max_rows`, not counting the rows that a rebuild drops. If either stops constants or values
+        from spreading, the next rebuild finishes that.
+
+        The scheduler "all" applies every match. "backoff" rests a rule that has too many new
+        matches, and the rule catches up later.
+
+        `until` is a function of the graph, or two class ids that are to become equal. It is asked
+        before each iteration and after the last. `on_iteration` gets each `Iteration` as it ends.
+        These, guards and right sides may read and change the graph, but not saturate it.
+
+        Ids and counts are the same in every process and for any number of `threads`, unless time
+        cut the run short. After any stop or exception the graph is sound, and can go on.
         """
         rules = checked_rules(rules)
         limits = saturation.checked_limits(max_iterations, max_rows, time_limit, scheduler, threads)
         check_callback(on_iteration, "on_iteration")
         tell = None if on_iteration is None else lambda *fields: on_iteration(Iteration(*fields))
-        outcome = self._saturate(rules, limits, saturation.checked_goal(until), tell)
-        return saturation.report(rules, *outcome)
+        report = functools.partial(saturation.report, rules)
+        return self._saturate(rules, limits, saturation.checked_goal(until), tell, report)
 
     def extract(
         self,
@@ -190,7 +223,7 @@ class EGraph(_native.EGraph):
         known = self._find_many(root_ids(start.image, roots), "roots")
         self.rebuild()
         if self._snapshot is None or self._snapshot.version != self._version():
-            self._snapshot = Snapshot(self.to_image(), self._version(), start.is_file)
+            self._snapshot = Snapshot(self.to_image(), self._version(), False)
         ids = self._find_many(known)
         return self._snapshot.extract(ids, costs, method=method, time_limit=time_limit)
 
@@ -204,7 +237,7 @@ class EGraph(_native.EGraph):
             start.image._core.roots if roots is None else roots
         )
         core, op_names = start.named(core, added)
-        if start.image._labels is None:
+        if start.image._labels is None and subsumed is None:
             return Image._wrap(core, None if op_names is None else Labels(op_names))
         labels = start.carried_labels(core.num_rows, row_map, self._find_many)
         return Image._wrap(core, dataclasses.replace(labels, op_names=op_names, subsumed=subsumed))
@@ -212,7 +245,8 @@ class EGraph(_native.EGraph):
     def explain(self, left: Any, right: Any, /, **classes: int) -> Explanation:
         """Why two terms that the graph holds are equal. It needs `EGraph(explain=True)`.
 
-        Keywords bind variables to class ids, each of which stands for the term it was given for.
+        The terms are as `add_term` takes them. An id from `add`, `add_term` or `lookup` stands for
+        the term that it was given for, and any other for the term that it was first issued for.
         """
         why: Explanation = self._explain(left, right, classes)
         return why
@@ -226,9 +260,9 @@ class EGraph(_native.EGraph):
 
     def copy(self: _Graph) -> _Graph:
         """A graph with the same rows, ids and values, which changes apart from this one."""
-        twin = _native.EGraph.__new__(type(self))
+        twin = blank_graph(type(self))
         twin._copy_from(self)
-        twin._start, twin._folds, twin._analysis = self._start, self._folds, self._analysis
+        twin._start, twin._options = self._start, self._options
         twin._explainer, twin._snapshot = self._explainer, None
         subclasses.set_attributes(twin, subclasses.attributes(self, EGraph))
         return twin
@@ -243,20 +277,20 @@ class EGraph(_native.EGraph):
         return {
             "rows": (core_columns(core), *rest),
             "start": self._start and self._start.image,
-            "fold": self._folds,
-            "analysis": self._analysis,
+            **self._options._asdict(),
             "proofs": self._explainer and self._explainer.stored(self),
             "attributes": subclasses.attributes(self, EGraph),
         }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self._start = None if state["start"] is None else Start(state["start"])
-        self._folds, self._analysis = state["fold"], state["analysis"]
-        self._snapshot = None
-        columns, *rest = state["rows"]
-        proofs = state["proofs"]
-        self._explainer = proofs and Explainer((self._start or _NO_START).image, proofs[0])
-        setup = operator_key, self._start, self._folds, self._analysis, self._explainer
+        # The first releases had neither `functions` nor `prune`.
+        functions, prune = state.get("functions", {}), state.get("prune", False)
+        self._options = options.Options(state["fold"], functions, state["analysis"], prune)
+        (columns, *rest), proofs = state["rows"], state["proofs"]
+        start = (self._start or _NO_START).image
+        self._explainer, self._snapshot = proofs and Explainer(start, functions, proofs[0]), None
+        setup = self._options, self._start, self._explainer
         self._restore(setup, (_native.Image(*columns), *rest))
         if self._explainer is not None:
             self._explainer.restore(self, proofs)
@@ -268,25 +302,14 @@ class EGraph(_native.EGraph):
         except StateError:  # A debugger may ask at any moment.
             return "<egcanon.EGraph>"
 
+    def _repr_html_(self) -> str:
+        # A picture needs a rebuild, and showing a graph must not change it.
+        return notebook.summary(self.num_rows, self.num_classes, lambda: self.copy().to_image())
+
 
 _NO_START = Start(Image([], [0], []))
 
 
-def blank_graph(kind: type[EGraph]) -> EGraph:
+def blank_graph(kind: type[_Graph]) -> _Graph:
     """What a pickle's state is put into."""
     return _native.EGraph.__new__(kind)
-
-
-def _checked_folds(fold: _Folds) -> list[tuple[Any, Callable[..., Any]]]:
-    if not isinstance(fold, Mapping):
-        raise TypeError(f"fold must map operators to functions, not be a {type(fold).__name__}")
-    for op, function in fold.items():
-        if not callable(function):
-            raise TypeError(f"fold[{op!r}] must be callable, not {type(function).__name__}")
-    return list(fold.items())
-
-
-def _check_analysis(analysis: object) -> None:
-    for method in ("make", "merge"):
-        if not callable(getattr(analysis, method, None)):
-            raise TypeError(f"an analysis needs a method `{method}`, which {analysis!r} lacks")

@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from html import escape
 from typing import Any, Literal, NamedTuple
 
 from .._files import pictures
+from .._native import atom
 from .._support import html
 from .._support.text import abridged, counted, duration, printable, table
 
-Stop = Literal["saturated", "max_iterations", "max_rows", "time_limit", "until"]
+Stop = Literal["saturated", "max_iterations", "max_rows", "time_limit", "until", "contradiction"]
 
 _ENDINGS = {
     "saturated": "Saturated",
@@ -19,10 +21,12 @@ _ENDINGS = {
     "max_rows": "Stopped at the row limit",
     "time_limit": "Stopped at the time limit",
     "until": "Reached the goal",
+    "contradiction": "Stopped at a contradiction",
 }
 _ITERATION_HEADER = ("iteration", "rows", "classes", "matches", "changes", "resting", "time")
 _RULE_HEADER = ("rule", "matches", "changes", "time")
 _RULES_SHOWN = 10
+_FORMS_SHOWN = 4
 _LONGEST_NAME = 48
 _MARKED_ITERATIONS = 40
 
@@ -35,6 +39,7 @@ class Iteration(NamedTuple):
     classes: int
     """The graph's classes at the end."""
     seconds: float
+    """Its time, with the rebuild."""
     matches: int
     """The matches that were found. Those of earlier iterations are mostly not found again."""
     changes: int
@@ -47,9 +52,15 @@ class RuleStats(NamedTuple):
     """One rule's share of a run."""
 
     matches: int
+    """The matches that were found."""
     changes: int
     """The matches that added a row or merged two classes."""
     seconds: float
+    """The time spent in matching and applying."""
+    skipped: int = 0
+    """The matches that would have joined constants that are `==` but not the same, as 1 and 1.0."""
+    missing: tuple[tuple[Any, int], ...] = ()
+    """If nothing matched, each `(op, arity)` on the rule's left that the graph never held."""
 
 
 @dataclass(frozen=True, repr=False)
@@ -57,10 +68,17 @@ class Saturation:
     """How a run went. It prints as a table."""
 
     stop: Stop
-    """Why the run ended."""
+    """Why the run ended. "saturated" means that the same call again would change nothing."""
     iterations: Sequence[Iteration]
     rules: Mapping[str, RuleStats]
     """By the rule's name."""
+    skipped: int = 0
+    """How often a rule or a fold was skipped, as it would have joined constants that are `==`."""
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # Below protocol 2, an older release's `RuleStats` comes back without its later fields.
+        rules = {name: RuleStats(*stats) for name, stats in state["rules"].items()}
+        vars(self).update(state, rules=rules)
 
     @property
     def seconds(self) -> float:
@@ -68,12 +86,13 @@ class Saturation:
         return sum((iteration.seconds for iteration in self.iterations), 0.0)
 
     def to_dict(self) -> dict[str, Any]:
-        """The report as plain values for `json.dump`."""
+        """The report as plain values for `json.dump`. A missing operator is given as its text."""
         return {
             "stop": self.stop,
             "seconds": self.seconds,
             "iterations": [iteration._asdict() for iteration in self.iterations],
-            "rules": {name: stats._asdict() for name, stats in self.rules.items()},
+            "rules": {name: _as_dict(stats) for name, stats in self.rules.items()},
+            "skipped": self.skipped,
         }
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
@@ -103,13 +122,29 @@ class Saturation:
             more = len(self.rules) - _RULES_SHOWN
             rest = f"\nand {counted(more, 'cheaper rule')}" if more > 0 else ""
             parts.append(table(_RULE_HEADER, self._rule_lines()) + rest)
+        if notes := self._notes():
+            parts.append("\n".join(notes))
         return "\n\n".join([*parts, f"{self._ending()}."])
 
     def _repr_html_(self) -> str:
         lines = self._iteration_lines()
         tables = html.table(_ITERATION_HEADER, lines, len(lines))
         tables += html.table(_RULE_HEADER, self._rule_lines(), len(self.rules))
+        tables += "".join(f"<p>{escape(note)}</p>" for note in self._notes())
         return html.summary("Saturation", [self._ending()], tables)
+
+    def _notes(self) -> list[str]:
+        idle = [(name, stats.missing) for name, stats in self.rules.items() if stats.missing]
+        notes = [
+            f"{printable(name, _LONGEST_NAME)} never matched: the graph has no {_forms(missing)}."
+            for name, missing in idle[:_RULES_SHOWN]
+        ]
+        if (more := len(idle) - _RULES_SHOWN) > 0:
+            notes.append(f"The same goes for {counted(more, 'more rule')}.")
+        if self.skipped:
+            joins = counted(self.skipped, "join")
+            notes.append(f"Skipped {joins} of constants that are equal but not the same.")
+        return notes
 
     def _length(self) -> str:
         return counted(len(self.iterations), "iteration")
@@ -133,6 +168,19 @@ class Saturation:
             [name, f"{stats.matches:,}", f"{stats.changes:,}", duration(stats.seconds)]
             for name, stats in self._costliest()
         ]
+
+
+def _as_dict(stats: RuleStats) -> dict[str, Any]:
+    return stats._asdict() | {"missing": [[atom(op), arity] for op, arity in stats.missing]}
+
+
+def _forms(missing: Sequence[tuple[Any, int]]) -> str:
+    """Such as `sqrt with 1 child, and no leaf pi`."""
+    names = ((printable(atom(op), _LONGEST_NAME), arity) for op, arity in missing[:_FORMS_SHOWN])
+    return ", and no ".join(
+        f"{name} with {counted(arity, 'child', 'children')}" if arity else f"leaf {name}"
+        for name, arity in names
+    )
 
 
 def _draw_growth(axes: Any, iterations: Sequence[Iteration]) -> None:

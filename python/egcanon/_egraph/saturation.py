@@ -10,6 +10,7 @@ from typing import Any
 from .._native import Rule
 from .._support.arguments import check_choice, checked_count, checked_seconds
 from .._support.errors import InputError
+from .._support.exact import exact_key
 from .report import Iteration, RuleStats, Saturation, Stop
 
 SCHEDULERS = ("backoff", "all")
@@ -44,11 +45,18 @@ def checked_goal(until: Any) -> Any:
     return pair
 
 
-def report(rules: list[Rule], stop: Stop, iterations: list[Any], shares: list[Any]) -> Saturation:
+def report(
+    rules: list[Rule], stop: Stop, iterations: list[Any], shares: list[Any], skipped: int
+) -> Saturation:
     """Rules that have one name are counted together."""
     by_name: dict[str, RuleStats] = {}
     for rule, share in zip(rules, shares, strict=True):
         if (name := rule.name) in by_name:
-            share = map(operator.add, by_name[name], share)
+            matches, *counts, missing = map(operator.add, by_name[name], share)
+            share = matches, *counts, () if matches else _distinct(missing)
         by_name[name] = tuple.__new__(RuleStats, share)  # It takes a third of `_make`'s time.
-    return Saturation(stop, tuple(map(Iteration._make, iterations)), by_name)
+    return Saturation(stop, tuple(map(Iteration._make, iterations)), by_name, skipped)
+
+
+def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:
+    return tuple({exact_key(item): item for item in items}.values())

@@ -1,4 +1,4 @@
-"""Replays a proof. It shares nothing with the engine, and believes nothing that the engine says."""
+"""Replays a proof with no e-graph. Of the engine it uses only the parser and the arithmetic."""
 
 from __future__ import annotations
 
@@ -10,9 +10,10 @@ from typing import NoReturn
 
 import numpy as np
 
-from .._native import Rule
+from .._native import Rule, fold_by_name
 from .._support.errors import InputError
 from .._support.types import Ids
+from .applications import Doubts, replay
 from .matching import Matcher
 from .printing import Printer, listed
 from .proof import CHAIN, COMMUTE, CONGRUENCE, FOLD, IMAGE, NONE, RULE, UNION, Givens, Proof
@@ -26,9 +27,12 @@ class Checked:
     """A proof holds. These are the reasons of the steps that couldn't be replayed in full."""
 
     trusted: frozenset[str]
-    """Rules whose right side is a function. Their left side and premises were checked."""
+    """Rules whose right side is a function, or rests on an analysis or on a class id.
+
+    Their left side and premises were checked.
+    """
     guarded: frozenset[str]
-    """Rules with a `when`, which wasn't asked again."""
+    """Rules whose `when` is a function, reads an analysis, or rests on what wasn't known."""
     assumed: frozenset[str]
     """The given unions, which need no proof."""
 
@@ -111,7 +115,7 @@ class Checker:
     def _answers_the_question(self) -> bool:
         sides = self.proof.sides
         if self.givens.terms is not None:
-            return self.matcher.all_match(zip(self.givens.terms, sides, strict=True))
+            return self.matcher.bind(zip(self.givens.terms, sides, strict=True)) is not None
         return self.members.issuperset(zip(sides, self.givens.classes or (), strict=True))
 
     # Each of these gives what is wrong with a lemma, if anything.
@@ -148,29 +152,29 @@ class Checker:
         return None if holds else "the union joins other classes"
 
     def _fold(self, left: int, right: int, _: Ends, __: int) -> str | None:
-        leaves, constants = self.children[left], self.givens.constants
-        if any(self.children[leaf] or self.ops[leaf] not in constants for leaf in leaves):
+        constants = [*map(self.matcher.constant, self.children[left])]
+        if any(constant is None for constant in constants):
             return "a child is no constant"
-        if (function := self.givens.folds.get(self.ops[left])) is None:
+        if (how := self.givens.folds.get(self.ops[left])) is None:
             return "the operator has no fold function"
         try:
-            value = function(*(constants[self.ops[leaf]] for leaf in leaves))
+            value = fold_by_name(how, constants) if isinstance(how, str) else how(*constants)
         except ArithmeticError:
             value = None
-        holds = value is not None and self.matcher.all_match([((value,), right)])
+        holds = value is not None and self.matcher.is_leaf(value, right)
         return None if holds else f"the function gives {value!r}"
 
     def _rule(self, left: int, right: int, ends: Ends, source: int) -> str | None:
         name = self.givens.reason(RULE, source)
         if name not in self.rules:
             return "no such rule was passed to `check`"
-        fitting = [rule for rule in self.rules[name] if self.matcher.fits(rule, left, right, ends)]
-        if not fitting:
-            return "it isn't an instance of the rule"
-        rule = min(fitting, key=lambda rule: (callable(rule.rhs), rule.when is not None))
-        if callable(rule.rhs):
+        outcomes = [replay(self.matcher, rule, left, right, ends) for rule in self.rules[name]]
+        doubts = [outcome for outcome in outcomes if isinstance(outcome, Doubts)]
+        if not doubts:
+            return str(outcomes[0])
+        if min(doubts).right_side:
             self.trusted.add(name)
-        if rule.when is not None:
+        if min(doubts).guard:
             self.guarded.add(name)
         return None
 

@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from .._extract._term import whole_term
-from .._native import Rule
+from .._native import Rule, atom
 from .._support.arguments import checked_rules
 from . import drawing, printing
 from .check import Checked, Checker
@@ -49,13 +48,13 @@ class Explanation:
         for op, (start, end) in zip(operators, pairwise(proof.child_offsets.data), strict=True):
             is_bare = start == end and not isinstance(op, tuple)
             terms.append(op if is_bare else (op, *map(terms.__getitem__, children[start:end])))
-        yield Step(whole_term(terms[proof.sides[0]]), None, True)
+        yield Step(_whole(terms[proof.sides[0]]), None, True)
         for context, _, new, lemma, forward in proof.rewrites():
             whole = terms[new]
             for done, position, rest in reversed(context):
                 whole = (*terms[done][: position + 1], whole, *terms[rest][position + 2 :])
             kind, source = proof.kinds.item(lemma), proof.sources.item(lemma)
-            yield Step(whole_term(whole), self._givens.reason(kind, source), forward)
+            yield Step(_whole(whole), self._givens.reason(kind, source), forward)
 
     @property
     def num_steps(self) -> float:
@@ -65,7 +64,11 @@ class Explanation:
 
     @property
     def reasons(self) -> frozenset[str]:
-        """The reasons of the steps."""
+        """The reasons of the steps.
+
+        Each is a rule's name, "fold", "commute", "image" for a step within a class of the starting
+        image, or a union's reason, which is "union" by default, and "union 3" in a bulk run.
+        """
         return frozenset(self._reasons())
 
     def _reasons(self) -> list[str]:
@@ -82,9 +85,13 @@ class Explanation:
         return indices
 
     def check(self, rules: Iterable[Rule] = ()) -> Checked:
-        """Replays the proof without the engine, and says what it had to take on trust.
+        """Replays the proof, and says what it had to take on trust.
 
-        It raises `InputError` at a step that doesn't follow from `rules`.
+        A rule's step must be an instance of the rule of that name in `rules`, with each premise
+        proved and each expression computed again. So must each fold be, and each term from an
+        image is looked up in its rows. A step that doesn't follow raises `InputError`.
+
+        It uses no e-graph, but it does share the engine's parser and arithmetic.
         """
         return Checker(self._proof, self._givens, checked_rules(rules)).run()
 
@@ -107,3 +114,8 @@ class Explanation:
     def __repr__(self) -> str:
         by = f" by {printing.listed(reasons)}" if (reasons := self._reasons()) else ""
         return f"<egcanon.Explanation: {printing.steps(self._proof.num_steps)}{by}>"
+
+
+def _whole(term: Any) -> Any:
+    """A string that is a whole term is read as text, so one such as "1" needs a tuple."""
+    return (term,) if type(term) is str and atom(term) != term else term

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Callable
 from typing import Any
 
 from .. import _native
 from .._image.image import Image
 from .._support.errors import ContradictionError
-from .._support.ids import SpelledId
 from .explanation import Explanation
 from .printing import grounds
 from .proof import NONE, UNION, Givens, Proof
@@ -20,8 +20,13 @@ class Explainer:
     A number never changes, so a graph and its copies share one of these.
     """
 
-    def __init__(self, start: Image, reasons: dict[int, str] | None = None) -> None:
-        self._start = start
+    def __init__(
+        self,
+        start: Image,
+        functions: dict[str, Callable[..., Any]],
+        reasons: dict[int, str] | None = None,
+    ) -> None:
+        self._start, self._functions = start, functions
         self._reasons = dict(reasons or {})
         self._numbers = {reason: number for number, reason in self._reasons.items()}
         self._unused = itertools.count(max(self._reasons, default=-1) + 1)
@@ -32,25 +37,18 @@ class Explainer:
             self._reasons[number], self._numbers[reason] = reason, number
         return self._numbers[reason]
 
-    @staticmethod
-    def spelled(eclass: int, index: int) -> int:
-        """`index` is the term's place in the log."""
-        found = SpelledId(eclass)
-        found._spelling = index
-        return found
-
     def explanation(self, fields: dict[str, Any], known: tuple[Any, ...]) -> Explanation:
         proof = Proof(**fields)
-        core, terms, operators, constants, folds, rule_names = known
+        core, terms, operators, folds, rule_names = known
         unions = proof.sources[proof.kinds == UNION].tolist()
         givens = Givens(
             Image._wrap(core, self._start._labels),
             operators,
             terms=terms,
-            constants=constants,
             rule_names=rule_names,
             union_reasons={n: "union" if n == NONE else self._reasons[n] for n in unions},
             folds=folds,
+            functions=self._functions if rule_names else {},
         )
         return Explanation(proof, givens)
 

@@ -3,37 +3,47 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Iterable, Sequence
+import math
+import numbers
+from collections.abc import Hashable, Iterable, Sequence
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
-from .._native import Rule, Var, parse
-from .._support.errors import InputError
+from .._labels.names import value_of
+from .._native import Var, parse
 from .._support.exact import exact_key
-from .._support.ids import OperatorId
+from .._support.ids import ClassId, OperatorId
 from .proof import NONE, Givens
+
+# The term of each variable, by its name, and of each class id that a pattern has.
+Bindings = dict[str | ClassId, int]
 
 
 class Matcher:
     def __init__(self, ops: Sequence[int], children: Sequence[Sequence[int]], givens: Givens):
-        self._ops, self._children, self._givens = ops, children, givens
+        self._ops, self._children, self.givens = ops, children, givens
+        self._keys = {op: _key(name) for op, name in givens.operators.items()}
         self._parse = functools.cache(parse)
 
-    def fits(self, rule: Rule, left: int, right: int, premises: list[tuple[int, int]]) -> bool:
-        """Whether one binding of the variables gives both sides, and each premise's two terms."""
-        if len(premises) != len(rule.where):
-            return False
-        pairs = [(rule.lhs, left)] if callable(rule.rhs) else [(rule.lhs, left), (rule.rhs, right)]
-        for (variable, pattern), (subject, found) in zip(rule.where, premises, strict=True):
-            named = Var(variable.removeprefix("?")) if isinstance(variable, str) else variable
-            pairs += [(named, subject), (pattern, found)]
-        return self.all_match(pairs)
+    def parsed(self, pattern: Any) -> Any:
+        return self._parse(pattern) if isinstance(pattern, str) else pattern
 
-    def all_match(self, pairs: Iterable[tuple[Any, int]]) -> bool:
-        """Whether one binding of the variables makes each pattern its term."""
-        wholes = [(self._parse(p) if isinstance(p, str) else p, term) for p, term in pairs]
-        bindings: dict[str, int] = {}
+    def constant(self, term: int) -> Any:
+        """The number that a term is, or None."""
+        if self._children[term] or self._ops[term] == NONE:
+            return None
+        value = self.givens.value(self._ops[term])
+        return value if isinstance(value, numbers.Number) else None
+
+    def is_leaf(self, value: Any, term: int) -> bool:
+        return not self._children[term] and self._names(value, self._ops[term])
+
+    def bind(self, pairs: Iterable[tuple[Any, int]]) -> Bindings | None:
+        """The one binding of the variables that makes each pattern its term, if there is one."""
+        wholes = [(self.parsed(pattern), term) for pattern, term in pairs]
+        bindings: Bindings = {}
         seen = set()  # `wholes` keeps every subpattern alive, so no two share an address.
         pending = wholes.copy()
         while pending:
@@ -44,29 +54,27 @@ class Matcher:
             op, *children = pattern if isinstance(pattern, tuple) else (pattern,)
             if isinstance(op, Var):
                 if bindings.setdefault(op.name, term) != term:
-                    return False
+                    return None
+            elif isinstance(op, ClassId):
+                bindings[op] = term  # Each use of an id may stand for another of its class's terms.
             elif len(children) == len(self._children[term]) and self._names(op, self._ops[term]):
                 pending += zip(children, self._children[term], strict=True)
             else:
-                return False
-        return True
+                return None
+        return bindings
 
     def _names(self, written: Any, op: int) -> bool:
         """Whether an operator, as a pattern has it, is the one with this id."""
-        if op == NONE:
-            return False
         if isinstance(written, OperatorId):
             return written.id == op
-        name, key = self._givens.operators[op], exact_key(written)
-        if exact_key(name) == key:
-            return True
-        image = self._givens.image
-        if isinstance(written, np.integer) and image.num_rows and image.op_names is None:
-            return exact_key(name) == int(written)  # An id, as it comes out of `image.ops`.
-        if not (self._givens.is_file and isinstance(name, str)):
-            return False
-        # A file's operator is text, so it may spell a number, or a string in quotes.
-        try:
-            return exact_key(self._parse(name)) == key
-        except InputError:
-            return False
+        if isinstance(written, np.integer) and self._keys.get(op) == int(written):
+            return True  # An id, as it comes out of `image.ops`.
+        return op != NONE and _key(written) == self._keys[op]
+
+
+def _key(op: Any) -> Hashable:
+    """Equal for two operators that a graph takes for one."""
+    op = value_of(op)
+    if type(op) is Fraction and op.denominator == 1:
+        return op.numerator
+    return exact_key(math.nan if type(op) is float and math.isnan(op) else op)

@@ -8,7 +8,8 @@ import math
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from .._extract._term import atom, exact_atom
+from .._labels.names import has_name
+from .._native import atom
 from .._support.html import summary
 from .._support.text import counted, printable
 from .proof import COMMUTE, IMAGE, UNION, ClassLeaf, Givens, Hole, Proof, Rewrite, top_operators
@@ -41,8 +42,10 @@ class Printer:
         op = self._operators[term]
         if isinstance(op, ClassLeaf):
             return printable(repr(op), _MAX_LABEL)
-        label = printable(op, _MAX_LABEL)
-        text = atom(label) if self.givens.is_file else exact_atom(op, label)
+        # An image's own name for an operator keeps a file's spelling.
+        names, op_id = self.givens.image.op_names, self.proof.ops.item(term)
+        text = atom(names[op_id] if names is not None and has_name(names, op_id) else op)
+        text = printable(text, _MAX_LABEL)
         # Brackets mark the rewritten subterm.
         return f'"{text}"' if text[0] != '"' and ("[" in text or "]" in text) else text
 

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from .._image.image import Image
 from .._labels.labels import Labels
+from .._labels.names import marked, value_of
 from .._support.types import Ids
 
 # How a lemma follows from its parts. From COMMUTE on, it is one step.
@@ -115,18 +116,26 @@ class Givens:
     image: Image
     """The rows that were in their classes from the start."""
     operators: Mapping[int, Any]
-    is_file: bool = False
-    """Whether the image's operators are a file's texts."""
+    """By id. A bulk run's are the image's names, and a growing graph's are values."""
     # A bulk run has these:
     classes: tuple[int, int] | None = None
     unions: Ids | None = None
     # A growing graph has these:
     terms: tuple[Any, Any] | None = None
-    constants: Mapping[int, Any] = field(default_factory=dict)
-    """The number that an operator is or spells."""
     rule_names: Mapping[int, str] = field(default_factory=dict)
     union_reasons: Mapping[int, str] = field(default_factory=dict)
-    folds: Mapping[int, Callable[..., Any]] = field(default_factory=dict)
+    folds: Mapping[int, Callable[..., Any] | str] = field(default_factory=dict)
+    functions: dict[str, Callable[..., Any]] = field(default_factory=dict)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        # An older release kept a file's operators as plain text, with their numbers apart.
+        if state.pop("is_file", False):
+            state["operators"] = {op: marked(name) for op, name in state["operators"].items()}
+        state.pop("constants", None)
+        vars(self).update({"functions": {}} | state)
+
+    def value(self, op: int) -> Any:
+        return value_of(self.operators[op])
 
     @property
     def labels(self) -> Labels:

@@ -42,8 +42,10 @@ class StateError(Error):
 
 
 class ContradictionError(Error):
-    """Two unequal `constants` met in one class. `rule` names the rule that did it, if one did.
+    """Two different `constants` met in one class. `rule` names the rule that did it, if one did.
 
+    A union or a rule is refused, and the classes stay apart. If congruence joined them, they stay
+    joined. Either way the graph can still be read. From `saturate`, `report` is the run so far.
     In a graph made with `explain=True`, `explanation` leads from the one constant to the other.
     """
 
@@ -56,6 +58,7 @@ class ContradictionError(Error):
         self.constants = constants
         self.rule = rule
         self.explanation: Any = None
+        self.report: Any = None
 
 
 class CollisionWarning(UserWarning):

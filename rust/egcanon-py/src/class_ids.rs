@@ -78,3 +78,20 @@ pub fn class_array(py: Python<'_>, ids: Vec<ClassId>) -> PyResult<Bound<'_, PyAn
 pub fn is_class_id(item: &Bound<'_, PyAny>) -> PyResult<bool> {
     Ok(item.is_instance_of::<PyInt>() && item.is_instance(class_id_type(item.py())?)?)
 }
+
+fn spelled_id_type(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
+    static SPELLED: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    SPELLED.import(py, "egcanon._support.ids", "SpelledId")
+}
+
+/// An id that remembers the place in the proof log of the term that it was given for.
+pub fn spelled_id(py: Python<'_>, ClassId(id): ClassId, place: u32) -> PyResult<Bound<'_, PyAny>> {
+    let spelled = spelled_id_type(py)?.call1((id,))?;
+    spelled.setattr(intern!(py, "_spelling"), place).map(|()| spelled)
+}
+
+/// That place, if `id` remembers one.
+pub fn spelling_of(id: &Bound<'_, PyAny>) -> PyResult<Option<u32>> {
+    let is_spelled = id.get_type().is(spelled_id_type(id.py())?);
+    is_spelled.then(|| id.getattr(intern!(id.py(), "_spelling"))?.extract()).transpose()
+}

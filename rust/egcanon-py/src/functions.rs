@@ -75,7 +75,7 @@ pub fn fold(
     }))
 }
 
-fn operation(name: &Bound<'_, PyString>) -> PyResult<Operation> {
+pub fn operation(name: &Bound<'_, PyString>) -> PyResult<Operation> {
     Operation::from_name(&name.to_string_lossy()).ok_or_else(|| {
         let known = Operation::BY_NAME.map(|(name, _)| name).join(" ");
         InputError::new_err(format!(

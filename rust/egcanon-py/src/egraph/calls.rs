@@ -1,14 +1,19 @@
 //! What the graph's methods do, once they have its state to themselves.
 
-use egcanon::{Batch, Pattern, memory};
+use egcanon::{Batch, ClassId, PatternNode, memory};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyInt, PyTuple};
+use pyo3::types::PyTuple;
 
+use super::instance::{Instance, Keywords, Purpose};
 use super::state::State;
-use super::term::{self, Variables};
-use super::values::Analysis;
+use super::term;
+use crate::class_ids::{class_id, class_tuple};
 use crate::columns::{self, Spec};
 use crate::errors::{InputError, OrRaise};
+use crate::values::{to_optional, to_python};
+
+/// An operator and its children.
+pub type Node<'py> = (Bound<'py, PyAny>, Bound<'py, PyTuple>);
 
 impl State {
     #[inline]
@@ -18,58 +23,100 @@ impl State {
         children: &Bound<'py, PyTuple>,
         cost: f64,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let mut ids = std::mem::take(&mut self.children);
+        let (py, mut ids) = (op.py(), std::mem::take(&mut self.children));
         ids.clear();
         for (index, child) in children.iter_borrowed().enumerate() {
             let child = Spec::new("children").integer(index, &child)?;
-            memory::push(&mut ids, child as u32).or_raise()?;
+            memory::push(&mut ids, ClassId(child as u32)).or_raise()?;
         }
-        let py = op.py();
-        let class = self.adding(py, |state| {
-            let op = state.context.loaded_operators().intern(op)?;
-            // The engine would rebuild too, but with the GIL and deaf to Ctrl-C.
-            let is_class = |&id: &u32| state.graph.find(id).is_some();
-            if !state.graph.is_rebuilt() && !cost.is_nan() && ids.iter().all(is_class) {
-                state.rebuild(py)?;
-            }
-            let added = state.graph.add(op, &ids, cost);
-            let class = state.or_raise(py, added)?;
-            match state.graph.proof_log() {
-                None => Ok(PyInt::new(py, class).into_any()),
-                Some(_) => state.class_of_row(op, children, class),
-            }
-        });
+        let op = self.intern(op)?;
+        // The engine would rebuild too, but with the GIL and deaf to Ctrl-C.
+        let is_class = |&id: &ClassId| self.graph.find(id).is_some();
+        if !self.graph.is_rebuilt() && !cost.is_nan() && ids.iter().all(is_class) {
+            self.rebuild(py)?;
+        }
+        let added = self.graph.add(op, &ids, cost);
         self.children = ids;
         self.priced_calls += 1;
-        class
+        let class = self.or_raise(py, added)?;
+        match self.graph.proof_log() {
+            None => class_id(py, class),
+            Some(_) => self.class_of_row(op, children, class),
+        }
     }
 
     pub fn add_term<'py>(
         &mut self,
         term: &Bound<'py, PyAny>,
-        keywords: Option<&Bound<'py, PyDict>>,
+        keywords: Keywords<'_, 'py>,
     ) -> PyResult<Bound<'py, PyAny>> {
+        let Instance { pattern, classes, given, .. } =
+            Instance::read(self, term, keywords, Purpose::Adding)?;
         let py = term.py();
-        self.adding(py, |state| {
-            let (term, classes) = state.bound_term(term, keywords)?;
-            let class =
-                state.run(py, term.len(), |graph, stop| graph.add_term(&term, &classes, stop))?;
-            state.class_of_term(py, &term, keywords.into_iter().flatten().map(|(_, c)| c), class)
-        })
+        let class =
+            self.run(py, pattern.len(), |graph, stop| graph.add_pattern(&pattern, &classes, stop))?;
+        self.class_of_term(py, &pattern, &given, class)
     }
 
     pub fn lookup<'py>(
         &mut self,
         term: &Bound<'py, PyAny>,
-        keywords: Option<&Bound<'py, PyDict>>,
+        keywords: Keywords<'_, 'py>,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
-        let py = term.py();
-        self.asking(py, |state| {
-            let (term, classes) = state.bound_term(term, keywords)?;
-            let class =
-                state.run(py, term.len(), |graph, stop| graph.lookup(&term, &classes, stop))?;
-            let bound = keywords.into_iter().flatten().map(|(_, class)| class);
-            class.map(|class| state.class_of_term(py, &term, bound, class)).transpose()
+        let (Instance { pattern, given, .. }, class) = self.find_term(term, keywords)?;
+        class.map(|class| self.class_of_term(term.py(), &pattern, &given, class)).transpose()
+    }
+
+    /// A term, and its class if the graph holds it.
+    pub fn find_term<'py>(
+        &mut self,
+        term: &Bound<'py, PyAny>,
+        keywords: Keywords<'_, 'py>,
+    ) -> PyResult<(Instance<'py>, Option<ClassId>)> {
+        let mut instance = Instance::read(self, term, keywords, Purpose::Asking)?;
+        if instance.is_foreign && !self.graph.is_rebuilt() {
+            // A pending fold may bring the missing operator.
+            self.rebuild(term.py())?;
+            instance = Instance::read(self, term, keywords, Purpose::Asking)?;
+        }
+        let Instance { pattern, classes, is_foreign: false, .. } = &instance else {
+            return Ok((instance, None));
+        };
+        let class = self.run(term.py(), pattern.len(), |graph, stop| {
+            graph.lookup_pattern(pattern, classes, stop)
+        })?;
+        Ok((instance, class))
+    }
+
+    pub fn subsume<'py>(
+        &mut self,
+        term: &Bound<'py, PyAny>,
+        keywords: Keywords<'_, 'py>,
+    ) -> PyResult<()> {
+        let (Instance { pattern, classes, .. }, class) = self.find_term(term, keywords)?;
+        let refuse = |cause| Err(InputError::new_err(format!("{} {cause}", term::show(term)?)));
+        let root = pattern.node(pattern.len() - 1);
+        let PatternNode::Row { op, children } = root else {
+            return refuse("is a whole class, but only a row can be subsumed");
+        };
+        if class.is_none() {
+            return refuse("isn't in the graph");
+        }
+        self.run(term.py(), pattern.len(), |graph, _| {
+            // The term is in the graph, so each of its subterms is.
+            let mut found: Vec<ClassId> = memory::with_capacity(pattern.len())?;
+            let of = |nodes: &[u32], found: &[ClassId]| -> Vec<ClassId> {
+                nodes.iter().map(|&node| found[node as usize]).collect()
+            };
+            for node in pattern.nodes() {
+                found.extend(match node {
+                    PatternNode::Variable(number) => Some(classes[number as usize]),
+                    PatternNode::Row { op, children } => {
+                        graph.find_row(egcanon::OpId(op), &of(children, &found))
+                    }
+                });
+            }
+            graph.subsume(egcanon::OpId(op), &of(children, &found)).map(drop)
         })
     }
 
@@ -79,77 +126,57 @@ impl State {
         child_offsets: &Bound<'py, PyAny>,
         children: &Bound<'py, PyAny>,
         costs: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<Vec<u32>> {
+    ) -> PyResult<Vec<ClassId>> {
         let py = ops.py();
         let child_offsets = &columns::ids("child_offsets", child_offsets)?;
         let children = &columns::integers(Spec::signed("children"), children)?;
         let costs = costs.map(columns::costs).transpose()?;
         self.priced_calls += 1;
-        self.adding(py, |state| {
-            let ops = &state.context.loaded_operators().intern_many(ops)?;
-            let batch = Batch { ops, child_offsets, children, costs: costs.as_deref() };
-            state.run(py, ops.len() + children.len(), |graph, stop| graph.add_many(batch, stop))
-        })
+        let ops = &self.intern_many(ops)?;
+        let batch = Batch { ops, child_offsets, children, costs: costs.as_deref() };
+        self.run(py, ops.len() + children.len(), |graph, stop| graph.add_many(batch, stop))
     }
 
-    /// A term, and the class that `keywords` gives to each of its variables.
-    pub fn bound_term(
-        &self,
-        term: &Bound<'_, PyAny>,
-        keywords: Option<&Bound<'_, PyDict>>,
-    ) -> PyResult<(Pattern, Vec<u32>)> {
-        let (mut variables, mut classes) = (Variables::default(), Vec::new());
-        for (name, class) in keywords.into_iter().flatten() {
-            let name = name.extract()?;
-            variables.number(name);
-            classes.push(self.class(name, &class)?);
-        }
-        let unbound = |name: &str| {
-            InputError::new_err(format!("the term has ?{name}, but no keyword gives it a class"))
-        };
-        let number = |name: &str| variables.get(name).ok_or_else(|| unbound(name));
-        Ok((term::read(term, &mut self.context.loaded_operators(), number)?, classes))
+    /// The names of the pattern's variables, and for each match its root and their classes.
+    pub fn matches<'py>(
+        &mut self,
+        pattern: &Bound<'py, PyAny>,
+        root: Option<&Bound<'py, PyAny>>,
+    ) -> PyResult<(Bound<'py, PyTuple>, Vec<ClassId>)> {
+        let (py, pattern) = (pattern.py(), term::read_left_side(pattern)?);
+        let root = root.map(|root| self.class("root", root)).transpose()?;
+        // Even a small graph may have very many matches.
+        let found = self.run(py, usize::MAX, |graph, stop| graph.matches(&pattern, root, stop))?;
+        Ok((PyTuple::new(py, pattern.variables.iter().map(|name| &**name))?, found))
     }
 
-    /// The pattern's variables, and for each match its root and their classes.
-    pub fn matches(&mut self, pattern: &Bound<'_, PyAny>) -> PyResult<(Variables, Vec<u32>)> {
-        let (py, mut variables) = (pattern.py(), Variables::default());
-        let found = self.asking(py, |state| {
-            let number = |name: &str| Ok(variables.number(name));
-            let pattern = term::read(pattern, &mut state.context.loaded_operators(), number)?;
-            // Even a small graph may have very many matches.
-            state.run(py, usize::MAX, |graph, stop| graph.matches(&pattern, stop))
-        })?;
-        Ok((variables, found))
-    }
-
-    pub fn nodes<'py>(&mut self, py: Python<'py>, class: u32) -> PyResult<Vec<Node<'py>>> {
+    pub fn nodes<'py>(&mut self, py: Python<'py>, class: ClassId) -> PyResult<Vec<Node<'py>>> {
         let rows = self.run(py, 0, |graph, stop| graph.nodes(class, stop))?;
-        let operators = self.context.operators(py)?;
-        let node = |(op, children)| Ok((operators.name(py, op), PyTuple::new(py, children)?));
+        let operators = self.graph.operators();
+        let node = |(op, children): (_, Vec<_>)| {
+            Ok((to_python(py, operators.value(op))?, class_tuple(py, &children)?))
+        };
         rows.into_iter().map(node).collect()
     }
 
-    pub fn constant<'py>(&mut self, py: Python<'py>, class: u32) -> PyResult<Bound<'py, PyAny>> {
+    pub fn constant<'py>(
+        &mut self,
+        py: Python<'py>,
+        class: ClassId,
+    ) -> PyResult<Bound<'py, PyAny>> {
         self.rebuild(py)?;
-        Ok(match self.graph.constant(class) {
-            Some(op) => self.context.loaded_operators().constant(py, op),
-            None => py.None().into_bound(py),
-        })
+        to_optional(py, self.graph.constant(class).map(|op| self.graph.operators().value(op)))
     }
 
-    pub fn data(&mut self, py: Python<'_>, class: u32) -> PyResult<Option<Py<PyAny>>> {
+    pub fn data<'py>(&mut self, py: Python<'py>, class: ClassId) -> PyResult<Bound<'py, PyAny>> {
         self.rebuild(py)?;
-        Ok(self.graph.value::<Analysis>(class).map(|data| data.0.clone_ref(py)))
+        to_optional(py, self.graph.data(class))
     }
 
     #[inline]
-    pub fn find(&self, name: &str, place: usize, id: u32) -> PyResult<u32> {
+    pub fn find(&self, name: &str, place: usize, id: u32) -> PyResult<ClassId> {
         let unknown =
             || InputError::new_err(format!("{name}[{place}] names class {id}, which has no row"));
-        self.graph.find(id).ok_or_else(unknown)
+        self.graph.find(ClassId(id)).ok_or_else(unknown)
     }
 }
-
-/// An operator and its children.
-pub type Node<'py> = (Bound<'py, PyAny>, Bound<'py, PyTuple>);

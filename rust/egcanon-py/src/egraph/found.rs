@@ -1,68 +1,85 @@
 //! The match that a rule's functions are given.
 
-use std::sync::Arc;
-
-use egcanon::saturate;
+use egcanon::{ClassId, saturate};
 use pyo3::exceptions::PyKeyError;
 use pyo3::prelude::*;
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::rule::{Rule, variable_name};
+use super::rule::Rule;
 use super::state::EGraph;
-use super::term::Variables;
+use super::term::variable_name;
+use crate::class_ids::class_id;
 
-/// One match of a rule. `match["a"]` is the class id that `?a` stands for.
+/// One match of a rule, as a guard or a right side that is a function gets it.
+///
+/// `match["a"]` is the `ClassId` that `?a` stands for. Here and in the methods, a variable is
+/// written `"a"`, `"?a"` or `Var("a")`.
 #[pyclass(frozen, mapping, module = "egcanon")]
 pub struct Match {
-    graph: Py<EGraph>,
-    variables: Arc<Variables>,
-    bindings: Box<[u32]>,
-    /// The class that holds the left side.
+    /// The graph, which the function may read and change, but not saturate.
     #[pyo3(get)]
-    root: u32,
+    graph: Py<EGraph>,
+    rule: Py<Rule>,
+    bindings: Box<[ClassId]>,
+    root: ClassId,
 }
 
 impl Match {
-    pub fn new(graph: Py<EGraph>, rule: &Rule, found: &saturate::Match) -> Self {
-        let variables = Arc::clone(&rule.variables);
-        Self { graph, variables, bindings: found.bindings.into(), root: found.root }
+    pub fn new(graph: Py<EGraph>, rule: Py<Rule>, found: &saturate::Match) -> Self {
+        Self { graph, rule, bindings: found.bindings.into(), root: found.root }
+    }
+
+    fn names(&self) -> impl Iterator<Item = &str> {
+        self.rule.get().compiled.variables().iter().map(|name| &**name)
+    }
+
+    fn class(&self, variable: &Bound<'_, PyAny>) -> PyResult<ClassId> {
+        let name = variable_name(variable)?;
+        let place = self.names().position(|known| known == name).ok_or_else(|| {
+            let known = self.names().collect::<Vec<_>>().join(", ");
+            PyKeyError::new_err(format!("the rule has no variable {name}, only [{known}]"))
+        })?;
+        Ok(self.bindings[place])
     }
 }
 
 #[pymethods]
 impl Match {
-    fn __getitem__(&self, variable: &Bound<'_, PyAny>) -> PyResult<u32> {
-        let name = variable_name(variable)?;
-        let number = self.variables.get(name).ok_or_else(|| {
-            let known = self.variables.names().join(", ");
-            PyKeyError::new_err(format!("the rule has no variable {name}, only [{known}]"))
-        })?;
-        Ok(self.bindings[number as usize])
+    /// The class that holds the left side.
+    #[getter]
+    fn root<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
+        class_id(py, self.root)
+    }
+
+    fn __getitem__<'py>(&self, variable: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        class_id(variable.py(), self.class(variable)?)
     }
 
     fn __contains__(&self, variable: &Bound<'_, PyAny>) -> PyResult<bool> {
-        Ok(self.variables.get(variable_name(variable)?).is_some())
+        let name = variable_name(variable)?;
+        Ok(self.names().any(|known| known == name))
     }
 
-    /// The folded constant of a variable's class, or None.
+    /// The number that a variable's class holds, or None.
     fn constant<'py>(&self, variable: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        let class = self.__getitem__(variable)?;
-        self.graph.get().with(|state| state.constant(variable.py(), class))
+        let class = self.class(variable)?;
+        self.graph.get().for_match(|state| state.constant(variable.py(), class))
     }
 
-    /// The analysis's value for a variable's class.
-    fn data(&self, variable: &Bound<'_, PyAny>) -> PyResult<Option<Py<PyAny>>> {
-        let class = self.__getitem__(variable)?;
-        self.graph.get().with(|state| state.data(variable.py(), class))
+    /// The analysis's value for a variable's class, or None.
+    fn data<'py>(&self, variable: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let class = self.class(variable)?;
+        self.graph.get().for_match(|state| state.data(variable.py(), class))
     }
 
     fn __repr__(&self) -> String {
-        let pairs = self.variables.names().into_iter().zip(&self.bindings);
-        let bindings: Vec<_> = pairs.map(|(name, class)| format!(", ?{name} = {class}")).collect();
-        format!("<egcanon.Match: class {}{}>", self.root, bindings.concat())
+        let pairs = self.names().zip(&self.bindings);
+        let bindings: String =
+            pairs.map(|(name, class)| format!(", ?{name} = {}", class.0)).collect();
+        format!("<egcanon.Match: class {}{bindings}>", self.root.0)
     }
 
     fn __traverse__(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
-        visit.call(&self.graph)
+        visit.call(&self.graph).and_then(|()| visit.call(&self.rule))
     }
 }

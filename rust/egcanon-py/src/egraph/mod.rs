@@ -2,18 +2,20 @@
 //! union or one term runs no Python code. The methods with an underscore are for that subclass.
 
 mod calls;
-mod context;
+mod exceptions;
 mod found;
-mod numbers;
+mod instance;
 mod opening;
 mod operators;
 mod proofs;
+mod replay;
 mod rule;
 mod saturate;
+mod settings;
 mod state;
 mod term;
-mod values;
 
+use egcanon::ClassId;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyInt, PyString, PyTuple};
@@ -23,10 +25,12 @@ use self::calls::Node;
 use self::opening::{Setup, Stored};
 use self::rule::Rule;
 use self::state::{EGraph, State};
+use crate::class_ids::{class_array, class_id};
 use crate::columns::{self, Spec};
 use crate::errors::OrRaise;
 use crate::image::Image;
 use crate::signals::interruptible_if_large;
+use crate::values::is_numpy_integer;
 
 type Ids<'py> = Bound<'py, PyArray1<u32>>;
 
@@ -35,6 +39,8 @@ pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<found::Match>()?;
     module.add_class::<Rule>()?;
     module.add_class::<term::Var>()?;
+    module.add_function(wrap_pyfunction!(replay::evaluate, module)?)?;
+    module.add_function(wrap_pyfunction!(replay::fold_by_name, module)?)?;
     module.add_function(wrap_pyfunction!(term::parse, module)?)
 }
 
@@ -50,18 +56,18 @@ impl EGraph {
     /// The rows that no rebuild has dropped.
     #[getter]
     fn num_rows(&self) -> PyResult<usize> {
-        self.with(|state| Ok(state.graph.num_rows()))
+        self.with_ids(|state| Ok(state.graph.num_rows()))
     }
 
     /// The classes that aren't known to be equal.
     #[getter]
     fn num_classes(&self) -> PyResult<usize> {
-        self.with(|state| Ok(state.graph.num_classes()))
+        self.with_ids(|state| Ok(state.graph.num_classes()))
     }
 
-    /// The class of this row, which is added if it is new. An old row keeps the lesser cost.
+    /// The `ClassId` of the row `op(*children)`, which is added if it is new.
     ///
-    /// Pending unions are rebuilt first, so that no equal row is missed.
+    /// `children` are class ids. An old row keeps the lesser cost. Pending unions are rebuilt first, so that no equal row is missed.
     #[pyo3(signature = (op, *children, cost=1.0))]
     fn add<'py>(
         &self,
@@ -72,9 +78,14 @@ impl EGraph {
         self.with(|state| state.add(op, children, cost))
     }
 
-    /// The class of a term, whose rows are added if they are new. Old rows keep their costs.
+    /// The `ClassId` of a term, whose rows are added if they are new. They cost 1.
     ///
-    /// A term is text, a tuple `(op, *children)`, or a leaf. Keywords give its variables' classes.
+    /// A term is a tuple `(op, *children)`, or anything else for a leaf, so a leaf whose operator is
+    /// a tuple is written `(op,)`. A `ClassId` in it means that class, and so does a `Var` that a
+    /// keyword binds. A subterm that is one object is visited once, and depth has no limit.
+    ///
+    /// A string that is the whole term is text, which `parse` describes. Inside a tuple it is an
+    /// operator, so `("1",)` is the string's leaf.
     #[pyo3(signature = (term, /, **classes))]
     fn add_term<'py>(
         &self,
@@ -94,6 +105,18 @@ impl EGraph {
         self.with(|state| state.lookup(term, classes))
     }
 
+    /// Subsumes a term's top row: it stays in its class, but never matches and is never extracted.
+    ///
+    /// The term is as `add_term` takes it, and must be in the graph.
+    #[pyo3(signature = (term, /, **classes))]
+    fn subsume<'py>(
+        &self,
+        term: &Bound<'py, PyAny>,
+        classes: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<()> {
+        self.with(|state| state.subsume(term, classes))
+    }
+
     /// Makes two classes one, and says whether they were two. What follows needs `rebuild`.
     ///
     /// With `explain=True`, explanations give `reason` for it.
@@ -106,7 +129,7 @@ impl EGraph {
     ) -> PyResult<bool> {
         let py = a.py();
         let [first, second] = [a, b].map(|id| Spec::new("unions").integer(0, id));
-        self.with(|state| {
+        self.with_ids(|state| {
             let (a, b) = (state.term_of(a, first? as u32)?, state.term_of(b, second? as u32)?);
             let reason = reason.map_or(Ok(None), |reason| state.reason_number(reason))?;
             let merged = state.graph.union_terms(a, b, reason);
@@ -117,8 +140,8 @@ impl EGraph {
     /// Applies k x 2 unions, and returns how many classes merged. Bad input applies none.
     fn union_many(&self, pairs: &Bound<'_, PyAny>) -> PyResult<usize> {
         let (py, ids) = (pairs.py(), columns::pairs("unions", Some(pairs))?);
-        self.with(|state| {
-            let apply = |_: egcanon::Stop| Ok(state.graph.union_many(ids.as_chunks().0));
+        self.with_ids(|state| {
+            let apply = |_: egcanon::Stop| Ok(state.graph.union_many(bytemuck::cast_slice(&ids)));
             let merged = interruptible_if_large(py, ids.len(), apply)?;
             state.or_raise(py, merged)
         })
@@ -126,24 +149,23 @@ impl EGraph {
 
     /// Merges all that follows from the unions so far, and returns how many classes that was.
     fn rebuild(&self, py: Python<'_>) -> PyResult<usize> {
-        self.with(|state| state.rebuild(py))
+        self.with_ids(|state| state.rebuild(py))
     }
 
     /// The least id known to equal a class id, or each in an array.
     fn find<'py>(this: &Bound<'py, Self>, ids: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
-        if !ids.is_exact_instance_of::<PyInt>() && !numbers::is_numpy_integer(ids)? {
+        if !ids.is_instance_of::<PyInt>() && !is_numpy_integer(ids)? {
             return this.call_method1(intern!(this.py(), "_find_each"), (ids,));
         }
         let id = Spec::new("ids").integer(0, ids)? as u32;
-        let found = this.get().with(|state| state.find("ids", 0, id))?;
-        Ok(PyInt::new(this.py(), found).into_any())
+        class_id(this.py(), this.get().with_ids(|state| state.find("ids", 0, id))?)
     }
 
-    /// Rebuilds, and gives each class's representative, ascending.
-    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Ids<'py>> {
+    /// Rebuilds, and gives an ascending array of each class's least id.
+    fn classes<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
         let list =
             |state: &mut State| state.run(py, state.graph.num_rows(), egcanon::EGraph::classes);
-        Ok(PyArray1::from_vec(py, self.with(list)?))
+        class_array(py, self.with_ids(list)?)
     }
 
     /// Rebuilds, and gives an `(op, children)` pair for each row of a class.
@@ -151,25 +173,25 @@ impl EGraph {
         self.with(|state| state.nodes(c.py(), state.class("c", c)?))
     }
 
-    /// Rebuilds, and gives a class's constant. It is None if there is none, or no `fold`.
+    /// Rebuilds, and gives the number that a class holds as a leaf, or None.
     fn constant<'py>(&self, c: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         self.with(|state| state.constant(c.py(), state.class("c", c)?))
     }
 
     /// Rebuilds, and gives the analysis's value for a class. It is None if there is no analysis.
-    fn data(&self, c: &Bound<'_, PyAny>) -> PyResult<Option<Py<PyAny>>> {
+    fn data<'py>(&self, c: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         self.with(|state| state.data(c.py(), state.class("c", c)?))
     }
 
     fn _open(
         &self,
         setup: Setup,
-        commutative: &Bound<'_, PyAny>,
+        commutative: Vec<Bound<'_, PyAny>>,
         image: Option<&Image>,
         subsumed: Option<PyReadonlyArray1<bool>>,
     ) -> PyResult<()> {
         self.fill(setup.open(
-            commutative,
+            &commutative,
             image,
             subsumed.as_ref().map(|s| s.as_slice()).transpose()?,
         )?)
@@ -180,7 +202,7 @@ impl EGraph {
     }
 
     fn _save<'py>(&self, py: Python<'py>) -> PyResult<Stored<'py, Image>> {
-        self.with(|state| state.save(py))
+        self.with_ids(|state| state.save(py))
     }
 
     fn _explain<'py>(
@@ -206,7 +228,7 @@ impl EGraph {
     }
 
     fn _copy_from(&self, original: &Bound<'_, Self>) -> PyResult<()> {
-        self.fill(original.get().with(|state| state.copy(original.py()))?)
+        self.fill(original.get().with_ids(|state| state.copy(original.py()))?)
     }
 
     fn _add_many<'py>(
@@ -215,24 +237,22 @@ impl EGraph {
         child_offsets: &Bound<'py, PyAny>,
         children: &Bound<'py, PyAny>,
         costs: Option<&Bound<'py, PyAny>>,
-    ) -> PyResult<Ids<'py>> {
+    ) -> PyResult<Bound<'py, PyAny>> {
         let classes = self.with(|state| state.add_many(ops, child_offsets, children, costs))?;
-        Ok(PyArray1::from_vec(ops.py(), classes))
+        class_array(ops.py(), classes)
     }
 
     /// Stays the same only while `to_image` does.
-    fn _version(&self) -> PyResult<(usize, usize, usize, u64)> {
-        self.with(|State { graph, priced_calls, .. }| {
-            Ok((graph.rows_made(), graph.num_rows(), graph.num_classes(), *priced_calls))
-        })
+    fn _version(&self) -> PyResult<(usize, u64)> {
+        self.with(|State { graph, priced_calls, .. }| Ok((graph.version(), *priced_calls)))
     }
 
     #[pyo3(signature = (ids, name="ids"))]
     fn _find_many<'py>(&self, ids: &Bound<'py, PyAny>, name: &str) -> PyResult<Ids<'py>> {
         let mut found = columns::ids(name, ids)?;
-        self.with(|state| {
+        self.with_ids(|state| {
             for (place, id) in found.iter_mut().enumerate() {
-                *id = state.find(name, place, *id)?;
+                *id = state.find(name, place, *id)?.0;
             }
             Ok(PyArray1::from_vec(ids.py(), found))
         })
@@ -242,10 +262,10 @@ impl EGraph {
     fn _match<'py>(
         &self,
         pattern: &Bound<'py, PyAny>,
+        root: Option<&Bound<'py, PyAny>>,
     ) -> PyResult<(Bound<'py, PyTuple>, Ids<'py>)> {
-        let (variables, found) = self.with(|state| state.matches(pattern))?;
-        let py = pattern.py();
-        Ok((PyTuple::new(py, variables.names())?, PyArray1::from_vec(py, found)))
+        let (names, found) = self.with(|state| state.matches(pattern, root))?;
+        Ok((names, PyArray1::from_vec(pattern.py(), bytemuck::cast_vec(found))))
     }
 
     fn _saturate<'py>(
@@ -254,20 +274,22 @@ impl EGraph {
         limits: saturate::GivenLimits,
         until: Option<Bound<'py, PyAny>>,
         on_iteration: Option<Py<PyAny>>,
-    ) -> PyResult<saturate::Report> {
-        saturate::run(this, &rules, limits, until, on_iteration)
+        report: &Bound<'py, PyAny>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        saturate::run(this, &rules, limits, until, on_iteration, report)
     }
 
     /// The image, its row map, its subsumed flags, and the added operators that it uses.
     fn _to_image<'py>(&self, roots: &Bound<'py, PyAny>) -> PyResult<Canonical<'py>> {
-        let (py, roots) = (roots.py(), columns::ids("roots", roots)?);
-        self.with(|state| {
+        let py = roots.py();
+        let roots: Vec<ClassId> = bytemuck::cast_vec(columns::ids("roots", roots)?);
+        self.with_ids(|state| {
             let size = state.graph.num_rows();
             let (image, row_map) =
                 state.run(py, size, |graph, stop| graph.to_image(&roots, stop))?;
             let subsumed =
                 state.graph.subsumed().or_raise()?.map(|flags| PyArray1::from_vec(py, flags));
-            let (image, added) = state.context.loaded_operators().used_in(py, image)?;
+            let (image, added) = state.number_by_use(py, image)?;
             Ok((Image(image), PyArray1::from_vec(py, row_map), subsumed, added))
         })
     }

@@ -2,30 +2,36 @@
 
 use std::sync::Arc;
 
-use egcanon::{Columns, EGraph, Saved, Workers};
+use egcanon::{Columns, EGraph, OpId, Saved, Workers};
 use numpy::{PyArray1, PyArray2};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
-use super::context::Context;
+use super::operators::of_start;
+use super::settings::{PyAnalysis, Settings};
 use super::state::State;
-use super::values::{Analysis, Folding};
 use crate::errors::OrRaise;
+use crate::functions::{self, PyFunction};
 use crate::image::{Image, columns_of};
 use crate::signals::interruptible_if_large;
+use crate::values::to_operator;
 use crate::{columns, views};
 
-/// What every graph is given: Python's `operator_key`, its `Start` or None, the `(operator,
-/// function)` pairs to fold with or None, the analysis or None, and its `Explainer` or None.
+type Object<'py> = Bound<'py, PyAny>;
+
+/// Python's `Options`.
 #[derive(FromPyObject)]
-pub struct Setup<'py>(
-    Bound<'py, PyAny>,
-    Bound<'py, PyAny>,
-    Option<Bound<'py, PyAny>>,
-    Py<PyAny>,
-    Py<PyAny>,
-);
+pub struct Options<'py> {
+    fold: Option<Vec<(Object<'py>, Object<'py>)>>,
+    functions: Bound<'py, PyDict>,
+    analysis: Option<Object<'py>>,
+    prune: bool,
+}
+
+/// What every graph is given: its options, its `Start` or None, and its `Explainer` or None.
+#[derive(FromPyObject)]
+pub struct Setup<'py>(Options<'py>, Object<'py>, Object<'py>);
 
 /// The image, merged-away ids with their representatives, the row map, the subsumed flags, and the
 /// operators that aren't the starting image's.
@@ -37,51 +43,28 @@ pub type Stored<'py, I> = (
     Bound<'py, PyDict>,
 );
 
-pub type Opened = (EGraph, Arc<Context>);
-
 impl Setup<'_> {
-    fn context(&self) -> Context {
-        let Self(key_function, start, _, analysis, explainer) = self;
-        let [analysis, explainer] = [analysis, explainer].map(|part| part.clone_ref(start.py()));
-        Context::new(key_function, start.clone().unbind(), analysis, explainer)
-    }
-
-    fn finish(&self, mut graph: EGraph, mut context: Context) -> PyResult<Opened> {
-        let Self(key_function, start, folds, analysis, _) = self;
-        let (py, has_analysis) = (key_function.py(), !analysis.is_none(key_function.py()));
-        if folds.is_some() || has_analysis {
-            drop(context.operators(py)?); // Their calls need the starting image's operators.
-        }
-        folds.iter().try_for_each(|pairs| context.set_folds(pairs))?;
-        if !start.is_none() {
-            let (typed, literals): (Bound<'_, PyAny>, Bound<'_, PyAny>) =
-                start.call_method0(intern!(py, "sorts"))?.extract()?;
-            let (typed, literals) =
-                (columns::pairs("types", Some(&typed))?, columns::ids("literals", &literals)?);
-            graph.set_sorts(typed.as_chunks().0, &literals).or_raise()?;
-        }
-        let context = Arc::new(context);
-        if folds.is_some() {
-            graph.set_folder(Folding(Arc::clone(&context))).or_raise()?;
-        }
-        if has_analysis {
-            graph.set_analysis(Analysis(Arc::clone(&context))).or_raise()?;
-        }
-        Ok((graph, context))
-    }
-
     pub fn open(
         &self,
-        commutative: &Bound<'_, PyAny>,
+        commutative: &[Object<'_>],
         image: Option<&Image>,
         subsumed: Option<&[bool]>,
-    ) -> PyResult<Opened> {
-        let (py, context) = (commutative.py(), self.context());
-        let intern = |op: PyResult<Bound<'_, PyAny>>| context.operators(py)?.intern(&op?);
-        let commutative = commutative.try_iter()?.map(intern).collect::<PyResult<Vec<_>>>()?;
+    ) -> PyResult<State> {
+        let Self(options, start, explainer) = self;
+        let can_wait = image.is_some()
+            && commutative.is_empty()
+            && !options.prune
+            && options.fold.is_none()
+            && options.analysis.is_none();
+        let (mut operators, start_ops) = match can_wait {
+            true => Default::default(),
+            false => of_start(start).map(|(operators, ids)| (operators, Some(ids)))?,
+        };
+        let intern = |op| Ok(operators.intern(&to_operator(op)?).or_raise()?.0);
+        let commutative = commutative.iter().map(intern).collect::<PyResult<Vec<_>>>()?;
         let size = image.map_or(0, |image| image.0.num_rows());
-        let explains = !context.explainer.is_none(py);
-        let graph = interruptible_if_large(py, size, |_| {
+        let explains = !explainer.is_none();
+        let graph = interruptible_if_large(start.py(), size, |_| {
             let workers = Workers::default();
             let start = match image {
                 Some(Image(image)) if commutative.is_empty() => image.clone(),
@@ -92,21 +75,26 @@ impl Setup<'_> {
                     egcanon::Image::new(columns, &workers)?
                 }
             };
-            let mut graph = EGraph::from_image(&start, workers)?;
+            let mut graph = EGraph::from_image(&start, operators, workers)?;
             if explains {
                 graph.record_proofs(&start);
             }
             subsumed.iter().try_for_each(|flags| graph.set_subsumed(flags))?;
             Ok(graph)
         })?;
-        self.finish(graph, context)
+        self.finish(graph, start_ops)
     }
 
-    pub fn restore(&self, stored: Stored<'_, Bound<'_, Image>>) -> PyResult<Opened> {
+    pub fn restore(&self, stored: Stored<'_, Bound<'_, Image>>) -> PyResult<State> {
         let (image, aliases, row_map, subsumed, added) = stored;
-        let (py, context) = (image.py(), self.context());
+        let (mut operators, start_ops) = of_start(&self.1)?;
         for (id, op) in added {
-            context.operators(py)?.restore(id.extract()?, &op)?;
+            let (id, op) = (OpId(id.extract()?), to_operator(&op)?);
+            // An older release told some operators apart that are now one, such as 1 and 1/1.
+            match operators.find(&op) {
+                Ok(None) => operators.define(id, op).or_raise()?,
+                _ => operators.define_fresh(id, op).or_raise()?,
+            }
         }
         let saved = Saved {
             image: image.get().0.clone(),
@@ -114,8 +102,44 @@ impl Setup<'_> {
             row_map: columns::ids("row_map", &row_map)?,
             subsumed,
         };
-        let restore = |_: egcanon::Stop| EGraph::restore(&saved, Workers::default());
-        self.finish(interruptible_if_large(py, saved.image.num_rows(), restore)?, context)
+        let restore = |_: egcanon::Stop| EGraph::restore(&saved, operators, Workers::default());
+        let graph = interruptible_if_large(image.py(), saved.image.num_rows(), restore)?;
+        self.finish(graph, Some(start_ops))
+    }
+
+    fn finish(&self, mut graph: EGraph, start_ops: Option<Arc<[OpId]>>) -> PyResult<State> {
+        let Self(options, start, explainer) = self;
+        let (py, mut folds, mut caches) = (start.py(), Vec::new(), Vec::new());
+        if !start.is_none() {
+            let (typed, literals): (Object<'_>, Object<'_>) =
+                start.call_method0(intern!(py, "sorts"))?.extract()?;
+            let (typed, literals) =
+                (columns::pairs("types", Some(&typed))?, columns::ids("literals", &literals)?);
+            graph.set_sorts(typed.as_chunks().0, &literals).or_raise()?;
+        }
+        if options.fold.is_some() {
+            graph.check_constants().or_raise()?;
+        }
+        for (op, how) in options.fold.iter().flatten() {
+            let value = to_operator(op)?;
+            let op = graph.operators_mut().intern(&value).or_raise()?;
+            graph.set_fold(op, functions::fold(value, how, &mut caches)?).or_raise()?;
+            folds.push((op, how.clone().unbind()));
+        }
+        for (name, callable) in &options.functions {
+            let name = name.extract()?;
+            let function = functions::cached(PyFunction::named(name, &callable));
+            caches.push(Arc::clone(&function));
+            graph.set_function(name, function).or_raise()?;
+        }
+        graph.set_prune(options.prune).or_raise()?;
+        let analysis = options.analysis.clone().map(|each| Arc::new(PyAnalysis(each.unbind())));
+        if let Some(analysis) = &analysis {
+            graph.set_analysis(analysis.clone()).or_raise()?;
+        }
+        let [start, explainer] = [start, explainer].map(|part| part.clone().unbind());
+        let settings = Py::new(py, Settings { start, explainer, folds, caches, analysis })?;
+        Ok(State::new(graph, settings, start_ops))
     }
 }
 
@@ -124,18 +148,11 @@ impl State {
         let Saved { image, aliases, row_map, subsumed } =
             self.run(py, self.graph.num_rows(), EGraph::save)?;
         let (aliases, row_map) = (views::pairs(py, aliases)?, PyArray1::from_vec(py, row_map));
-        Ok((Image(image), aliases, row_map, subsumed, self.context.loaded_operators().added(py)?))
+        Ok((Image(image), aliases, row_map, subsumed, self.added_by_id(py)?))
     }
 
-    pub fn copy(&self, py: Python<'_>) -> PyResult<Opened> {
-        let context = Arc::new(self.context.try_clone(py)?);
-        let mut graph = self.graph.try_clone().or_raise()?;
-        if let Some(Folding(theirs)) = graph.folder_mut() {
-            *theirs = Arc::clone(&context);
-        }
-        if let Some(Analysis(theirs)) = graph.analysis_mut() {
-            *theirs = Arc::clone(&context);
-        }
-        Ok((graph, context))
+    pub fn copy(&self, py: Python<'_>) -> PyResult<Self> {
+        let graph = self.graph.try_clone().or_raise()?;
+        Ok(Self::new(graph, self.settings.clone_ref(py), self.start_ops.clone()))
     }
 }

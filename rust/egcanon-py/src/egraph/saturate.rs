@@ -1,46 +1,49 @@
 //! Runs a saturation, and calls the user's functions for it.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use egcanon::Workers;
 use egcanon::saturate::{self, Callbacks, Iteration, Limits, Saturation, Scheduler, StopReason};
+use egcanon::{ClassId, Term, Workers};
+use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
+use pyo3::types::{PyBool, PyTuple};
 
-use super::context::Context;
 use super::found::Match;
-use super::rule::Rule;
+use super::rule::{Rule, blame};
 use super::state::EGraph;
-use crate::errors::{OrRaise, StateError};
+use super::term;
+use crate::errors::{ContradictionError, InputError, OrRaise, StateError, calling, take_raised};
 use crate::signals::interruptible;
+use crate::values::to_python;
 
 /// `max_iterations`, `max_rows`, `time_limit`, whether to back off, and `threads`.
 pub type GivenLimits = (Option<usize>, Option<usize>, Option<f64>, bool, Option<usize>);
 type IterationFields = (usize, usize, f64, u64, u64, usize);
-/// Why it stopped, the iterations, and each rule's matches, changes and seconds.
-pub type Report = (&'static str, Vec<IterationFields>, Vec<(u64, u64, f64)>);
 
 enum Goal {
     None,
-    Equal([u32; 2]),
+    Equal([ClassId; 2]),
     Function(Py<PyAny>),
 }
 
 struct Run<'a> {
     owner: &'a Py<EGraph>,
-    context: &'a Context,
     rules: &'a [Py<Rule>],
     goal: Goal,
     on_iteration: Option<Py<PyAny>>,
+    /// Whether a guard or a right side has used the graph, other than through its match.
+    has_looked: bool,
 }
 
+/// `report` is called with [`report_fields`], and makes the result.
 pub fn run<'py>(
     owner: &Bound<'py, EGraph>,
     rules: &[Py<Rule>],
     (max_iterations, max_rows, seconds, backs_off, threads): GivenLimits,
     until: Option<Bound<'py, PyAny>>,
     on_iteration: Option<Py<PyAny>>,
-) -> PyResult<Report> {
+    report: &Bound<'py, PyAny>,
+) -> PyResult<Bound<'py, PyAny>> {
     let (py, slot) = (owner.py(), owner.get());
     let limits = Limits {
         max_iterations,
@@ -49,7 +52,8 @@ pub fn run<'py>(
         scheduler: if backs_off { Scheduler::Backoff } else { Scheduler::All },
         workers: threads.map(Workers::new),
     };
-    let (before, goal, compiled, context, mut graph) = slot.with(|state| {
+    let compiled: Vec<_> = rules.iter().map(|rule| rule.get().compiled.clone()).collect();
+    let (goal, mut graph) = slot.with(|state| {
         if state.is_saturating() {
             return Err(StateError::new_err("a callback can't saturate the graph that called it"));
         }
@@ -61,37 +65,47 @@ pub fn run<'py>(
                 Goal::Equal([class(0)?, class(1)?])
             }
         };
-        let (before, empty) =
-            (state.mark(py)?, egcanon::EGraph::new(&[], Workers::new(1)).or_raise()?);
-        let compiled = state.adding(py, |state| {
-            let operators = &mut state.context.loaded_operators();
-            rules.iter().map(|rule| rule.get().compile(py, operators)).collect::<PyResult<Vec<_>>>()
-        })?;
-        Ok((before, goal, compiled, Arc::clone(&state.context), state.take_graph(empty)))
+        Ok((goal, state.take_graph(egcanon::EGraph::new(&[], Workers::new(1)).or_raise()?)))
     })?;
-    let mut run = Run { owner: owner.as_unbound(), context: &context, rules, goal, on_iteration };
+    let mut run = Run { owner: owner.as_unbound(), rules, goal, on_iteration, has_looked: false };
     let outcome = interruptible(py, |stop| Ok(graph.saturate(&compiled, &limits, &mut run, stop)));
     slot.put_back(graph);
-    let outcome = outcome.inspect_err(|_| drop(context.take_raised()))?;
-    slot.with(|state| {
-        outcome.map(report).or_else(|error| {
-            let names: Vec<_> = rules.iter().map(|rule| &rule.get().name).collect();
-            let exception = state.exception(py, error, &names);
-            state.roll_back(py, before).and(Err(exception))
+    let outcome = outcome.inspect_err(|_| drop(take_raised()))?;
+    let (saturation, exception) = slot.with(|state| {
+        Ok(match outcome {
+            Ok(saturation) => (saturation, None),
+            Err(failure) => {
+                let rule = failure.rule.map(|place| rules[place].get().name.bind(py));
+                (failure.report, Some(state.exception(py, failure.error, rule)))
+            }
         })
-    })
+    })?;
+    let report = || report.call1(report_fields(py, &saturation)?);
+    let Some(exception) = exception else { return report() };
+    if exception.is_instance_of::<ContradictionError>(py) {
+        exception.value(py).setattr("report", report()?)?;
+    }
+    Err(exception)
 }
 
-fn report(saturation: Saturation) -> Report {
+/// Why the run stopped, its iterations, each rule's share, and the joins that were skipped.
+fn report_fields<'py>(py: Python<'py>, saturation: &Saturation) -> PyResult<Bound<'py, PyTuple>> {
     let stop = match saturation.stop {
         StopReason::Saturated => "saturated",
         StopReason::MaxIterations => "max_iterations",
         StopReason::MaxRows => "max_rows",
         StopReason::TimeLimit => "time_limit",
         StopReason::Until => "until",
+        StopReason::Failed => "contradiction", // No other failure shows its report.
     };
-    let rules = saturation.rules.iter().map(|stats| (stats.matches, stats.changes, stats.seconds));
-    (stop, saturation.iterations.iter().map(fields).collect(), rules.collect())
+    let share = |stats: &saturate::RuleStats| {
+        let missing = stats.missing.iter().map(|(op, arity)| Ok((to_python(py, op)?, arity)));
+        let missing = PyTuple::new(py, missing.collect::<PyResult<Vec<_>>>()?)?;
+        (stats.matches, stats.changes, stats.seconds, stats.skipped, missing).into_bound_py_any(py)
+    };
+    let shares = saturation.rules.iter().map(share).collect::<PyResult<Vec<_>>>()?;
+    let iterations: Vec<_> = saturation.iterations.iter().map(fields).collect();
+    (stop, iterations, shares, saturation.skipped).into_pyobject(py)
 }
 
 fn fields(iteration: &Iteration) -> IterationFields {
@@ -99,18 +113,47 @@ fn fields(iteration: &Iteration) -> IterationFields {
     (rows, classes, seconds, matches, changes, resting)
 }
 
+/// What a right side that is a function gave.
+fn right_side(built: &Bound<'_, PyAny>) -> PyResult<Option<Term>> {
+    let is_numpy_bool = || built.get_type().is(numpy::dtype::<bool>(built.py()).typeobj());
+    if built.is_none() {
+        Ok(None)
+    } else if built.is_instance_of::<PyBool>()
+        || !built.is_instance_of::<PyTuple>() && is_numpy_bool()
+    {
+        Err(InputError::new_err(format!(
+            "the right side's function returned {built}: return None to do nothing, \
+             pass a test as `when`, or for that leaf, return `({built},)`"
+        )))
+    } else {
+        term::read(built).map(Some)
+    }
+}
+
 impl Run<'_> {
-    /// Runs the user's code, which may use the graph meanwhile.
-    fn call<T>(
+    /// Runs `until` or `on_iteration`, which may use the graph meanwhile.
+    fn observe<T>(
         &self,
         graph: &mut egcanon::EGraph,
         code: impl FnOnce(Python<'_>) -> PyResult<T>,
     ) -> egcanon::Result<T> {
-        self.context.catch(Python::attach(|py| self.owner.get().lend(py, graph, || code(py))))
+        calling(|py| self.owner.get().lend(py, graph, || code(py)).0)
     }
 
-    fn python_match(&self, py: Python<'_>, found: &saturate::Match) -> Match {
-        Match::new(self.owner.clone_ref(py), self.rules[found.rule].get(), found)
+    /// Runs a guard or a right side, which may too.
+    fn offer<T>(
+        &mut self,
+        graph: &mut egcanon::EGraph,
+        found: &saturate::Match,
+        code: impl FnOnce(Python<'_>, Match) -> PyResult<T>,
+    ) -> egcanon::Result<T> {
+        calling(|py| {
+            let rule = self.rules[found.rule].clone_ref(py);
+            let found = Match::new(self.owner.clone_ref(py), rule, found);
+            let (result, has_looked) = self.owner.get().lend(py, graph, || code(py, found));
+            self.has_looked |= has_looked;
+            result
+        })
     }
 }
 
@@ -121,20 +164,22 @@ impl Callbacks for Run<'_> {
         found: saturate::Match,
     ) -> egcanon::Result<bool> {
         let Some(guard) = &self.rules[found.rule].get().when else { return Ok(true) };
-        self.call(graph, |py| guard.bind(py).call1((self.python_match(py, &found),))?.is_truthy())
+        self.offer(graph, &found, |py, found| guard.bind(py).call1((found,))?.is_truthy())
     }
 
     fn build(
         &mut self,
         graph: &mut egcanon::EGraph,
         found: saturate::Match,
-    ) -> egcanon::Result<Option<egcanon::Pattern>> {
-        let rule = self.rules[found.rule].get();
-        let built = self.call(graph, |py| rule.rhs.call1(py, (self.python_match(py, &found),)))?;
-        self.context.catch(Python::attach(|py| {
-            let built = Some(built.into_bound(py)).filter(|built| !built.is_none());
-            built.map(|built| rule.read(&built, &mut self.context.loaded_operators())).transpose()
-        }))
+    ) -> egcanon::Result<Option<Term>> {
+        let Rule { rhs, name, .. } = self.rules[found.rule].get();
+        self.offer(graph, &found, |py, found| {
+            right_side(&rhs.bind(py).call1((found,))?).map_err(|error| blame(name.bind(py), error))
+        })
+    }
+
+    fn has_looked(&mut self) -> bool {
+        self.has_looked
     }
 
     fn is_done(&mut self, graph: &mut egcanon::EGraph) -> egcanon::Result<bool> {
@@ -142,7 +187,7 @@ impl Callbacks for Run<'_> {
             Goal::None => Ok(false),
             &Goal::Equal([a, b]) => Ok(graph.find(a) == graph.find(b)),
             Goal::Function(goal) => {
-                self.call(graph, |py| goal.bind(py).call1((self.owner,))?.is_truthy())
+                self.observe(graph, |py| goal.bind(py).call1((self.owner,))?.is_truthy())
             }
         }
     }
@@ -153,7 +198,7 @@ impl Callbacks for Run<'_> {
         iteration: &Iteration,
     ) -> egcanon::Result<()> {
         let Some(function) = &self.on_iteration else { return Ok(()) };
-        self.call(graph, |py| function.call1(py, fields(iteration)).map(drop))
+        self.observe(graph, |py| function.call1(py, fields(iteration)).map(drop))
     }
 
     fn around_matches(

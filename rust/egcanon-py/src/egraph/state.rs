@@ -4,28 +4,32 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, ThreadId};
 
 use egcanon::explain::Prover;
-use egcanon::{EGraph as Graph, Stop};
+use egcanon::{ClassId, EGraph as Graph, OpId, Stop};
 use pyo3::exceptions::{PyException, PyRuntimeWarning};
 use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 use pyo3::{PyTraverseError, PyVisit};
 
-use super::context::Context;
-use super::operators::Mark;
-use super::values::Analysis;
+use super::settings::Settings;
 use crate::columns;
-use crate::errors::{InputError, StateError, catching_panics};
+use crate::errors::{InputError, StateError, catching_panics, take_raised};
 use crate::signals::interruptible_if_large;
+use crate::values::traverse_values;
 
 pub struct State {
     pub graph: Graph,
-    pub context: Arc<Context>,
+    pub settings: Py<Settings>,
+    /// The ids of the starting image's operators, ascending. A file may have millions, so the
+    /// graph takes them in on first use, and until then this is None.
+    pub start_ops: Option<Arc<[OpId]>>,
     /// Scratch space for `add`.
-    pub children: Vec<u32>,
+    pub children: Vec<ClassId>,
     /// The calls that may have lowered an old row's cost.
     pub priced_calls: u64,
     pub prover: Prover,
     user: User,
+    /// Whether the callback that has the graph has used it, other than through its match.
+    has_looked: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,18 +68,39 @@ fn warn_of_ignored(py: Python<'_>, error: PyErr) -> PyResult<()> {
 }
 
 impl EGraph {
-    pub fn fill(&self, (graph, context): (Graph, Arc<Context>)) -> PyResult<()> {
+    pub fn fill(&self, state: State) -> PyResult<()> {
         let mut slot = self.0.try_lock().map_err(|_| in_use())?;
-        if slot.as_ref().is_some_and(|state| state.user != User::Anyone) {
+        if slot.as_ref().is_some_and(State::is_saturating) {
             return Err(in_use());
         }
-        let (children, priced_calls, prover) = Default::default();
-        *slot = Some(State { graph, context, children, priced_calls, prover, user: User::Anyone });
+        *slot = Some(state);
         Ok(())
     }
 
+    /// Gives one call the graph to itself.
     #[inline]
     pub fn with<T>(&self, work: impl FnOnce(&mut State) -> PyResult<T>) -> PyResult<T> {
+        self.with_ids(|state| {
+            if state.start_ops.is_none() {
+                Python::attach(|py| state.load_operators(py))?;
+            }
+            work(state)
+        })
+    }
+
+    /// As [`Self::with`], for a call that doesn't need to know what the operators are.
+    #[inline]
+    pub fn with_ids<T>(&self, work: impl FnOnce(&mut State) -> PyResult<T>) -> PyResult<T> {
+        self.for_match(|state| {
+            state.has_looked = true;
+            work(state)
+        })
+    }
+
+    /// As [`Self::with_ids`], for a match's constants and values. The engine itself offers a match
+    /// again when those change.
+    #[inline]
+    pub fn for_match<T>(&self, work: impl FnOnce(&mut State) -> PyResult<T>) -> PyResult<T> {
         match &mut *self.0.try_lock().map_err(|_| in_use())? {
             None => Err(StateError::new_err("this EGraph's `__init__` was never called")),
             Some(state)
@@ -88,12 +113,14 @@ impl EGraph {
         }
     }
 
-    /// Exchanges the graph in the slot with `graph`.
-    fn exchange(&self, graph: &mut Graph, user: User) {
-        if let Some(state) = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner) {
+    /// Exchanges the graph in the slot with `graph`, and says whether its last user looked at it.
+    fn exchange(&self, graph: &mut Graph, user: User) -> bool {
+        let slot = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        slot.as_mut().is_some_and(|state| {
             std::mem::swap(&mut state.graph, graph);
             state.user = user;
-        }
+            std::mem::take(&mut state.has_looked)
+        })
     }
 
     /// Ends what [`State::take_graph`] began.
@@ -101,22 +128,28 @@ impl EGraph {
         self.exchange(&mut graph, User::Anyone);
     }
 
-    /// Lets a callback use a graph that was taken.
-    pub fn lend<T>(&self, _: Python<'_>, graph: &mut Graph, callback: impl FnOnce() -> T) -> T {
+    /// Lets a callback use a graph that was taken, and says whether it looked beyond its match.
+    pub fn lend<T>(&self, _: Python<'_>, graph: &mut Graph, call: impl FnOnce() -> T) -> (T, bool) {
         self.exchange(graph, User::Callback(thread::current().id()));
-        let result = callback();
-        self.exchange(graph, User::Saturation);
-        result
+        let result = call();
+        (result, self.exchange(graph, User::Saturation))
     }
 
     /// A graph that is in use is no garbage, so what it holds need not be shown.
     pub fn traverse(&self, visit: PyVisit<'_>) -> Result<(), PyTraverseError> {
         let Ok(slot) = self.0.try_lock() else { return Ok(()) };
-        let Some(state) = slot.as_ref().filter(|state| state.user == User::Anyone) else {
+        let Some(state) = slot.as_ref().filter(|state| !state.is_saturating()) else {
             return Ok(());
         };
-        state.graph.values::<Analysis>().try_for_each(|data| visit.call(&data.0))?;
-        state.context.traverse(visit)
+        visit.call(&state.settings)?;
+        // SAFETY: the pointer is that of a live object.
+        let has_copies = unsafe { pyo3::ffi::Py_REFCNT(state.settings.as_ptr()) } > 1;
+        traverse_values(&visit, |each| {
+            state.graph.visit_values(each);
+            if !has_copies {
+                state.settings.get().caches.iter().for_each(|cache| cache.visit_values(each));
+            }
+        })
     }
 
     pub fn clear(&self) {
@@ -126,6 +159,12 @@ impl EGraph {
 }
 
 impl State {
+    pub fn new(graph: Graph, settings: Py<Settings>, start_ops: Option<Arc<[OpId]>>) -> Self {
+        let (children, priced_calls, prover, has_looked) = Default::default();
+        let user = User::Anyone;
+        Self { graph, settings, start_ops, children, priced_calls, prover, user, has_looked }
+    }
+
     pub fn is_saturating(&self) -> bool {
         self.user != User::Anyone
     }
@@ -133,7 +172,7 @@ impl State {
     /// Gives the warnings of a rebuild, whichever call it was that rebuilt.
     #[inline]
     fn warn(&mut self) -> PyResult<()> {
-        let (ignored, literals) = (self.context.take_raised(), self.graph.take_joined_literals());
+        let (ignored, literals) = (take_raised(), self.graph.take_joined_literals());
         if ignored.is_none() && literals.is_empty() {
             return Ok(());
         }
@@ -142,17 +181,17 @@ impl State {
             if literals.is_empty() {
                 Ok(())
             } else {
-                self.check_literals(py, literals.as_flattened())
+                self.check_literals(py, bytemuck::cast_slice(&literals))
             }
         })
     }
 
     #[cold]
     fn check_literals(&self, py: Python<'_>, joined: &[u32]) -> PyResult<()> {
-        let start = self.context.start.bind(py);
+        let start = self.settings.get().start.bind(py);
         let ids: Vec<u32> = start.call_method1("literals_and_items", (joined,))?.extract()?;
-        let found = ids.iter().map(|&id| (id, self.graph.find(id))).into_py_dict(py)?;
-        start.call_method1("check_literals", (joined, found)).map(drop)
+        let found = ids.iter().map(|&id| (id, self.graph.find(ClassId(id)).map(|found| found.0)));
+        start.call_method1("check_literals", (joined, found.into_py_dict(py)?)).map(drop)
     }
 
     /// Takes the graph, so that the slot need not stay locked while callbacks run.
@@ -176,7 +215,7 @@ impl State {
 
     #[inline]
     pub fn or_raise<T>(&self, py: Python<'_>, result: egcanon::Result<T>) -> PyResult<T> {
-        result.map_err(|error| self.exception(py, error, &[]))
+        result.map_err(|error| self.exception(py, error, None))
     }
 
     #[inline]
@@ -184,45 +223,11 @@ impl State {
         if self.graph.is_rebuilt() { Ok(0) } else { self.run(py, 0, Graph::rebuild) }
     }
 
-    /// Runs a call that may bring new operators. If it fails before it adds a row, they go again.
-    #[inline]
-    pub fn adding<T>(
-        &mut self,
-        py: Python<'_>,
-        call: impl FnOnce(&mut Self) -> PyResult<T>,
-    ) -> PyResult<T> {
-        let before = self.mark(py)?;
-        call(self).or_else(|error| self.roll_back(py, before).and(Err(error)))
-    }
-
-    /// As [`Self::adding`], for a question, whose operators go again in any case.
-    pub fn asking<T>(
-        &mut self,
-        py: Python<'_>,
-        call: impl FnOnce(&mut Self) -> PyResult<T>,
-    ) -> PyResult<T> {
-        let before = self.mark(py)?;
-        let answer = call(self);
-        self.roll_back(py, before).and(answer)
-    }
-
-    #[inline]
-    pub fn mark(&self, py: Python<'_>) -> PyResult<(Mark, usize)> {
-        Ok((self.context.operators(py)?.mark(), self.graph.rows_made()))
-    }
-
-    pub fn roll_back(&self, py: Python<'_>, (mark, rows_made): (Mark, usize)) -> PyResult<()> {
-        if self.graph.rows_made() == rows_made {
-            self.context.loaded_operators().roll_back(py, mark)?;
-        }
-        Ok(())
-    }
-
     /// The representative of the class id that `argument` holds.
-    pub fn class(&self, argument: &str, id: &Bound<'_, PyAny>) -> PyResult<u32> {
+    pub fn class(&self, argument: &str, id: &Bound<'_, PyAny>) -> PyResult<ClassId> {
         let id = columns::id(argument, id)?;
         let unknown =
             || InputError::new_err(format!("{argument} names class {id}, which has no row"));
-        self.graph.find(id).ok_or_else(unknown)
+        self.graph.find(ClassId(id)).ok_or_else(unknown)
     }
 }

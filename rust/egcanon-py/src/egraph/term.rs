@@ -1,15 +1,16 @@
-//! Terms and patterns: nested tuples or text, and the variables in them.
+//! Terms and patterns, from nested tuples or from text.
 
-use egcanon::syntax::{self, Atom, Token};
-use egcanon::{Pattern, memory};
+use std::fmt::{self, Write};
+
+use egcanon::{Error, PatternNode, Term, memory};
 use hashbrown::HashMap;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
 use pyo3::types::{PyInt, PyList, PyString, PyTuple};
 
-use super::numbers;
-use super::operators::Operators;
-use crate::errors::{InputError, OrRaise};
+use crate::class_ids::is_class_id;
+use crate::errors::{InputError, OrRaise, to_python as to_exception};
+use crate::values::{is_array_id, plain_text, to_operator, to_python, to_value};
 
 /// Messages and rules' names show this much of a term.
 const BYTES_SHOWN: usize = 200;
@@ -43,240 +44,229 @@ impl Var {
     }
 }
 
-/// Variables, numbered in the order in which they were first met.
+/// A variable may be written `"a"`, `"?a"` or `Var("a")`.
+pub fn variable_name<'a>(variable: &'a Bound<'_, PyAny>) -> PyResult<&'a str> {
+    if let Ok(text) = variable.cast::<PyString>() {
+        let text = text.to_str()?;
+        Ok(text.strip_prefix('?').unwrap_or(text))
+    } else if let Ok(var) = variable.cast_exact::<Var>() {
+        Ok(&var.get().name)
+    } else {
+        let kind = variable.get_type().name()?;
+        Err(PyTypeError::new_err(format!("a variable must be a name or a Var, not {kind}")))
+    }
+}
+
+/// What [`read_tuples`] builds. Each method appends a node, and returns its index.
+pub trait Builder<'py> {
+    fn row(&mut self, op: &Bound<'py, PyAny>, children: &[u32]) -> PyResult<u32>;
+    fn variable(&mut self, name: &str) -> PyResult<u32>;
+    fn class(&mut self, id: &Bound<'py, PyAny>) -> PyResult<u32>;
+    /// A string that stands as a child, with no tuple of its own around it.
+    fn bare_string(&mut self, text: &Bound<'py, PyAny>) -> PyResult<u32>;
+}
+
 #[derive(Default)]
-pub struct Variables(HashMap<Box<str>, u32>);
+struct Reading {
+    term: Term,
+    /// A name that a bare string has after a question mark.
+    likely_variable: Option<String>,
+}
 
-impl Variables {
-    pub fn number(&mut self, name: &str) -> u32 {
-        self.get(name).unwrap_or_else(|| {
-            let number = self.0.len() as u32;
-            self.0.insert(name.into(), number);
-            number
-        })
+impl<'py> Builder<'py> for Reading {
+    fn row(&mut self, op: &Bound<'py, PyAny>, children: &[u32]) -> PyResult<u32> {
+        self.term.push(to_operator(op)?, children).or_raise()
     }
 
-    pub fn get(&self, name: &str) -> Option<u32> {
-        self.0.get(name).copied()
+    fn variable(&mut self, name: &str) -> PyResult<u32> {
+        self.term.push_variable(name).or_raise()
     }
 
-    pub fn names(&self) -> Vec<&str> {
-        let mut names = vec![""; self.0.len()];
-        self.0.iter().for_each(|(name, &number)| names[number as usize] = name);
-        names
+    fn class(&mut self, id: &Bound<'py, PyAny>) -> PyResult<u32> {
+        self.term.push(to_value(id)?, &[]).or_raise()
+    }
+
+    fn bare_string(&mut self, text: &Bound<'py, PyAny>) -> PyResult<u32> {
+        let name = plain_text(text).and_then(|text| text.strip_prefix('?'));
+        if let Some(name) = name.filter(|name| name.starts_with(char::is_alphabetic)) {
+            self.likely_variable.get_or_insert_with(|| name.into());
+        }
+        self.row(text, &[])
     }
 }
 
-/// Reads a term or pattern. `variable` numbers its variables.
-pub fn read(
-    term: &Bound<'_, PyAny>,
-    operators: &mut Operators,
-    variable: impl FnMut(&str) -> PyResult<u32>,
-) -> PyResult<Pattern> {
-    Ok(Reader::read(term, Some(operators), variable)?.pattern)
-}
-
-/// Refuses what [`read`] would in any graph, and counts the nodes that aren't variables.
-pub fn check(
-    term: &Bound<'_, PyAny>,
-    variable: impl FnMut(&str) -> PyResult<u32>,
-) -> PyResult<usize> {
-    Ok(Reader::read(term, None, variable)?.rows)
-}
-
-struct Reader<'a, F> {
-    pattern: Pattern,
-    /// The nodes of the subterms whose parent is still to come.
-    done: Vec<u32>,
-    /// Without them, nothing is built, and only `rows` is counted.
-    operators: Option<&'a mut Operators>,
-    rows: usize,
-    variable: F,
-}
-
-impl<'a, F: FnMut(&str) -> PyResult<u32>> Reader<'a, F> {
-    fn read(
-        term: &Bound<'_, PyAny>,
-        operators: Option<&'a mut Operators>,
-        variable: F,
-    ) -> PyResult<Self> {
-        let mut reader =
-            Self { pattern: Pattern::default(), done: Vec::new(), operators, rows: 0, variable };
-        match term.cast::<PyString>() {
-            Ok(text) => reader.text(text)?,
-            Err(_) => reader.tuples(term)?,
+impl Reading {
+    fn of(source: &Bound<'_, PyAny>) -> PyResult<Self> {
+        let mut reading = Self::default();
+        match source.cast::<PyString>() {
+            Ok(text) => reading.term = read_text(text)?,
+            Err(_) => read_tuples(source, &mut reading)?,
         }
-        Ok(reader)
-    }
-
-    fn text(&mut self, text: &Bound<'_, PyString>) -> PyResult<()> {
-        for token in tokens(text)? {
-            if let Atom::Var(name) = token.atom {
-                self.push_variable(name)?;
-                continue;
-            }
-            let op = match &mut self.operators {
-                Some(operators) => operators.intern_atom(text.py(), &token)?,
-                None => 0,
-            };
-            self.push_row(op, token.arity as usize)?;
-        }
-        Ok(())
-    }
-
-    fn tuples(&mut self, root: &Bound<'_, PyAny>) -> PyResult<()> {
-        // The root keeps every subterm alive, so no two of them have one address.
-        let mut seen: HashMap<usize, u32> = HashMap::new();
-        // The tuples that are being read, each with the place of its next child.
-        let mut open: Vec<(Bound<'_, PyTuple>, usize)> = Vec::new();
-        let mut next = root.clone();
-        loop {
-            if next.is_exact_instance_of::<PyString>() || next.is_exact_instance_of::<PyInt>() {
-                self.push_node(&next, 0)?;
-            } else if let Some(&node) = seen.get(&next.as_ptr().addr()) {
-                memory::push(&mut self.done, node).or_raise()?;
-            } else if let Ok(tuple) = next.cast::<PyTuple>() {
-                if tuple.is_empty() {
-                    return Err(InputError::new_err("a term can't be `()`, which has no operator"));
-                }
-                memory::push(&mut open, (tuple.clone(), 1)).or_raise()?;
-            } else if next.is_exact_instance_of::<PyList>() {
-                return Err(PyTypeError::new_err(
-                    "a term is a tuple `(op, *children)`, not a list",
-                ));
-            } else {
-                seen.try_reserve(1).or_raise()?;
-                seen.insert(next.as_ptr().addr(), self.push_node(&next, 0)?);
-            }
-            next = loop {
-                let Some((tuple, place)) = open.last_mut() else { return Ok(()) };
-                if *place < tuple.len() {
-                    *place += 1;
-                    break tuple.get_item(*place - 1)?;
-                }
-                let node = self.push_node(&*tuple.get_borrowed_item(0)?, *place - 1)?;
-                seen.try_reserve(1).or_raise()?;
-                seen.insert(tuple.as_ptr().addr(), node);
-                open.pop();
-            };
-        }
-    }
-
-    #[inline]
-    fn push_node(&mut self, op: &Bound<'_, PyAny>, arity: usize) -> PyResult<u32> {
-        let op = match (op.cast_exact::<Var>(), &mut self.operators) {
-            (Ok(var), _) if arity == 0 => return self.push_variable(&var.get().name),
-            (Ok(var), _) => {
-                let name = &var.get().name;
-                return Err(InputError::new_err(format!("variable ?{name} can't be an operator")));
-            }
-            (_, Some(operators)) => operators.intern_in_term(op)?,
-            (_, None) => op.hash().map(|_| 0)?,
-        };
-        self.push_row(op, arity)
-    }
-
-    #[inline]
-    fn push_row(&mut self, op: u32, arity: usize) -> PyResult<u32> {
-        self.rows += 1;
-        if self.operators.is_none() {
-            return Ok(0);
-        }
-        let first = self.done.len() - arity;
-        let node = self.pattern.push_row(op, &self.done[first..]).or_raise()?;
-        self.done.truncate(first);
-        memory::push(&mut self.done, node).or_raise().map(|()| node)
-    }
-
-    fn push_variable(&mut self, name: &str) -> PyResult<u32> {
-        let variable = (self.variable)(name)?;
-        if self.operators.is_none() {
-            return Ok(0);
-        }
-        let node = self.pattern.push_variable(variable).or_raise()?;
-        memory::push(&mut self.done, node).or_raise().map(|()| node)
+        Ok(reading)
     }
 }
 
-fn tokens<'a>(text: &'a Bound<'_, PyString>) -> PyResult<Vec<Token<'a>>> {
+/// A whole term or pattern, for which a string is text.
+pub fn read(source: &Bound<'_, PyAny>) -> PyResult<Term> {
+    Ok(Reading::of(source)?.term)
+}
+
+/// A pattern to match. One whose only variables are strings would silently match nothing.
+pub fn read_left_side(source: &Bound<'_, PyAny>) -> PyResult<Term> {
+    match Reading::of(source)? {
+        Reading { term, likely_variable: Some(name) } if term.variables.is_empty() => {
+            Err(string_for_variable(&name))
+        }
+        Reading { term, .. } => Ok(term),
+    }
+}
+
+pub fn read_text(text: &Bound<'_, PyString>) -> PyResult<Term> {
     let not_text = |error: PyErr| InputError::new_err(error.value(text.py()).to_string());
     let source = text.to_str().map_err(not_text)?;
-    syntax::parse(source).map_err(|error| {
-        let quoted = (source.len() <= BYTES_SHOWN).then(|| text.repr().ok()).flatten();
-        InputError::new_err(quoted.map_or(error.to_string(), |text| format!("{error}, in {text}")))
+    source.parse().map_err(|error| match error {
+        Error::Input(message) if source.len() <= BYTES_SHOWN => {
+            InputError::new_err(format!("{message}, in {text:?}"))
+        }
+        other => to_exception(other),
     })
 }
 
-/// The nested tuples that S-expression text stands for. `?a` becomes `Var("a")`.
+/// Visits a term's nodes, children first. A subterm that is one object is visited once.
+pub fn read_tuples<'py>(root: &Bound<'py, PyAny>, builder: &mut impl Builder<'py>) -> PyResult<()> {
+    // The root keeps every subterm alive, so no two of them have one address.
+    let mut seen: HashMap<usize, u32> = HashMap::new();
+    // The tuples that are being read, each with the place of its next child.
+    let mut open: Vec<(Bound<'py, PyTuple>, usize)> = Vec::new();
+    // The nodes of the subterms whose parent is still to come.
+    let mut done: Vec<u32> = Vec::new();
+    let mut next = root.clone();
+    loop {
+        if next.is_exact_instance_of::<PyString>() {
+            memory::push(&mut done, builder.bare_string(&next)?).or_raise()?;
+        } else if next.is_exact_instance_of::<PyInt>() {
+            memory::push(&mut done, builder.row(&next, &[])?).or_raise()?;
+        } else if let Some(&node) = seen.get(&next.as_ptr().addr()) {
+            memory::push(&mut done, node).or_raise()?;
+        } else if let Ok(tuple) = next.cast::<PyTuple>() {
+            if tuple.is_empty() {
+                return Err(InputError::new_err("a term can't be `()`, which has no operator"));
+            }
+            memory::push(&mut open, (tuple.clone(), 1)).or_raise()?;
+        } else {
+            let node = leaf(&next, builder)?;
+            seen.try_reserve(1).or_raise()?;
+            seen.insert(next.as_ptr().addr(), node);
+            memory::push(&mut done, node).or_raise()?;
+        }
+        next = loop {
+            let is_root = open.len() == 1;
+            let Some((tuple, place)) = open.last_mut() else { return Ok(()) };
+            if *place < tuple.len() {
+                *place += 1;
+                break tuple.get_item(*place - 1)?;
+            }
+            let first = done.len() + 1 - *place;
+            let node = row(&*tuple.get_borrowed_item(0)?, &done[first..], builder)?;
+            if is_root {
+                return Ok(());
+            }
+            done.truncate(first);
+            memory::push(&mut done, node).or_raise()?;
+            seen.try_reserve(1).or_raise()?;
+            seen.insert(tuple.as_ptr().addr(), node);
+            open.pop();
+        };
+    }
+}
+
+fn leaf<'py>(item: &Bound<'py, PyAny>, builder: &mut impl Builder<'py>) -> PyResult<u32> {
+    if let Ok(var) = item.cast_exact::<Var>() {
+        builder.variable(&var.get().name)
+    } else if is_class_id(item)? {
+        builder.class(item)
+    } else if item.is_exact_instance_of::<PyList>() {
+        Err(PyTypeError::new_err("a term is a tuple `(op, *children)`, not a list"))
+    } else if is_array_id(item)? {
+        Err(InputError::new_err(format!(
+            "the leaf {item} is a numpy.uint32, as the ids in an image's arrays are: \
+             write `egcanon.ClassId(id)` for that class, or `int(id)` for the number"
+        )))
+    } else {
+        builder.row(item, &[])
+    }
+}
+
+#[inline]
+fn row<'py>(
+    op: &Bound<'py, PyAny>,
+    children: &[u32],
+    builder: &mut impl Builder<'py>,
+) -> PyResult<u32> {
+    match op.cast_exact::<Var>().map(|var| &var.get().name) {
+        Ok(name) if children.is_empty() => builder.variable(name),
+        Ok(name) => Err(InputError::new_err(format!("variable ?{name} can't be an operator"))),
+        Err(_) => builder.row(op, children),
+    }
+}
+
+/// The nested tuples that S-expression text stands for.
+///
+/// | Text | Is |
+/// | --- | --- |
+/// | `(f x y)`, `(f)` | `("f", "x", "y")`, `"f"` |
+/// | `?a` | `Var("a")` |
+/// | `7`, `1/3`, `-2.5`, `1e9`, `inf`, `nan`, `True` | An int, a `Fraction`, a float, a bool |
+/// | `"a b"`, `"7"` | A string, with JSON's escapes |
+/// | Any other atom, such as `+` | A string |
+/// | From `;` to the end of the line | A comment |
 #[pyfunction]
 pub fn parse<'py>(text: &Bound<'py, PyString>) -> PyResult<Option<Bound<'py, PyAny>>> {
-    let py = text.py();
-    let mut done: Vec<Bound<'py, PyAny>> = Vec::new();
-    for Token { atom, arity, .. } in tokens(text)? {
-        let mut term = match atom {
-            Atom::Var(name) => Bound::new(py, Var { name: name.into() })?.into_any(),
-            Atom::Int(value) => PyInt::new(py, value).into_any(),
-            Atom::BigInt(digits) => numbers::big_int(py, digits)?,
-            Atom::Float(value) => value.into_pyobject(py)?.into_any(),
-            Atom::Symbol(text) => PyString::new(py, &text).into_any(),
-        };
-        if arity > 0 {
-            let first = done.len() - arity as usize;
-            done.insert(first, term);
-            term = PyTuple::new(py, done.drain(first..))?.into_any();
-        }
-        memory::push(&mut done, term).or_raise()?;
-    }
-    Ok(done.pop())
-}
-
-/// A term that [`read`] accepts as text on one line. Tuples are cut short if they are long.
-pub fn show(term: &Bound<'_, PyAny>, text: &mut String) -> PyResult<()> {
-    if let Ok(source) = term.cast::<PyString>() {
-        let mut lines = source.to_str()?.lines().map(str::trim).filter(|line| !line.is_empty());
-        text.push_str(lines.next().unwrap_or_default());
-        lines.for_each(|line| text.extend([" ", line]));
-        return Ok(());
-    }
-    let end = text.len() + BYTES_SHOWN;
-    // None stands for a closing parenthesis.
-    let mut pending = vec![Some(term.clone())];
-    while let Some(item) = pending.pop() {
-        let Some(item) = item else {
-            text.push(')');
-            continue;
-        };
-        if !item.is(term) {
-            text.push(' ');
-        }
-        if text.len() > end {
-            text.push('…');
-            break;
-        }
-        match item.cast::<PyTuple>() {
-            Ok(tuple) if tuple.len() > 1 => {
-                text.push('(');
-                show_atom(&tuple.get_item(0)?, text);
-                pending.push(None);
-                pending.extend(tuple.iter().take(BYTES_SHOWN).skip(1).rev().map(Some));
+    let (py, term) = (text.py(), read_text(text)?);
+    let mut nodes: Vec<Bound<'py, PyAny>> = memory::with_capacity(term.pattern.len()).or_raise()?;
+    for node in term.pattern.nodes() {
+        nodes.push(match node {
+            PatternNode::Variable(number) => {
+                Bound::new(py, Var { name: term.variables[number as usize].to_string() })?
+                    .into_any()
             }
-            Ok(tuple) => show_atom(&tuple.get_item(0)?, text),
-            Err(_) => show_atom(&item, text),
-        }
+            PatternNode::Row { op, children: [] } => to_python(py, &term.operators[op as usize])?,
+            PatternNode::Row { op, children } => {
+                let op = to_python(py, &term.operators[op as usize])?;
+                let children = children.iter().map(|&child| &nodes[child as usize]);
+                PyTuple::new(py, [&op].into_iter().chain(children).collect::<Vec<_>>())?.into_any()
+            }
+        });
     }
-    Ok(())
+    Ok(nodes.pop())
 }
 
-fn show_atom(op: &Bound<'_, PyAny>, text: &mut String) {
-    if let Ok(var) = op.cast_exact::<Var>() {
-        text.extend(["?", &var.get().name]);
-        return;
+/// A term on one line. Text stays as it was written, and tuples are cut short if they are long.
+pub fn show(source: &Bound<'_, PyAny>) -> PyResult<String> {
+    if let Ok(text) = source.cast::<PyString>()
+        && let Some(text) = text.to_str().ok().filter(|text| !text.contains(';'))
+    {
+        let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
+        return Ok(lines.collect::<Vec<_>>().join(" "));
     }
-    let shown = numbers::shown(op.str());
-    let is_symbol = |tokens: Vec<Token>| tokens[0].atom == Atom::Symbol(shown.as_str().into());
-    if op.is_instance_of::<PyString>() && !syntax::parse(&shown).is_ok_and(is_symbol) {
-        text.push_str(&format!("{shown:?}"));
-    } else {
-        text.push_str(&shown);
+    // A DAG may be exponentially long as a tree, so the printer is stopped with an error.
+    struct Limited(String);
+    impl Write for Limited {
+        fn write_str(&mut self, text: &str) -> fmt::Result {
+            let is_full = self.0.len() > BYTES_SHOWN;
+            self.0.push_str(if is_full { "…" } else { text });
+            if is_full { Err(fmt::Error) } else { Ok(()) }
+        }
     }
+    let mut text = Limited(String::new());
+    _ = write!(text, "{}", read(source)?);
+    Ok(text.0)
+}
+
+#[cold]
+pub fn string_for_variable(name: &str) -> PyErr {
+    InputError::new_err(format!(
+        "inside a tuple, \"?{name}\" is a string and no variable: write `Var(\"{name}\")`, \
+         or for that string's leaf, `(\"?{name}\",)`"
+    ))
 }

@@ -104,6 +104,22 @@ impl Image {
         Self(Arc::new(Shared::new(columns, num_classes)))
     }
 
+    /// The same rows over other operator ids. They are copied only if a clone shares them.
+    #[doc(hidden)]
+    pub fn with_ops(self, new_op: impl Fn(u32) -> u32) -> Self {
+        if self.ops().iter().chain(self.commutative()).all(|&op| new_op(op) == op) {
+            return self;
+        }
+        let (num_classes, checks_deferred) = (self.num_classes(), self.0.checks_deferred);
+        let mut columns = Arc::try_unwrap(self.0)
+            .map_or_else(|shared| shared.columns.clone(), |own| own.columns);
+        for op in columns.ops.iter_mut().chain(&mut columns.commutative) {
+            *op = new_op(*op);
+        }
+        columns.commutative.sort_unstable();
+        Self(Arc::new(Shared { checks_deferred, ..Shared::new(columns, num_classes) }))
+    }
+
     /// Each row's operator id.
     pub fn ops(&self) -> &[u32] {
         &self.0.columns.ops

@@ -111,6 +111,16 @@ impl Pattern {
         mapped
     }
 
+    /// The same pattern over other variables.
+    pub fn map_variables(mut self, mut new_variable: impl FnMut(u32) -> u32) -> Self {
+        for node in &mut self.nodes {
+            if let Stored::Variable(variable) = node {
+                *variable = new_variable(*variable);
+            }
+        }
+        self
+    }
+
     /// Each variable, as often as it has a node.
     pub(crate) fn variables(&self) -> impl Iterator<Item = u32> {
         self.nodes.iter().filter_map(|node| match *node {
