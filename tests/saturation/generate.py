@@ -126,8 +126,56 @@ def spec(rng, terms, options):
     return Spec(lhs, rhs, when, tuple(where))
 
 
+FUNCTIONS = {
+    "half": lambda n: None if n % 2 else n // 2,
+    "inverse": lambda n: 4 // n,
+    "size": lambda data: data if isinstance(data, int) else len(data),
+}
+
+
+def expression_settings(rng):
+    """Without `fold`, a class may hold two numbers, and which is its constant is left open."""
+    fold = rng.choice([[], ["+"], FOLD])
+    return settings(rng) | {"fold": fold, "functions": FUNCTIONS, "prune": rng.random() < 0.3}
+
+
+def number(rng, depth, bound, options, lets=()):
+    """An expression whose value is an int or a fraction, if it has one."""
+    if options["analysis"] and rng.random() < 0.25:
+        return ("size", ("data", rng.choice(bound)))
+    if depth == 0 or rng.random() < 0.3:
+        return rng.choice([*bound, *lets, *lets, rng.randrange(-1, 4)])
+    op = rng.choice(["+", "-", "*", "/", "//", "%", "min", "max", "abs", "half", "inverse"])
+    arity = 1 if op in ("abs", "half", "inverse") else rng.choice([1, 2]) if op == "-" else 2
+    return (op, *(number(rng, depth - 1, bound, options, lets) for _ in range(arity)))
+
+
+def guard(rng, depth, bound, options, lets=()):
+    kind = rng.choice(["compare"] * 2 + ["constant?", "same?"] + ["and", "or", "not"] * (depth > 0))
+    if kind == "compare":
+        sides = (number(rng, 1, bound, options, lets) for _ in range(2))
+        return (rng.choice(["==", "!=", "<", ">="]), *sides)
+    arity = 1 if kind in ("constant?", "not") else 2
+    if kind.endswith("?"):
+        return (kind, *rng.choices(bound, k=arity))
+    return (kind, *(guard(rng, depth - 1, bound, options, lets) for _ in range(arity)))
+
+
+def expression_spec(rng, terms, options):
+    """A rule that may have an expression for a guard, `let`, and `subsume`."""
+    made, lets = spec(rng, terms, options), []
+    bound = variables(made.lhs, *(part for name, rest in made.where for part in (Var(name), rest)))
+    if bound and not callable(made.rhs) and rng.random() < 0.5:
+        let = {}
+        for name in "km"[: rng.choice([1, 1, 2])]:
+            let[name] = number(rng, rng.choice([0, 1, 2]), bound, options, lets)
+            lets.append(Var(name))
+        # Under an operator, a number seldom contradicts another.
+        made = made._replace(let=let, rhs=(rng.choice("fg+"), rng.choice(bound), lets[-1]))
+    if bound and rng.random() < 0.6:
+        made = made._replace(when=guard(rng, 2, bound, options, lets))
+    return made._replace(subsume=not isinstance(made.lhs, Var) and rng.random() < 0.25)
+
+
 def rules(specs):
-    return [
-        Rule(s.lhs, s.rhs, name=f"r{number}", when=s.when, where=s.where)
-        for number, s in enumerate(specs)
-    ]
+    return [Rule(**spec._asdict(), name=f"r{number}") for number, spec in enumerate(specs)]

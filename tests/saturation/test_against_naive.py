@@ -1,6 +1,7 @@
 """Seeded random graphs and rules, against a naive matcher and saturator."""
 
 import copy
+import itertools
 import random
 from collections import Counter
 
@@ -8,7 +9,15 @@ import pytest
 
 from egcanon import ContradictionError, EGraph, Var
 from saturation import generate
-from saturation.naive import Contradiction, Naive, Spec, correspondence, split
+from saturation.naive import (
+    Contradiction,
+    Naive,
+    Spec,
+    correspondence,
+    right_side,
+    split,
+    subsumed_rows,
+)
 
 MAX_NAIVE_ROWS = 90
 
@@ -35,6 +44,11 @@ class Pair:
         self.naive.rebuild()
         for (a, _), (b, _) in pairs:
             self.graph.union(a, b)
+
+    def subsume_a_term(self, rng):
+        term = rng.choice(generate.subterms(rng.choice(self.terms)))
+        self.graph.subsume(term)
+        self.naive.subsume(term)
 
     def restart_from_image(self, options):
         image = self.graph.to_image()
@@ -99,15 +113,15 @@ def check_call(pair, specs, rules, limit, threads):
     return stop
 
 
-def check_saturation(seed):
+def check_saturation(seed, settings=generate.settings, spec=generate.spec):
     """Several calls on one graph, with new terms, unions and choices of rules between them."""
     rng = random.Random(seed)
-    options = generate.settings(rng)
+    options = settings(rng)
     pair, stops = Pair(options, explain=seed % 3 == 0), []
     try:
         pair.grow(rng, 4, 0)
         count = rng.randint(2, 8)
-        specs = generate.specs(pair.terms, lambda t: generate.spec(rng, t, options), count)
+        specs = generate.specs(pair.terms, lambda shapes: spec(rng, shapes, options), count)
         both = list(zip(specs, generate.rules(specs), strict=True))
         pair.rules = [rule for _, rule in both]
         for _ in range(3):
@@ -118,6 +132,8 @@ def check_saturation(seed):
             pair.check_merges()
             if rng.random() < 0.2:
                 pair.graph = pair.graph.copy()
+            elif "functions" in options and seed % 4 == 2:
+                pair.subsume_a_term(rng)
             elif not pair.explains and seed % 4 == 1:
                 pair.restart_from_image(options)
             pair.grow(rng, rng.randint(0, 1), rng.randint(0, 2))
@@ -134,8 +150,64 @@ def test_every_iteration_is_the_naive_one():
     assert stops["contradiction"] > 3
 
 
+def test_so_is_every_iteration_with_expressions_subsumption_and_pruning():
+    kinds = generate.expression_settings, generate.expression_spec
+    stops = Counter(stop for seed in range(200) for stop in check_saturation(seed, *kinds))
+    assert min(stops["saturated"], stops["max_iterations"]) > 50
+
+
+def check_expressions_on_threads(seed):
+    """A large graph, with each rule's expressions once in the engine and once in a function."""
+    rng, calls = random.Random(seed), Counter()
+
+    def counted(name):
+        return lambda *values: calls.update([(name, values)]) or generate.FUNCTIONS[name](*values)
+
+    options = generate.expression_settings(rng)
+    shapes = [generate.term(rng, 3, ["x", "y", 0, 1, 2], at_top=True) for _ in range(4)]
+    specs = generate.specs(shapes, lambda terms: generate.expression_spec(rng, terms, options), 6)
+    # Joins of separate terms would multiply the copies, and a number would contradict others.
+    specs = [
+        spec._replace(rhs=("r", spec.rhs))
+        for spec in specs
+        if not (spec.where or callable(spec.rhs) or isinstance(spec.lhs, Var))
+    ]
+    in_python = [
+        Spec(spec.lhs, lambda m, spec=spec: right_side(spec, m, generate.FUNCTIONS))._replace(
+            subsume=spec.subsume
+        )
+        for spec in specs
+    ]
+    outcomes = []
+    for threads, chosen in [(1, specs), (2, specs), (5, specs), (1, in_python)]:
+        calls.clear()
+        graph = EGraph(
+            **options | {"functions": {name: counted(name) for name in generate.FUNCTIONS}}
+        )
+        for suffix, shape in itertools.product(range(700), shapes):
+            graph.add_term(renamed(shape, suffix))
+        try:
+            report = graph.saturate(
+                generate.rules(chosen), max_iterations=3, scheduler="all", threads=threads
+            )
+        except ContradictionError:
+            return 0
+        sizes = [(it.rows, it.classes) for it in report.iterations], len(subsumed_rows(graph))
+        outcomes.append((sizes, graph.to_image()))
+        assert set(calls.values()) <= {1}, seed
+    assert outcomes[0] == outcomes[1] == outcomes[2], seed
+    assert outcomes[0][0] == outcomes[3][0], seed
+    return sum(it.changes for it in report.iterations)
+
+
+def test_expressions_give_the_same_on_any_threads_and_in_python():
+    assert sum(check_expressions_on_threads(seed) > 500 for seed in range(12)) >= 5
+
+
 def renamed(term, suffix):
     op, children = split(term)
+    if isinstance(term, int):
+        return term
     return (op, *(renamed(child, suffix) for child in children)) if children else f"{op}.{suffix}"
 
 
@@ -148,6 +220,12 @@ def independent_copies(seed, copies):
     commutative = generate.settings(rng)["commutative"]
     terms = [generate.term(rng, 3, ["x", "y"], at_top=True) for _ in range(3)]
     specs = generate.specs(terms, lambda shapes: generate.plain_spec(rng, shapes), 5)
+    if seed % 2:
+        apart = [("not", ("same?", *(generate.variables(s.lhs) * 2)[:2])) for s in specs]
+        specs = [
+            spec._replace(subsume=rng.random() < 0.4, when=rng.choice([None, when]))
+            for spec, when in zip(specs, apart, strict=True)
+        ]
     naive, graph = Naive(commutative), EGraph(commutative=commutative)
     for term in terms:
         naive.add(term)

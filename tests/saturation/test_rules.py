@@ -3,6 +3,7 @@
 import _thread
 import functools
 import gc
+import json
 import operator
 import pickle
 import signal
@@ -197,3 +198,63 @@ def test_a_cycle_through_the_graph_is_collected(role):
     del holder, options
     gc.collect()
     assert [each() for each in alive] == [None, None]
+
+
+def test_a_cycle_through_a_graph_and_its_copy_is_collected():
+    holder = Holder()
+    holder.graph = holding("(f x)", fold={"f": holder}, functions={"g": holder})
+    holder.twin = holder.graph.copy()
+    gc.collect()
+    assert holder.twin.constant(holder.twin.add_term("(f 1)")) is None and holder.match == 1
+    alive = weakref.ref(holder)
+    del holder
+    gc.collect()
+    assert alive() is None
+
+
+def test_what_a_live_copy_shares_with_a_dead_graph_stays_whole():
+    holder = Holder()
+    holder.graph = holding(("f", holder))
+    twin = holder.graph.copy()
+    del holder
+    gc.collect()
+    assert twin.nodes(0)[0][0].graph.num_rows == 2
+
+
+def test_saturated_holds_for_a_guard_that_looks_into_the_graph():
+    graph = holding("(div p q)", "(nonzero z)")
+
+    def is_nonzero(match):
+        return match.graph.lookup(("nonzero", match["b"])) is not None
+
+    rules = [Rule("(div ?a ?b)", "ok", when=is_nonzero), Rule("q", "z")]
+    assert graph.saturate(rules).stop == "saturated"
+    assert graph.lookup("ok") == graph.lookup("(div p q)")
+
+
+def test_matches_in_one_class():
+    graph, seen = holding("(f x)", "(f y)", "(f z)"), []
+    graph.union(graph.lookup("(f x)"), root := graph.lookup("(f y)"))
+
+    def children(graph, root):
+        return sorted(graph.nodes(c)[0][0] for c in graph.match("(f ?a)", root=root)[1]["a"])
+
+    assert (children(graph, root), children(graph, graph.lookup("x"))) == (["x", "y"], [])
+    graph.saturate([Rule("(f z)", lambda match: seen.append(children(match.graph, match.root)))])
+    assert seen[0] == ["z"]
+
+
+def test_the_report_says_what_an_idle_rule_lacks():
+    rules = [
+        Rule("(f (sqrt ?a) pi)", "?a", name="idle"),
+        Rule("(f ?a)", "?a", name="idle"),
+        Rule("(f x x)", "x", name="unlucky"),
+        Rule("(f ?a y)", "(f y ?a)", name="busy"),
+        Rule("(absent ?a)", "?a", name="busy"),
+    ]
+    report = holding("(f x y)").saturate(rules)
+    missing = {name: set(stats.missing) for name, stats in report.rules.items()}
+    assert missing == {"idle": {("sqrt", 1), ("pi", 0), ("f", 1)}, "unlucky": set(), "busy": set()}
+    for shown in (str(report), report._repr_html_()):
+        assert "idle never matched: the graph has no " in shown and "sqrt with 1 child" in shown
+    assert ["pi", 0] in json.loads(json.dumps(report.to_dict()))["rules"]["idle"]["missing"]

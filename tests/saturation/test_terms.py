@@ -1,7 +1,10 @@
 """Terms, patterns and the questions that a graph answers."""
 
+import base64
 import math
 import pickle
+import re
+import shutil
 from collections import namedtuple
 
 import numpy as np
@@ -142,3 +145,21 @@ def test_extraction_prices_only_what_a_root_reaches_and_follows_every_change():
     assert graph.extract(root, costs={"f": 2}).term() == "y"
     with pytest.raises(InputError, match="the cost of 'other' is -1"):
         graph.extract(0)
+
+
+@pytest.mark.parametrize("has_graphviz", [True, False])
+def test_a_notebook_shows_a_small_graph_and_leaves_it_as_it_is(has_graphviz, monkeypatch):
+    if not has_graphviz:
+        monkeypatch.setenv("PATH", "")
+    elif not shutil.which("dot"):
+        pytest.skip("needs Graphviz")
+    graph = EGraph()
+    graph.add_term("(<b> (f x) (f y))")
+    graph.union(graph.lookup("x"), graph.lookup("y"))
+    page = graph._repr_html_()
+    if has_graphviz:
+        page += base64.b64decode(re.search(r'base64,(.*?)"', page)[1]).decode()
+    assert "5 rows" in page and "&lt;b&gt;" in page and ("<svg" in page) == has_graphviz
+    assert graph.rebuild() == 1
+    graph.add_term(("wide", *range(500)))
+    assert len(graph._repr_html_()) < 200

@@ -64,7 +64,8 @@ def _checked_folds(fold: Folds) -> list[tuple[Any, Function | str]]:
                 raise TypeError(f"fold[{op!r}] must be callable or an operator's name, not {kind}")
         return list(fold.items())
     is_list = isinstance(fold, Iterable) and not isinstance(fold, (str, bytes))
-    if not (is_list and all(isinstance(name, str) for name in (names := list(fold)))):
+    names = list(fold) if is_list else []
+    if not (is_list and all(isinstance(name, str) for name in names)):
         raise TypeError(
             'fold must map operators to functions, or be a list of names such as ["+", "*"], '
             f"but is {fold!r}"

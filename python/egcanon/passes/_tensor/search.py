@@ -64,7 +64,8 @@ class Search:
 
     def choose(self, roots: Sequence[Value], unstored: set[int]) -> dict[int, Row]:
         """A row for each class that the roots need. Constants in `unstored` are priced in full."""
-        graph, chosen = self.graph, {}
+        graph = self.graph
+        chosen: dict[int, Row] = {}
         in_full = {self._row(*row) for each in unstored for row in graph.nodes(each)}
 
         def record(op: Any, *children: int) -> int:
