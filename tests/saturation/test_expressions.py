@@ -16,6 +16,7 @@ from saturation.generate import SmallestSize
 from saturation.test_rules import holding
 
 A = Var("a")
+BINARY = "+ - * // % ** << >> & | ^ == != < <= > >= and or"
 
 
 def exact_log2(n):
@@ -43,30 +44,7 @@ def test_the_three_kinds_of_expression():
     assert best == ["1", "(/ 0 0)", "(/ x x)", "(<< x 5)", "(<< x 3)", "(* x 6)"]
 
 
-@pytest.mark.parametrize(
-    "op",
-    [
-        "+",
-        "-",
-        "*",
-        "//",
-        "%",
-        "**",
-        "<<",
-        ">>",
-        "&",
-        "|",
-        "^",
-        "==",
-        "!=",
-        "<",
-        "<=",
-        ">",
-        ">=",
-        "and",
-        "or",
-    ],
-)
+@pytest.mark.parametrize("op", BINARY.split())
 def test_an_operator_is_pythons(op):
     numbers = [True, 0, 3, -7, 2**63, Fraction(-2, 3), 0.5, -0.0, math.inf]
     for a, b in itertools.product(numbers, repeat=2):

@@ -77,7 +77,11 @@ class Explanation:
 
     @property
     def unions(self) -> list[int] | None:
-        """For a bulk run, the indices of given unions that suffice, ascending. Otherwise None."""
+        """For a bulk run, the indices of given unions that suffice, ascending. Otherwise None.
+
+        None of them can be spared if there are at most three, or at most 32 in an image of up to
+        500,000 rows and child slots. Another, smaller set may exist.
+        """
         if self._givens.unions is None:
             return None
         pairs = self._proof.reasons.reshape(-1, 2)
