@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use egcanon::{Columns, EGraph, OpId, Saved, Workers};
+use egcanon::{Columns, EGraph, Error, OpId, Operation, Saved, Workers};
 use numpy::{PyArray1, PyArray2};
 use pyo3::intern;
 use pyo3::prelude::*;
@@ -11,7 +11,7 @@ use pyo3::types::PyDict;
 use super::operators::of_start;
 use super::settings::{PyAnalysis, Settings};
 use super::state::State;
-use crate::errors::OrRaise;
+use crate::errors::{InputError, OrRaise};
 use crate::functions::{self, PyFunction};
 use crate::image::{Image, columns_of};
 use crate::signals::interruptible_if_large;
@@ -102,7 +102,19 @@ impl Setup<'_> {
             row_map: columns::ids("row_map", &row_map)?,
             subsumed,
         };
-        let restore = |_: egcanon::Stop| EGraph::restore(&saved, operators, Workers::default());
+        let checks_constants = self.0.fold.is_some();
+        let restore = |stop: egcanon::Stop| {
+            let mut graph = EGraph::restore(&saved, operators, Workers::default())?;
+            if checks_constants {
+                // Constants that already share a class were reported when they met.
+                graph.check_constants();
+                match graph.rebuild(stop) {
+                    Ok(_) | Err(Error::Contradiction { .. }) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            Ok(graph)
+        };
         let graph = interruptible_if_large(image.py(), saved.image.num_rows(), restore)?;
         self.finish(graph, Some(start_ops))
     }
@@ -118,24 +130,30 @@ impl Setup<'_> {
             graph.set_sorts(typed.as_chunks().0, &literals).or_raise()?;
         }
         if options.fold.is_some() {
-            graph.check_constants().or_raise()?;
+            graph.check_constants();
         }
         for (op, how) in options.fold.iter().flatten() {
             let value = to_operator(op)?;
             let op = graph.operators_mut().intern(&value).or_raise()?;
-            graph.set_fold(op, functions::fold(value, how, &mut caches)?).or_raise()?;
+            graph.set_fold(op, functions::fold(value, how, &mut caches)?);
             folds.push((op, how.clone().unbind()));
         }
         for (name, callable) in &options.functions {
             let name = name.extract()?;
+            if Operation::from_name(name).is_some()
+                || ["constant?", "same?", "data"].contains(&name)
+            {
+                let cause = "which expressions already have: choose another name";
+                return Err(InputError::new_err(format!("functions has `{name}`, {cause}")));
+            }
             let function = functions::cached(PyFunction::named(name, &callable));
             caches.push(Arc::clone(&function));
-            graph.set_function(name, function).or_raise()?;
+            graph.set_function(name, function);
         }
-        graph.set_prune(options.prune).or_raise()?;
+        graph.set_prune(options.prune);
         let analysis = options.analysis.clone().map(|each| Arc::new(PyAnalysis(each.unbind())));
         if let Some(analysis) = &analysis {
-            graph.set_analysis(analysis.clone()).or_raise()?;
+            graph.set_analysis(analysis.clone());
         }
         let [start, explainer] = [start, explainer].map(|part| part.clone().unbind());
         let settings = Py::new(py, Settings { start, explainer, folds, caches, analysis })?;

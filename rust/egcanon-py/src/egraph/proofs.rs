@@ -126,8 +126,9 @@ impl State {
         [a, b]: [Bound<'py, PyAny>; 2],
     ) -> PyResult<()> {
         let (py, log) = (error.py(), self.log()?);
-        let why =
-            interruptible(py, |stop| Prover::default().explain_contradiction(log, ops, stop))?;
+        let why = interruptible(py, |stop| {
+            Prover::default().explain_contradiction(log, ops.map(|op| op.0), stop)
+        })?;
         let leaves = [(a,).into_pyobject(py)?.into_any(), (b,).into_pyobject(py)?.into_any()];
         let why = self.explanation(why, leaves.each_ref())?;
         self.settings.get().explainer.call_method1(py, "attach", (error, why)).map(drop)

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use egcanon::saturate::{self, Callbacks, Iteration, Limits, Saturation, Scheduler, StopReason};
 use egcanon::{ClassId, Term, Workers};
+use numpy::PyArrayDescrMethods;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyTuple};
