@@ -110,8 +110,7 @@ impl State {
         let right = right.map_variables(|variable| variable + given.len() as u32);
         let mut prover = std::mem::take(&mut self.prover);
         let log = self.log()?;
-        let size = log.start.num_rows() + log.ids.len() + log.entries.len();
-        let why = interruptible_if_large(keywords.py(), size, |stop| {
+        let why = interruptible_if_large(keywords.py(), log.size(), |stop| {
             prover.explain(log, [&left, &right], &bound, stop)
         });
         self.prover = prover;
