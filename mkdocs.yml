@@ -18,6 +18,7 @@ nav:
           - docs/saturation-report.md
           - docs/extraction.md
           - docs/explanations.md
+          - docs/rust.md
       - Whole e-graphs:
           - docs/concepts.md
           - docs/formats.md

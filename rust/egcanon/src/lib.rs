@@ -1,8 +1,38 @@
-//! Columnar e-graph images and their congruence closure.
+//! Fast, exact e-graphs: equality saturation, extraction and proofs.
 //!
-//! Data travels one way: [`Columns`] become an [`Image`], rounds bring it to a fixed point, and an
-//! [`Outcome`] holds what was read back. Rows merge only after an exact comparison, and the result
-//! is the same on every schedule and thread count.
+//! An [`EGraph`] takes [`Term`]s, applies [rules](saturate) until nothing changes, gives the
+//! [cheapest](extract) equal term, and [proves](explain) it equal. Every result is the same at any
+//! thread count.
+//!
+//! ```
+//! use egcanon::extract::{Costs, Method};
+//! use egcanon::saturate::{Limits, Rule};
+//! use egcanon::{ClassId, EGraph, Term, Workers};
+//!
+//! let stop = &mut || false; // Long calls ask it whether to give up.
+//! let mut graph = EGraph::new(&[], Workers::default())?;
+//! graph.keep_proofs()?;
+//! let start: Term = "(+ (* x 1) 0)".parse()?;
+//! let root: ClassId = graph.add_term(&start, &[], stop)?;
+//!
+//! let rules = [Rule::parse("(+ ?a 0)", "?a")?, Rule::parse("(* ?a 1)", "?a")?];
+//! graph.saturate(&rules, &Limits::default(), &mut (), stop)?;
+//!
+//! let best = graph.extract(&[root], &Costs::default(), Method::Greedy, None, stop)?.term(0)?;
+//! assert_eq!(best.to_string(), "x");
+//! assert_eq!(
+//!     graph.explain(&start, &best, stop)?.to_string(),
+//!     "  (+ (* x 1) 0)
+//! = (* x 1)  by (+ ?a 0) => ?a
+//! = x  by (* ?a 1) => ?a"
+//! );
+//! # Ok::<(), egcanon::Error>(())
+//! ```
+//!
+//! # Whole e-graphs
+//!
+//! An e-graph that another tool made comes as [`Columns`], which become an [`Image`].
+//! [`canonicalize`] closes it under congruence in one call.
 //!
 //! ```
 //! use egcanon::{Columns, Image, Options, Workers, canonicalize};
@@ -65,3 +95,7 @@ pub use {
     congruence::Buffer, egraph::check_types, image::dense::Dense, language::is_escaped,
     support::huge_pages::HugePages, support::memory,
 };
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/rust.md")]
+struct Guide;
