@@ -112,7 +112,7 @@ fn replace(terms: &mut Term, root: u32, path: &[u32], new: u32) -> Result<u32> {
 impl fmt::Display for Proof {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("  ")?;
-        self.terms.write_node(f, self.explanation.sides()[0].0, |_| None)?;
+        self.terms.write_node(f, self.explanation.sides()[0].0, &self.terms.operators, |_| None)?;
         for step in self.steps().take(STEPS_PRINTED) {
             let ProofStep { term, reason, forward } = step.map_err(|_| fmt::Error)?;
             write!(f, "\n= {term}  by {reason}{}", if forward { "" } else { ", reversed" })?;
