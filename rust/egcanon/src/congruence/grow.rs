@@ -42,6 +42,12 @@ impl Closure {
         !self.all_dirty && self.dirty.len() + self.losers.len() == 0
     }
 
+    /// Whether it has just been loaded. Until a round has run, no look-up finds anything.
+    #[inline]
+    pub fn awaits_first_round(&self) -> bool {
+        self.all_dirty
+    }
+
     /// Makes room for this many more rows and wide slots.
     #[inline]
     pub fn reserve(&mut self, rows: usize, wide_slots: usize, workers: &Workers) -> Result<()> {

@@ -58,6 +58,9 @@ impl EGraph {
     /// Adds one of a rule's rows, without a rebuild. Every class must have an id.
     #[inline]
     pub(crate) fn add_derived(&mut self, op: OpId, children: &[ClassId]) -> Result<ClassId> {
+        if self.closure.awaits_first_round() {
+            self.close_congruence(&mut || false)?;
+        }
         self.add_over_ids(op, children, Origin::Derived)
     }
 

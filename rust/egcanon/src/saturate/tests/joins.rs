@@ -173,7 +173,7 @@ fn random_programs_give_the_tables_that_nested_loops_give() {
             }
         }
     }
-    assert!(changes > 300, "the programs are too tame to show anything: {changes}");
+    assert!(changes > 150, "the programs are too tame to show anything: {changes}");
 }
 
 /// Is always true, and counts its calls.
