@@ -18,6 +18,8 @@ pub enum Error {
     Callback,
     /// An action, a table's merge or a primitive failed while it ran. The text says why.
     Failed(String),
+    /// An iteration took the graph past this many rows, the caller's limit.
+    RowLimit(usize),
     /// Two different constants met in one class.
     Contradiction {
         /// The operators of the two constants' leaves.
@@ -43,6 +45,7 @@ impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Input(message) | Self::Failed(message) => f.write_str(message),
+            Self::RowLimit(most) => write!(f, "the graph has outgrown its limit of {most} rows"),
             Self::OutOfMemory => f.write_str("out of memory"),
             Self::Interrupted => f.write_str("interrupted"),
             Self::Callback => f.write_str("a callback failed"),

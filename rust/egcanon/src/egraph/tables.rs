@@ -139,7 +139,7 @@ impl EGraph {
     }
 
     /// The entries of all tables, as of the last rebuild.
-    pub(crate) fn num_entries(&self) -> usize {
+    pub fn num_entries(&self) -> usize {
         self.tables.entries
     }
 

@@ -65,9 +65,7 @@ impl EGraph {
             if let Some(most) = max_rows
                 .filter(|&most| passes.is_full || graph.num_rows() + graph.num_entries() > most)
             {
-                return Err(Error::Failed(format!(
-                    "the graph has outgrown its limit of {most} rows"
-                ))
+                return Err(Error::RowLimit(most)
                 .into());
             }
             let after = graph.counts();
