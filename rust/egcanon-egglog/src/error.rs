@@ -118,7 +118,7 @@ impl From<egcanon::Error> for Error {
             egcanon::Error::OutOfMemory => ErrorKind::OutOfMemory,
             _ => ErrorKind::Run,
         };
-        Self::new(kind, error.to_string(), kind == ErrorKind::Run)
+        Self::new(kind, error.to_string(), matches!(error, egcanon::Error::Failed(_)))
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use egcanon::extract::Costs;
-use egcanon::{ClassId, EGraph, OpId, TableId, Value, Workers};
+use egcanon::{Access, ClassId, EGraph, OpId, TableId, Value, Workers};
 
 use crate::advice;
 use crate::error::{Error, Result};
@@ -109,7 +109,7 @@ impl Scope {
         })
     }
 
-    pub fn try_clone(&mut self) -> Result<Self> {
+    pub fn try_clone(&self) -> Result<Self> {
         Ok(Self {
             graph: self.graph.try_clone()?,
             sorts: self.sorts.clone(),
@@ -184,12 +184,22 @@ impl Scope {
         }
     }
 
+    pub fn leader(&self, class: ClassId) -> ClassId {
+        self.graph.find(class).expect("the class is in the graph")
+    }
+
+    /// Adds a row of an operator. Unlike [`EGraph::add`], it leaves the tables' new rows waiting.
+    pub fn add_row(&mut self, op: OpId, children: &[ClassId]) -> Result<ClassId> {
+        let class = Access::Write(&mut self.graph).row(op, children)?;
+        Ok(class.expect("a row that is missing is added"))
+    }
+
     /// A class as a register holds it: a base value, or else its leader.
     pub fn value_of(&self, sort: SortId, class: ClassId) -> Value {
         if sort.is_base() {
             self.graph.leaf_value(class).clone()
         } else {
-            Value::Class(self.graph.leader(class))
+            Value::Class(self.leader(class))
         }
     }
 
@@ -201,7 +211,7 @@ impl Scope {
         output: Option<ClassId>,
     ) -> Result<()> {
         match self.function(function).storage {
-            Storage::Constructor(op) => drop(self.graph.add(op, keys, None)?),
+            Storage::Constructor(op) => drop(self.add_row(op, keys)?),
             Storage::Relation(table, _) | Storage::Function(table) => {
                 self.graph.set(table, keys, output.unwrap_or(self.present))?;
             }

@@ -179,6 +179,11 @@ impl Sorts {
         Ok(self.push(Sort { name: name.into(), kind, op }))
     }
 
+    /// Forgets all but the first `count` sorts.
+    pub fn truncate(&mut self, count: usize) {
+        self.sorts.drain(count..).for_each(|sort| _ = self.by_name.remove(&sort.name));
+    }
+
     pub fn find(&self, name: &str) -> Option<SortId> {
         self.by_name.get(name).copied()
     }

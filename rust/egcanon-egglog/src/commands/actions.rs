@@ -42,7 +42,7 @@ impl Evaluator {
             && let Storage::Relation(_, op) = scope.function(function).storage
         {
             self.load(scope, terms.arguments(term))?;
-            return Ok(scope.graph.add(op, &self.classes, None)?);
+            return scope.add_row(op, &self.classes);
         }
         Ok(scope.graph.add_leaf(&self.values[term])?)
     }
@@ -85,7 +85,7 @@ impl Evaluator {
     fn call(&mut self, scope: &mut Scope, id: FunctionId) -> Result<Value> {
         let function = scope.function(id);
         match function.storage {
-            Storage::Constructor(op) => Ok(Value::Class(scope.graph.add(op, &self.classes, None)?)),
+            Storage::Constructor(op) => Ok(Value::Class(scope.add_row(op, &self.classes)?)),
             Storage::Relation(..) => {
                 scope.insert_row(id, &self.classes, None)?;
                 Ok(crate::sorts::UNIT)

@@ -208,7 +208,7 @@ impl<'p, 'o> Runner<'p, 'o> {
         let Program { scope, terms, evaluator, .. } = &mut *self.program;
         let (sort, class) = (terms.list[term].sort(), evaluator.class(scope, terms, term)?);
         self.rebuild()?;
-        Ok((sort, self.program.scope.graph.leader(class)))
+        Ok((sort, self.program.scope.leader(class)))
     }
 
     fn bind_global(&mut self, command: Form) -> Result<()> {

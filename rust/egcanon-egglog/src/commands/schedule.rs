@@ -156,7 +156,7 @@ impl Runner<'_, '_> {
         })?;
         self.iterations += 1;
         if let Some(progress) = &mut self.progress {
-            let rows = self.program.scope.num_rows();
+            let rows = graph.num_rows() + graph.num_entries();
             progress(&Progress { iterations: self.iterations, rows, ruleset: &rules.name });
         }
         Ok(has_changed)

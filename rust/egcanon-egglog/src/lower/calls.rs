@@ -35,7 +35,7 @@ impl Primitive for Call {
         let mut classes = || arguments.iter().map(|value| access.leaf(value)).collect();
         Ok(match self {
             Self::Same => Some(Value::Bool(arguments[0] == arguments[1])),
-            Self::Global(class) => Some(Value::Class(access.graph().leader(*class))),
+            Self::Global(class) => access.graph().find(*class).map(Value::Class),
             Self::Construct(op) => {
                 let children: Result<Option<Vec<_>>> = classes();
                 let Some(children) = children? else { return Ok(None) };
