@@ -62,7 +62,10 @@ fn run(file: &str, threads: usize, repeats: usize, rules: usize) -> Result<(), B
         );
         for rule in report.iter().take(rules) {
             let milliseconds = rule.seconds * 1e3;
-            eprintln!("{milliseconds:9.2} ms {:9} matches  line {}: {}", rule.matches, rule.line, rule.name);
+            eprintln!(
+                "{milliseconds:9.2} ms {:9} matches  line {}: {}",
+                rule.matches, rule.line, rule.name
+            );
         }
     }
     Ok(())

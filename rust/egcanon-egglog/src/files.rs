@@ -37,7 +37,9 @@ impl Files {
         let fail = |cause: &dyn std::fmt::Display| failure("read", &path, cause);
         let mut bytes = Vec::new();
         let file = fs::File::open(&path).map_err(|error| fail(&error))?;
-        file.take(MAX_TEXT_BYTES as u64 + 1).read_to_end(&mut bytes).map_err(|error| fail(&error))?;
+        file.take(MAX_TEXT_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+            .map_err(|error| fail(&error))?;
         if bytes.len() > MAX_TEXT_BYTES {
             return Err(fail(&format!("it has over {MAX_TEXT_BYTES} bytes")));
         }
@@ -50,7 +52,12 @@ impl Files {
 
     pub(crate) fn write(&self, name: &str, purpose: Purpose, text: &str) -> Result<()> {
         let (path, appends) = (self.resolve(name, purpose)?, purpose == Purpose::Facts);
-        let file = OpenOptions::new().create(true).write(true).append(appends).truncate(!appends).open(&path);
+        let file = OpenOptions::new()
+            .create(true)
+            .write(true)
+            .append(appends)
+            .truncate(!appends)
+            .open(&path);
         let written = file.and_then(|mut file| file.write_all(text.as_bytes()));
         written.map_err(|error| failure("write", &path, &error))
     }
@@ -58,7 +65,8 @@ impl Files {
     fn resolve(&self, name: &str, purpose: Purpose) -> Result<PathBuf> {
         let directory = match self {
             Self::Refused => {
-                let message = format!("can't use the file `{name}`: the program was given no directory");
+                let message =
+                    format!("can't use the file `{name}`: the program was given no directory");
                 return Err(Error::input(message));
             }
             Self::Anywhere { facts } if purpose == Purpose::Facts => return Ok(facts.join(name)),
@@ -70,7 +78,11 @@ impl Files {
         match real_path(&path) {
             Ok(real) if real.starts_with(&root) => Ok(real),
             // Why a path outside failed would tell a program what exists there.
-            Err(error) if Path::new(name).components().all(|part| matches!(part, Component::Normal(_))) => {
+            Err(error)
+                if Path::new(name)
+                    .components()
+                    .all(|part| matches!(part, Component::Normal(_))) =>
+            {
                 Err(failure("find", &path, &error))
             }
             _ => Err(Error::input(format!("the file `{name}` is outside the program's directory"))),

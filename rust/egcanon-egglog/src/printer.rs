@@ -94,17 +94,26 @@ impl Printer {
     }
 
     /// Up to `count` of a leader's rows over their children's cheapest terms, cheapest first.
-    pub fn variants(&mut self, scope: &Scope, class: ClassId, sort: SortId, count: usize) -> Vec<TermId> {
+    pub fn variants(
+        &mut self,
+        scope: &Scope,
+        class: ClassId,
+        sort: SortId,
+        count: usize,
+    ) -> Vec<TermId> {
         if *scope.sorts.kind(sort) != Kind::Eq {
             return self.best(scope, class, sort).into_iter().collect();
         }
         let (trees, functions) = self.trees();
         let mut rows = trees.variants(class, usize::MAX);
         // egglog breaks ties by name.
-        rows.sort_by(|a, b| a.0.total_cmp(&b.0).then_with(|| functions[&a.1].name.cmp(&functions[&b.1].name)));
+        rows.sort_by(|a, b| {
+            a.0.total_cmp(&b.0).then_with(|| functions[&a.1].name.cmp(&functions[&b.1].name))
+        });
         let rows = rows.into_iter().take(count);
-        let rows: Vec<(OpId, Vec<_>)> =
-            rows.map(|(_, op, row)| (op, self.with_sorts(scope, sort, op, row).collect())).collect();
+        let rows: Vec<(OpId, Vec<_>)> = rows
+            .map(|(_, op, row)| (op, self.with_sorts(scope, sort, op, row).collect()))
+            .collect();
         let term = |(op, children): (OpId, Vec<_>)| {
             let children = children.into_iter().map(|(class, sort)| self.best(scope, class, sort));
             let mut children = children.collect::<Option<Vec<_>>>()?;
@@ -114,7 +123,13 @@ impl Printer {
     }
 
     /// A row's children, each with its sort.
-    fn with_sorts(&self, scope: &Scope, sort: SortId, op: OpId, children: &[ClassId]) -> impl Iterator<Item = (ClassId, SortId)> {
+    fn with_sorts(
+        &self,
+        scope: &Scope,
+        sort: SortId,
+        op: OpId,
+        children: &[ClassId],
+    ) -> impl Iterator<Item = (ClassId, SortId)> {
         let function = self.trees().1.get(&op);
         children.iter().enumerate().map(move |(place, &child)| match function {
             Some(function) => (child, function.inputs[place]),
@@ -131,20 +146,25 @@ impl Printer {
     fn row(&mut self, scope: &Scope, sort: SortId, op: OpId, children: &mut [TermId]) -> TermId {
         match scope.sorts.kind(sort).normal_form() {
             None | Some(Container::Sequence) => {}
-            Some(Container::Map) => children.as_chunks_mut::<2>().0.sort_by(|a, b| self.compare(a[0], b[0])),
+            Some(Container::Map) => {
+                children.as_chunks_mut::<2>().0.sort_by(|a, b| self.compare(a[0], b[0]))
+            }
             Some(_) => children.sort_by(|&a, &b| self.compare(a, b)),
         }
         let start = self.heads.len();
         match self.trees.as_ref().and_then(|(_, functions)| functions.get(&op)) {
             Some(function) => self.heads.push_str(&function.name),
-            None => self.heads += &scope.sorts.head(sort, op, children.len(), scope.graph.operators()),
+            None => {
+                self.heads += &scope.sorts.head(sort, op, children.len(), scope.graph.operators())
+            }
         }
         self.push(start, None, children)
     }
 
     fn push(&mut self, head: usize, value: Option<(SortId, Value)>, children: &[TermId]) -> TermId {
         let own = self.heads.len() - head + if value.is_some() { 0 } else { 2 + children.len() };
-        let length = children.iter().fold(own, |sum, &child| sum.saturating_add(self.terms[child].length));
+        let length =
+            children.iter().fold(own, |sum, &child| sum.saturating_add(self.terms[child].length));
         let first = self.children.len();
         self.children.extend_from_slice(children);
         let (head, children) = (head..self.heads.len(), first..self.children.len());

@@ -38,7 +38,8 @@ impl Tally {
     pub fn add(&mut self, scope: &Scope, earlier: Option<&Scope>) {
         for declared in scope.rulesets.rules() {
             let now = scope.graph.rule_stats(&declared.rule);
-            let then = earlier.map(|scope| scope.graph.rule_stats(&declared.rule)).unwrap_or_default();
+            let then =
+                earlier.map(|scope| scope.graph.rule_stats(&declared.rule)).unwrap_or_default();
             let place = *self.places.entry(Arc::as_ptr(declared).addr()).or_insert_with(|| {
                 self.rules.push((declared.clone(), 0, 0.0));
                 self.rules.len() - 1

@@ -85,7 +85,9 @@ impl Rulesets {
         let refuse = |message: String| Err(Error::input(message).catchable());
         if ruleset.parts.is_some() {
             let name = &ruleset.name;
-            return refuse(format!("`{name}` combines other rulesets: add the rule to one of them"));
+            return refuse(format!(
+                "`{name}` combines other rulesets: add the rule to one of them"
+            ));
         }
         if !self.fingerprints.insert((id, fingerprint)) {
             return refuse(match &rules[0].name {
@@ -102,7 +104,11 @@ impl Rulesets {
     }
 
     /// The rules of a ruleset and of all that it combines, each once.
-    pub fn runnable(&mut self, id: RulesetId, meanings: &BySymbol<Meaning>) -> Result<Arc<Runnable>> {
+    pub fn runnable(
+        &mut self,
+        id: RulesetId,
+        meanings: &BySymbol<Meaning>,
+    ) -> Result<Arc<Runnable>> {
         if let Some(runnable) = &self.rulesets[id.0 as usize].runnable {
             return Ok(runnable.clone());
         }
@@ -115,7 +121,8 @@ impl Rulesets {
             rules.extend_from_slice(&ruleset.rules);
             for (symbol, place) in ruleset.parts.iter().flatten().rev() {
                 let Meaning::Ruleset(part) = meanings.get(*symbol) else {
-                    let message = crate::advice::unknown("ruleset", &place.summary(80), self.names());
+                    let message =
+                        crate::advice::unknown("ruleset", &place.summary(80), self.names());
                     return Err(place.blame(Error::input(message)));
                 };
                 pending.push(part);

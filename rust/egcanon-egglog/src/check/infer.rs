@@ -74,11 +74,16 @@ impl<'a> Checker<'_, 'a> {
         let is_union = matches!(self.terms.list[term].op, Op::Union);
         Err(form.error(if other != sort {
             let (left, right) = (sorts.name(sort), sorts.name(other));
-            format!("the two sides must have one sort, but the left is {left} and the right is {right}")
+            format!(
+                "the two sides must have one sort, but the left is {left} and the right is {right}"
+            )
         } else if is_union && sort == self.scope.relation_sort {
             "a relation's rows can't be merged: declare a constructor instead".into()
         } else if is_union && *sorts.kind(sort) != Kind::Eq {
-            format!("values of {} can't be merged: only those of a `datatype` or a plain `sort` can", sorts.name(sort))
+            format!(
+                "values of {} can't be merged: only those of a `datatype` or a plain `sort` can",
+                sorts.name(sort)
+            )
         } else {
             return Ok(Outcome::Decided);
         }))
@@ -94,7 +99,8 @@ impl<'a> Checker<'_, 'a> {
         // The result counts as one more place. A place is known once all that fit agree on it.
         let mut has_narrowed = false;
         for place in 0..=arity {
-            let sort_at = |overload: &Overload| *overload.inputs.get(place).unwrap_or(&overload.output);
+            let sort_at =
+                |overload: &Overload| *overload.inputs.get(place).unwrap_or(&overload.output);
             let open = *self.terms.arguments(term).get(place).unwrap_or(&term);
             let agrees = |other| sort_at(other) == sort_at(first) || !fits(self.terms, term, other);
             if self.terms.list[open].sort.is_none() && (is_only || overloads.iter().all(agrees)) {
@@ -117,7 +123,8 @@ impl<'a> Checker<'_, 'a> {
     }
 
     fn require_allowed(&self, term: TermId, overload: &Overload) -> Result<()> {
-        let context = if term < self.query_len { self.query_context } else { self.position.context() };
+        let context =
+            if term < self.query_len { self.query_context } else { self.position.context() };
         let reason = if overload.inputs.contains(&self.scope.relation_sort) {
             "can't take a relation's row in egcanon: compare the row's columns instead"
         } else if context.allows(overload.needs) {
@@ -138,7 +145,8 @@ impl<'a> Checker<'_, 'a> {
 
     /// Sorts in parentheses, with `?` for an unknown one.
     pub(super) fn list_sorts(&self, sorts: impl Iterator<Item = Option<SortId>>) -> String {
-        let names: Vec<_> = sorts.map(|sort| sort.map_or("?", |s| self.scope.sorts.name(s))).collect();
+        let names: Vec<_> =
+            sorts.map(|sort| sort.map_or("?", |s| self.scope.sorts.name(s))).collect();
         format!("({})", names.join(" "))
     }
 

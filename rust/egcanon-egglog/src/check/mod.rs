@@ -21,9 +21,13 @@ use crate::syntax::{Form, Item, Name, Symbol};
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Position {
     /// In a fact, where an unknown name is a new variable. `reads` is true in a `:naive` rule.
-    Query { reads: bool },
+    Query {
+        reads: bool,
+    },
     /// In an action of a rule, or at the top level.
-    Action { reads: bool },
+    Action {
+        reads: bool,
+    },
     Merge,
 }
 
@@ -98,7 +102,8 @@ impl<'s, 'a> Checker<'s, 'a> {
     fn operand(&mut self, expression: Form<'a>) -> Result<()> {
         for node in expression.nodes() {
             let form = expression.at(node);
-            let mut literal = |sort, value| self.terms.push(Op::Literal(value), Some(sort), 0, node);
+            let mut literal =
+                |sort, value| self.terms.push(Op::Literal(value), Some(sort), 0, node);
             let term = match form.item() {
                 Item::Name { is_head: true, .. } => continue,
                 Item::Name { symbol, .. } => self.name(form, symbol)?,
@@ -241,7 +246,9 @@ impl<'s, 'a> Checker<'s, 'a> {
             return Err(if arities.is_empty() {
                 let is_statement = statements::KEYWORDS.contains(&text);
                 if is_statement {
-                    return Err(form.error(format!("`{text}` is not an expression, and can't be here")));
+                    return Err(
+                        form.error(format!("`{text}` is not an expression, and can't be here"))
+                    );
                 }
                 let commands = crate::commands::KEYWORDS.iter().chain(statements::KEYWORDS);
                 let commands = commands.copied().filter(|_| form.node == self.command.node);
@@ -275,7 +282,8 @@ impl<'s, 'a> Checker<'s, 'a> {
         let overloads = primitives.closures(sorts, name, table, arity - 1);
         if overloads.is_empty() {
             let captured = counted(arity - 1, "argument");
-            let message = format!("no declared UnstableFn sort fits `{name}` less its first {captured}");
+            let message =
+                format!("no declared UnstableFn sort fits `{name}` less its first {captured}");
             return Err(form.error(message));
         }
         let term = self.terms.push(Op::Primitive(overloads.into(), 0), None, arity - 1, form.node);

@@ -58,7 +58,11 @@ impl<'a> Checker<'_, 'a> {
             ("delete", _) => "(delete (TABLE EXPR...))",
             ("subsume", _) => "(subsume (CONSTRUCTOR EXPR...))",
             ("panic", _) => "(panic \"MESSAGE\")",
-            _ => return Err(form.error("`=` is a fact, not an action: use `union`, `set` or `check`")),
+            _ => {
+                return Err(
+                    form.error("`=` is a fact, not an action: use `union`, `set` or `check`")
+                );
+            }
         };
         Err(form.error(format!("this is written `{usage}`")))
     }
@@ -117,7 +121,8 @@ impl<'a> Checker<'_, 'a> {
     fn subsume_keys(&mut self, row: Form<'a>, id: FunctionId) -> Result<()> {
         let function = self.scope.function(id);
         if let Storage::Function(_) = function.storage {
-            let message = format!("`{}` is a function, whose rows can't be subsumed", function.name);
+            let message =
+                format!("`{}` is a function, whose rows can't be subsumed", function.name);
             return Err(row.error(message).catchable());
         }
         self.statement(Op::Subsume(id), function.inputs.len(), row);

@@ -19,7 +19,13 @@ pub(crate) struct Evaluator {
 
 impl Evaluator {
     /// Runs all the terms. Rows of relations wait for the next rebuild, since they can't fail.
-    pub fn run(&mut self, scope: &mut Scope, terms: &Terms, command: Form, stop: Stop) -> Result<()> {
+    pub fn run(
+        &mut self,
+        scope: &mut Scope,
+        terms: &Terms,
+        command: Form,
+        stop: Stop,
+    ) -> Result<()> {
         self.values.clear();
         for (id, term) in terms.list.iter().enumerate() {
             let value = self.term(scope, terms, id, stop);
@@ -58,7 +64,13 @@ impl Evaluator {
         Ok(())
     }
 
-    fn term(&mut self, scope: &mut Scope, terms: &Terms, id: TermId, stop: Stop) -> Result<Option<Value>> {
+    fn term(
+        &mut self,
+        scope: &mut Scope,
+        terms: &Terms,
+        id: TermId,
+        stop: Stop,
+    ) -> Result<Option<Value>> {
         let arguments = terms.arguments(id);
         match &terms.list[id].op {
             Op::Literal(value) => Ok(Some(value.clone())),
@@ -66,7 +78,8 @@ impl Evaluator {
             Op::Primitive(overloads, chosen) => {
                 let Scope { sorts, graph, .. } = scope;
                 let primitive = overloads[*chosen].primitive(sorts, graph, Context::FULL)?;
-                let values: Vec<_> = arguments.iter().map(|&term| self.values[term].clone()).collect();
+                let values: Vec<_> =
+                    arguments.iter().map(|&term| self.values[term].clone()).collect();
                 Ok(primitive.call(&mut Access::Write(graph), &values)?)
             }
             Op::Panic(message) => Err(Error::run(panicked(message))),

@@ -15,8 +15,18 @@ use crate::sorts::{Kind, SortId};
 use crate::syntax::{Form, Keyed, Name, Symbols, options, split_options};
 
 /// The primitives that give `x` for `x` and `x`, so that a merge of equal values can be skipped.
-const KEEP_EQUALS: &[&str] =
-    &["min", "max", "and", "or", "&", "|", "set-union", "set-intersect", "ordering-min", "ordering-max"];
+const KEEP_EQUALS: &[&str] = &[
+    "min",
+    "max",
+    "and",
+    "or",
+    "&",
+    "|",
+    "set-union",
+    "set-intersect",
+    "ordering-min",
+    "ordering-max",
+];
 
 const MISSING_MERGE: &str = "a function needs `:merge EXPR` or `:no-merge`. In a file for an older \
     egglog, a function that has neither and whose output is a `datatype` or a plain `sort` becomes \
@@ -102,10 +112,12 @@ fn add_function(
         Some(table) => Storage::Function(table),
     };
     let Marks { cost, is_unextractable, is_hidden, is_let } = *marks;
-    let is_extractable = !is_unextractable && !is_hidden && !matches!(storage, Storage::Function(_));
+    let is_extractable =
+        !is_unextractable && !is_hidden && !matches!(storage, Storage::Function(_));
     let (inputs, cost) = (inputs.into(), cost.unwrap_or(1));
     scope.meanings.set(name.symbol, Meaning::Function(FunctionId(scope.functions.len() as u32)));
-    let function = Function { name: text, inputs, output, storage, cost, is_extractable, is_hidden, is_let };
+    let function =
+        Function { name: text, inputs, output, storage, cost, is_extractable, is_hidden, is_let };
     scope.functions.push(function);
     Ok(())
 }
@@ -148,7 +160,8 @@ pub(super) fn constructor(scope: &mut Scope, command: Form, rest: &[Form]) -> Re
     let &[name, inputs, output, ref rest @ ..] = rest else {
         return Err(usage(command, "(constructor NAME (SORT...) SORT OPTION...)"));
     };
-    let (name, marks) = (name.name("the constructor's name")?, Marks::of_constructor(options(rest)?)?);
+    let (name, marks) =
+        (name.name("the constructor's name")?, Marks::of_constructor(options(rest)?)?);
     let signature = (find_inputs(scope, inputs)?, find_sort(scope, output)?);
     if *scope.sorts.kind(signature.1) != Kind::Eq {
         return Err(output.error(format!(
@@ -222,7 +235,8 @@ pub(super) fn datatype(scope: &mut Scope, command: Form, rest: &[Form]) -> Resul
 pub(super) fn datatypes(scope: &mut Scope, command: Form, rest: &[Form]) -> Result<()> {
     let parts = rest.iter().map(|part| Ok((*part, part.call("a datatype")?)));
     let parts = parts.collect::<Result<Vec<_>>>()?;
-    let (containers, plain): (Vec<_>, Vec<_>) = parts.iter().partition(|(_, (head, _))| head.text == "sort");
+    let (containers, plain): (Vec<_>, Vec<_>) =
+        parts.iter().partition(|(_, (head, _))| head.text == "sort");
     all_or_nothing(scope, command, |scope| {
         let sorts = plain.iter().map(|(_, (name, _))| add_sort(scope, *name, Kind::Eq));
         let sorts = sorts.collect::<Result<Vec<_>>>()?;
@@ -235,7 +249,12 @@ pub(super) fn datatypes(scope: &mut Scope, command: Form, rest: &[Form]) -> Resu
     })
 }
 
-fn add_variant(scope: &mut Scope, variant: Form, sort: SortId, may_be_unextractable: bool) -> Result<()> {
+fn add_variant(
+    scope: &mut Scope,
+    variant: Form,
+    sort: SortId,
+    may_be_unextractable: bool,
+) -> Result<()> {
     let (name, rest) = variant.call("a constructor")?;
     let (inputs, options) = split_options(&rest);
     let mut marks = Marks::of_constructor(options)?;
@@ -244,7 +263,11 @@ fn add_variant(scope: &mut Scope, variant: Form, sort: SortId, may_be_unextracta
 }
 
 /// Takes back what a failed command had declared so far, so that it can be corrected and run again.
-fn all_or_nothing(scope: &mut Scope, command: Form, declare: impl FnOnce(&mut Scope) -> Result<()>) -> Result<()> {
+fn all_or_nothing(
+    scope: &mut Scope,
+    command: Form,
+    declare: impl FnOnce(&mut Scope) -> Result<()>,
+) -> Result<()> {
     let names = command.nodes().filter_map(|node| command.at(node).as_name());
     let free: Vec<_> = names.filter(|name| scope.describe(name.symbol).is_none()).collect();
     let (sorts, functions) = (scope.sorts.ids().len(), scope.functions.len());

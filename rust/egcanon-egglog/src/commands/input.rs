@@ -22,7 +22,8 @@ impl Runner<'_, '_> {
         let readable = [SortId::I64, SortId::F64, SortId::STRING, SortId::UNIT];
         if let Some(&other) = columns.iter().find(|sort| !readable.contains(sort)) {
             let other = scope.sorts.name(other);
-            let message = format!("`input` reads columns of i64, f64 and String, but not of {other}");
+            let message =
+                format!("`input` reads columns of i64, f64 and String, but not of {other}");
             return Err(table.error(message).catchable());
         }
         let source = Source::new(Some(file), &self.program.files.read(file, Purpose::Facts)?);
@@ -43,15 +44,21 @@ impl Runner<'_, '_> {
 /// The values of all the rows, end to end.
 fn read_rows(source: &Source, columns: &[SortId]) -> Result<Vec<Value>> {
     let start_of = |part: &str| part.as_ptr().addr() - source.text.as_ptr().addr();
-    let refuse = |part: &str, message| source.error(start_of(part)..start_of(part) + part.len(), message);
+    let refuse =
+        |part: &str, message| source.error(start_of(part)..start_of(part) + part.len(), message);
     let mut values = Vec::new();
     // In a table of one string, an empty line is the empty string.
-    for line in source.text.lines().filter(|line| !line.trim().is_empty() || line.contains('\t') || columns == [SortId::STRING]) {
+    for line in source.text.lines().filter(|line| {
+        !line.trim().is_empty() || line.contains('\t') || columns == [SortId::STRING]
+    }) {
         let count = line.split('\t').count();
         let lacks_only_unit = count + 1 == columns.len() && columns[count] == SortId::UNIT;
         if count != columns.len() && !lacks_only_unit {
             let wanted = counted(columns.len(), "field");
-            return Err(refuse(line, format!("expected {wanted} with tabs between, but found {count}")));
+            return Err(refuse(
+                line,
+                format!("expected {wanted} with tabs between, but found {count}"),
+            ));
         }
         let fields = line.split('\t').map(str::trim).chain([""]);
         for (field, &sort) in fields.zip(columns) {

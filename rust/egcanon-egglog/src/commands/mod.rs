@@ -22,10 +22,30 @@ use crate::syntax::{Form, Syntax};
 
 /// The commands' names, for suggestions.
 pub(crate) const KEYWORDS: &[&str] = &[
-    "sort", "datatype", "datatype*", "constructor", "relation", "function", "ruleset",
-    "unstable-combined-ruleset", "rule", "rewrite", "birewrite", "run", "run-schedule", "check",
-    "fail", "extract", "push", "pop", "print-function", "print-size", "print-stats", "include",
-    "input", "output",
+    "sort",
+    "datatype",
+    "datatype*",
+    "constructor",
+    "relation",
+    "function",
+    "ruleset",
+    "unstable-combined-ruleset",
+    "rule",
+    "rewrite",
+    "birewrite",
+    "run",
+    "run-schedule",
+    "check",
+    "fail",
+    "extract",
+    "push",
+    "pop",
+    "print-function",
+    "print-size",
+    "print-stats",
+    "include",
+    "input",
+    "output",
 ];
 
 /// A command takes about a microsecond, which is too short to ask the caller's `stop` each time.
@@ -58,7 +78,8 @@ impl<'p, 'o> Runner<'p, 'o> {
     /// Runs a text's commands, and returns what they print.
     pub fn run(mut self, file: Option<&str>, text: &str) -> Result<String> {
         // A run that was cut short may have left unions for the next one to finish.
-        match self.rebuild().and_then(|()| self.run_text(file, text)).and_then(|()| self.rebuild()) {
+        match self.rebuild().and_then(|()| self.run_text(file, text)).and_then(|()| self.rebuild())
+        {
             Ok(()) => Ok(self.output),
             Err(error) => Err(self.watch.explain(error).with_output(self.output)),
         }
@@ -149,7 +170,9 @@ impl<'p, 'o> Runner<'p, 'o> {
             ("push", [count]) => self.program.push(count.count("a number of levels")?),
             ("pop", []) => self.program.pop(1),
             ("pop", [count]) => self.program.pop(count.count("a number of levels")?),
-            ("push" | "pop", _) => Err(usage(command, &format!("({keyword})` or `({keyword} COUNT)"))),
+            ("push" | "pop", _) => {
+                Err(usage(command, &format!("({keyword})` or `({keyword} COUNT)")))
+            }
             ("include", [file]) => {
                 let name = file.string("a file's name")?;
                 let text = self.program.files.read(name, Purpose::Other)?;
@@ -190,7 +213,11 @@ impl<'p, 'o> Runner<'p, 'o> {
     }
 
     /// Checks the terms that `check` reads, and runs them.
-    fn act<'a, T>(&mut self, command: Form<'a>, check: impl FnOnce(&mut Checker<'_, 'a>) -> Result<T>) -> Result<T> {
+    fn act<'a, T>(
+        &mut self,
+        command: Form<'a>,
+        check: impl FnOnce(&mut Checker<'_, 'a>) -> Result<T>,
+    ) -> Result<T> {
         let Program { scope, terms, evaluator, .. } = &mut *self.program;
         let mut checker = Checker::new(scope, terms, command, Position::TOP_LEVEL);
         let checked = check(&mut checker)?;

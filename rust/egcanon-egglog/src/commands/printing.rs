@@ -68,7 +68,8 @@ impl Runner<'_, '_> {
             [expression] => (expression, 0),
             [expression, count] => {
                 let role = "the number of variants";
-                let term = self.act(command, |check| check.expression_of(count, SortId::I64, role))?;
+                let term =
+                    self.act(command, |check| check.expression_of(count, SortId::I64, role))?;
                 match *self.program.evaluator.value(term) {
                     Value::Int(count @ 0..) => (expression, count.try_into().unwrap_or(usize::MAX)),
                     _ => return Err(count.blame(Error::run(format!("{role} can't be negative")))),
@@ -133,11 +134,14 @@ impl Runner<'_, '_> {
             let call = format!("({})", fields[..=arity].join(" "));
             // To egglog a relation is a constructor, and a row's value is its cheapest term.
             if is_relation {
-                let has_term = row[0] == self.program.scope.present && !fields[1..].contains(&unextractable());
+                let has_term =
+                    row[0] == self.program.scope.present && !fields[1..].contains(&unextractable());
                 fields.push(if has_term { call.clone() } else { unextractable() });
             }
             text += &match fields.get(arity + 1) {
-                _ if is_csv => fields.iter().map(|field| csv_field(field)).collect::<Vec<_>>().join(",") + "\n",
+                _ if is_csv => {
+                    fields.iter().map(|field| csv_field(field)).collect::<Vec<_>>().join(",") + "\n"
+                }
                 Some(output) => format!("   {call} -> {output}\n"),
                 None => format!("   {call}\n"),
             };
@@ -152,7 +156,8 @@ impl Runner<'_, '_> {
         let scope = &self.program.scope;
         let text = match rest {
             [] => {
-                let lines = scope.sizes().into_iter().map(|(name, size)| format!("({name} {size})"));
+                let lines =
+                    scope.sizes().into_iter().map(|(name, size)| format!("({name} {size})"));
                 format!("({})\n", lines.collect::<Vec<_>>().join("\n "))
             }
             [name] => {

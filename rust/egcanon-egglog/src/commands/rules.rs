@@ -47,8 +47,12 @@ impl<'a> Settings<'a> {
                 }
                 (":when", [facts]) => settings.conditions = facts.list("a list of facts")?,
                 (":subsume", []) => settings.subsumes = true,
-                (":naive" | ":unsafe-seminaive", []) if settings.matching != Matching::SemiNaive => {
-                    return Err(key.form.error("a rule is `:naive` or `:unsafe-seminaive`, not both"));
+                (":naive" | ":unsafe-seminaive", [])
+                    if settings.matching != Matching::SemiNaive =>
+                {
+                    return Err(key
+                        .form
+                        .error("a rule is `:naive` or `:unsafe-seminaive`, not both"));
                 }
                 (":naive", []) => settings.matching = Matching::Naive,
                 (":unsafe-seminaive", []) => settings.matching = Matching::UnsafeSemiNaive,
@@ -69,7 +73,8 @@ impl<'a> Settings<'a> {
         direction: &'static str,
     ) -> Result<DeclaredRule> {
         let (ends, name) = ([query_end, terms.list.len()], self.name.clone());
-        let rule = lower::rule(scope, terms, command, ends, self.matching, name.as_deref().unwrap_or(""))?;
+        let rule =
+            lower::rule(scope, terms, command, ends, self.matching, name.as_deref().unwrap_or(""))?;
         let ruleset = scope.rulesets.name(self.ruleset).clone();
         Ok(DeclaredRule { rule, name, direction, ruleset, place: command.place() })
     }
@@ -84,7 +89,12 @@ impl<'a> Settings<'a> {
     }
 }
 
-pub(super) fn rule(scope: &mut Scope, terms: &mut Terms, command: Form, rest: &[Form]) -> Result<()> {
+pub(super) fn rule(
+    scope: &mut Scope,
+    terms: &mut Terms,
+    command: Form,
+    rest: &[Form],
+) -> Result<()> {
     let [facts, actions, rest @ ..] = rest else {
         return Err(usage(command, "(rule (FACT...) (ACTION...) OPTION...)"));
     };
@@ -103,7 +113,9 @@ pub(super) fn rule(scope: &mut Scope, terms: &mut Terms, command: Form, rest: &[
 fn statements<'a>(list: Form<'a>, what: &str) -> Result<Vec<Form<'a>>> {
     if list.as_head().is_some() {
         let written = list.place().summary(60);
-        return Err(list.error(format!("a list of {what} has parentheses of its own: `({written})`")));
+        return Err(
+            list.error(format!("a list of {what} has parentheses of its own: `({written})`"))
+        );
     }
     list.list("a list in parentheses")
 }

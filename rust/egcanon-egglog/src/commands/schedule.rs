@@ -34,7 +34,12 @@ impl Runner<'_, '_> {
         Ok(Schedule::Repeat(count, vec![self.read_step(command, ruleset, rest)?]))
     }
 
-    pub(super) fn read_repeat(&mut self, count: u64, parts: &[Form], depth: usize) -> Result<Schedule> {
+    pub(super) fn read_repeat(
+        &mut self,
+        count: u64,
+        parts: &[Form],
+        depth: usize,
+    ) -> Result<Schedule> {
         let parts = parts.iter().map(|&part| self.read_schedule(part, depth + 1));
         Ok(Schedule::Repeat(count, parts.collect::<Result<_>>()?))
     }
@@ -56,7 +61,9 @@ impl Runner<'_, '_> {
             ("repeat", []) => Err(usage(form, "(repeat COUNT SCHEDULE...)")),
             ("run", rest) => match split_options(rest).0 {
                 [] => self.read_step(form, None, rest),
-                [ruleset] if ruleset.as_name().is_some() => self.read_step(form, Some(*ruleset), rest),
+                [ruleset] if ruleset.as_name().is_some() => {
+                    self.read_step(form, Some(*ruleset), rest)
+                }
                 _ => Err(form.error(
                     "in a schedule, this is `(run)` or `(run RULESET)`; for a count, put it in \
                      `(repeat COUNT ...)`",
@@ -97,7 +104,14 @@ impl Runner<'_, '_> {
 
     fn lower_query(&mut self, command: Form, end: usize) -> Result<Rule> {
         let program = &mut *self.program;
-        lower::rule(&mut program.scope, &mut program.terms, command, [end, end], Matching::Check, "")
+        lower::rule(
+            &mut program.scope,
+            &mut program.terms,
+            command,
+            [end, end],
+            Matching::Check,
+            "",
+        )
     }
 
     fn has_match(&mut self, query: &Rule) -> Result<bool> {
@@ -121,13 +135,16 @@ impl Runner<'_, '_> {
         }
         let fact = facts.get(first).unwrap_or(&command);
         let together = if first > 0 { " together with the facts before it" } else { "" };
-        Err(fact.blame(Error::run(format!("check failed: {} has no match{together}", fact.quoted()))))
+        Err(fact
+            .blame(Error::run(format!("check failed: {} has no match{together}", fact.quoted()))))
     }
 
     /// Returns whether anything changed.
     pub(super) fn run_schedule(&mut self, schedule: &Schedule) -> Result<bool> {
         let (count, parts) = match schedule {
-            Schedule::Step { until: Some(query), .. } if self.has_match(query)? => return Ok(false),
+            Schedule::Step { until: Some(query), .. } if self.has_match(query)? => {
+                return Ok(false);
+            }
             Schedule::Step { rules, .. } => return self.step(rules),
             Schedule::Repeat(count, parts) => (*count, parts),
         };
@@ -148,9 +165,11 @@ impl Runner<'_, '_> {
         let graph = &mut self.program.scope.graph;
         let outcome = graph.step(&rules.set, self.max_rows, &mut || self.watch.should_stop());
         let has_changed = outcome.map_err(|failure| {
-            let error = Error::from(failure.error);
-            match failure.rule {
-                Some(rule) if error.kind != ErrorKind::Interrupted => rules.rules[rule].place.blame(error),
+            let (rule, error) = (failure.rule, Error::from(failure.error));
+            match rule {
+                Some(rule) if error.kind != ErrorKind::Interrupted => {
+                    rules.rules[rule].place.blame(error)
+                }
                 _ => error,
             }
         })?;

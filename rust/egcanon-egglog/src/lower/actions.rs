@@ -74,7 +74,9 @@ impl Lowering<'_> {
             }
             (&Op::Delete(function), keys) => match storage(function) {
                 Storage::Constructor(op) => self.rule.delete(op, keys),
-                Storage::Relation(table, _) | Storage::Function(table) => self.rule.remove(table, keys),
+                Storage::Relation(table, _) | Storage::Function(table) => {
+                    self.rule.remove(table, keys)
+                }
             },
             // A row that is missing is added, subsumed.
             (&Op::Subsume(function), keys) => match storage(function) {

@@ -13,7 +13,11 @@ pub(super) enum Call {
     Global(ClassId),
     Construct(OpId),
     /// The output of the function of this name, as its class or, if `is_base`, as its value.
-    LookUp { name: Arc<str>, table: TableId, is_base: bool },
+    LookUp {
+        name: Arc<str>,
+        table: TableId,
+        is_base: bool,
+    },
     /// Fails with this message.
     Fail(String),
 }
@@ -23,9 +27,11 @@ impl Call {
     pub fn of(function: &Function) -> Self {
         match function.storage {
             Storage::Constructor(op) | Storage::Relation(_, op) => Self::Construct(op),
-            Storage::Function(table) => {
-                Self::LookUp { name: function.name.clone(), table, is_base: function.output.is_base() }
-            }
+            Storage::Function(table) => Self::LookUp {
+                name: function.name.clone(),
+                table,
+                is_base: function.output.is_base(),
+            },
         }
     }
 }

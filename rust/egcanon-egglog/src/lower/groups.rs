@@ -18,7 +18,13 @@ pub(super) struct Groups {
 }
 
 impl Groups {
-    pub fn new(scope: &Scope, terms: &Terms, command: Form, query_end: usize, end: usize) -> Result<Self> {
+    pub fn new(
+        scope: &Scope,
+        terms: &Terms,
+        command: Form,
+        query_end: usize,
+        end: usize,
+    ) -> Result<Self> {
         let mut groups = Self { parents: (0..end).collect(), is_repeat: vec![false; end] };
         for id in 0..query_end {
             if let (Op::Equal, &[left, right]) = (&terms.list[id].op, terms.arguments(id)) {
@@ -55,7 +61,13 @@ impl Groups {
     }
 
     /// A relation's rows never merge, so two of them are equal only if their keys are.
-    fn join_keys_of_relations(&mut self, scope: &Scope, terms: &Terms, command: Form, end: usize) -> Result<()> {
+    fn join_keys_of_relations(
+        &mut self,
+        scope: &Scope,
+        terms: &Terms,
+        command: Form,
+        end: usize,
+    ) -> Result<()> {
         let mut first_calls = hashbrown::HashMap::new();
         for (id, term) in terms.list[..end].iter().enumerate() {
             let Op::Call(relation) = term.op else { continue };
@@ -84,7 +96,10 @@ impl Groups {
                 Op::Global(class) => class.hash(&mut hasher),
                 Op::Call(function) => {
                     function.hash(&mut hasher);
-                    terms.arguments(id).iter().for_each(|&term| hasher.write_usize(self.find(term)));
+                    terms
+                        .arguments(id)
+                        .iter()
+                        .for_each(|&term| hasher.write_usize(self.find(term)));
                 }
                 _ => continue,
             }

@@ -32,7 +32,12 @@ pub(crate) fn relation_merge(scope: &Scope) -> Merge {
 
 /// `terms` begin with `old` and `new`, and `root` is the merge expression. `keeps_equals` says that
 /// its outermost primitive gives `x` for `x` and `x`.
-pub(crate) fn merge(scope: &mut Scope, terms: &Terms, root: TermId, keeps_equals: bool) -> Result<Merge> {
+pub(crate) fn merge(
+    scope: &mut Scope,
+    terms: &Terms,
+    root: TermId,
+    keeps_equals: bool,
+) -> Result<Merge> {
     let mut expression = Expression::default();
     let mut registers = Vec::with_capacity(root + 1);
     // The value is the last instruction's, so a bare `old` must be the last to be read.
@@ -47,7 +52,10 @@ pub(crate) fn merge(scope: &mut Scope, terms: &Terms, root: TermId, keeps_equals
             }
             Op::Primitive(overloads, chosen) => {
                 let Scope { sorts, graph, .. } = scope;
-                Instruction::Call(overloads[*chosen].primitive(sorts, graph, Context::WRITE)?, arguments)
+                Instruction::Call(
+                    overloads[*chosen].primitive(sorts, graph, Context::WRITE)?,
+                    arguments,
+                )
             }
             _ => unreachable!("a merge is an expression"),
         };

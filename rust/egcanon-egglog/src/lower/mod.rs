@@ -97,7 +97,9 @@ pub(crate) fn rule(
     name: &str,
 ) -> Result<Rule> {
     if end > MAX_RULE_TERMS {
-        return Err(command.error(format!("this has {end} terms, over the limit of {MAX_RULE_TERMS}")));
+        return Err(
+            command.error(format!("this has {end} terms, over the limit of {MAX_RULE_TERMS}"))
+        );
     }
     fold_literals(scope, terms, end)?;
     let mut lowering = Lowering {
@@ -134,10 +136,12 @@ fn fold_literals(scope: &mut Scope, terms: &mut Terms, end: usize) -> Result<()>
             _ => None,
         };
         if overload.output.is_base()
-            && let Some(values) = terms.arguments(id).iter().map(literal).collect::<Option<Vec<_>>>()
+            && let Some(values) =
+                terms.arguments(id).iter().map(literal).collect::<Option<Vec<_>>>()
             && let primitive = overload.primitive(&scope.sorts, &mut scope.graph, Context::PURE)?
             && !primitive.needs_calling_thread()
-            && let Ok(Some(value)) = primitive.call(&mut egcanon::Access::Read(&scope.graph), &values)
+            && let Ok(Some(value)) =
+                primitive.call(&mut egcanon::Access::Read(&scope.graph), &values)
         {
             terms.list[id].op = Op::Literal(value);
         }
@@ -195,20 +199,25 @@ impl Lowering<'_> {
                 continue;
             }
             let binding = *self.binding(term);
-            let register = if let Some(Op::Literal(value)) = binding.literal.map(|id| &terms.list[id].op) {
-                draft.expression.push(Instruction::Literal(value.clone()))
-            } else if let Some(variable) = binding.variable {
-                draft.arguments.push(variable);
-                draft.expression.push(terms.list[term].sort().read(draft.arguments.len() as u32 - 1))
-            } else {
-                let call = binding.definition.expect("every term is grounded");
-                let (waiting, arguments) = (pending.len(), terms.arguments(call).iter().rev());
-                pending.extend(arguments.filter(|&&argument| self.register(draft, argument).is_none()));
-                if pending.len() > waiting {
-                    continue;
-                }
-                self.write_call(draft, call)?
-            };
+            let register =
+                if let Some(Op::Literal(value)) = binding.literal.map(|id| &terms.list[id].op) {
+                    draft.expression.push(Instruction::Literal(value.clone()))
+                } else if let Some(variable) = binding.variable {
+                    draft.arguments.push(variable);
+                    draft
+                        .expression
+                        .push(terms.list[term].sort().read(draft.arguments.len() as u32 - 1))
+                } else {
+                    let call = binding.definition.expect("every term is grounded");
+                    let (waiting, arguments) = (pending.len(), terms.arguments(call).iter().rev());
+                    pending.extend(
+                        arguments.filter(|&&argument| self.register(draft, argument).is_none()),
+                    );
+                    if pending.len() > waiting {
+                        continue;
+                    }
+                    self.write_call(draft, call)?
+                };
             self.binding(term).register = Some((draft.serial, register));
         }
         Ok(self.register(draft, root).expect("it has just been written"))

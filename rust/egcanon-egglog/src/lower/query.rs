@@ -63,7 +63,8 @@ impl Lowering<'_> {
     fn column(&mut self, term: TermId) -> Result<egcanon::saturate::Variable> {
         if !self.binding(term).is_grounded() {
             let variable = self.rule.variable();
-            *self.binding(term) = Binding { variable: Some(variable), is_in_atom: true, ..Binding::default() };
+            *self.binding(term) =
+                Binding { variable: Some(variable), is_in_atom: true, ..Binding::default() };
         }
         self.variable(term)
     }
@@ -107,7 +108,10 @@ impl Lowering<'_> {
                 if !terms.arguments(call).iter().all(|&term| self.binding(term).is_grounded()) {
                     return true;
                 }
-                terms.arguments(call).iter().for_each(|&term| is_used[self.groups.leader(term)] = true);
+                terms
+                    .arguments(call)
+                    .iter()
+                    .for_each(|&term| is_used[self.groups.leader(term)] = true);
                 if self.binding(call).is_grounded() {
                     is_used[self.groups.leader(call)] = true;
                     tests.push(call);
@@ -122,7 +126,9 @@ impl Lowering<'_> {
             }
         }
         let is_variable = |&id: &TermId| matches!(terms.list[id].op, Op::Variable);
-        if let Some(loose) = (0..end).filter(is_variable).find(|&id| !self.binding(id).is_grounded()) {
+        if let Some(loose) =
+            (0..end).filter(is_variable).find(|&id| !self.binding(id).is_grounded())
+        {
             return Err(self.ungrounded(loose));
         }
         definitions.retain(|&call| !is_used[self.groups.leader(call)]);

@@ -57,7 +57,12 @@ impl Syntax {
         self.forms_between(0, self.nodes.len() as u32, Vec::new())
     }
 
-    fn forms_between<'a>(&'a self, first: u32, end: u32, mut forms: Vec<Form<'a>>) -> Vec<Form<'a>> {
+    fn forms_between<'a>(
+        &'a self,
+        first: u32,
+        end: u32,
+        mut forms: Vec<Form<'a>>,
+    ) -> Vec<Form<'a>> {
         let mut end = end;
         while end > first {
             let form = Form { syntax: self, node: end - 1 };

@@ -67,7 +67,7 @@ impl<'a> Reader<'a> {
                 b'(' => {
                     let first = self.syntax.nodes.len() as u32;
                     let elder_items = std::mem::take(&mut items);
- open.push(OpenList { start, first, elder_items, is_call: false });
+                    open.push(OpenList { start, first, elder_items, is_call: false });
                     continue;
                 }
                 b')' => {

@@ -39,7 +39,8 @@ impl Symbols {
 
     pub fn find(&self, name: &str) -> Option<Symbol> {
         let text = self.text.as_bytes();
-        let is_it = |&(_, start, end): &(Symbol, usize, usize)| text[start..end] == *name.as_bytes();
+        let is_it =
+            |&(_, start, end): &(Symbol, usize, usize)| text[start..end] == *name.as_bytes();
         self.table.find(self.hasher.hash_one(name), is_it).map(|entry| entry.0)
     }
 }

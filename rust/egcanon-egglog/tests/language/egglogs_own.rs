@@ -49,7 +49,8 @@ const ORDER_MATTERS: [&str; 2] = ["eggcc-2mm.egg", "eggcc-extraction.egg"];
 fn folder() -> Option<PathBuf> {
     let Some(folder) = std::env::var_os("EGCANON_EGGLOG").filter(|path| !path.is_empty()) else {
         // The harness hides what `eprintln!` prints in a test that passes.
-        writeln!(std::io::stderr(), "skipped: EGCANON_EGGLOG doesn't name egglog's programs").unwrap();
+        writeln!(std::io::stderr(), "skipped: EGCANON_EGGLOG doesn't name egglog's programs")
+            .unwrap();
         return None;
     };
     // A relative path starts at the repository's root.
@@ -62,7 +63,12 @@ fn tokens(mut text: &str) -> Vec<&str> {
     while let Some(first) = text.trim_start().chars().next() {
         text = text.trim_start();
         let mut is_escaped = true;
-        let closes_string = |c| c == '"' && !is_escaped || { is_escaped = c == '\\' && !is_escaped; false };
+        let closes_string = |c| {
+            c == '"' && !is_escaped || {
+                is_escaped = c == '\\' && !is_escaped;
+                false
+            }
+        };
         let length = match first {
             '(' | ')' => Some(1),
             ';' => text.find('\n'),
@@ -78,16 +84,21 @@ fn tokens(mut text: &str) -> Vec<&str> {
 
 /// The sum of the printed terms' costs, which is the same however ties between terms are broken.
 fn cost(program: &str, printed: &str) -> i64 {
-    let free = ["(", ")", "vec-of", "vec-empty", "set-of", "multiset-of", "map-of", "pair", "from-string"];
+    let free =
+        ["(", ")", "vec-of", "vec-empty", "set-of", "multiset-of", "map-of", "pair", "from-string"];
     let mut costs: HashMap<_, _> = free.into_iter().map(|word| (word, 0)).collect();
     // A fraction's two strings are one literal, and a function's name is none.
     costs.extend([("bigrat", -1), ("unstable-fn", -1)]);
     let (program, mut declared) = (tokens(program), Vec::new());
     for (place, &token) in program.iter().enumerate() {
         match token {
-            "(" => declared.push(program[place + 1 + usize::from(program[place + 1] == "constructor")]),
+            "(" => {
+                declared.push(program[place + 1 + usize::from(program[place + 1] == "constructor")])
+            }
             ")" => drop(declared.pop()),
-            ":cost" => drop(costs.insert(declared.last().unwrap(), program[place + 1].parse().unwrap())),
+            ":cost" => {
+                drop(costs.insert(declared.last().unwrap(), program[place + 1].parse().unwrap()))
+            }
             _ => {}
         }
     }
@@ -106,18 +117,26 @@ fn compare(folder: &Path, name: &str, expected: &BTreeMap<String, usize>) -> Res
 
     let sizes: BTreeMap<_, _> = program.sizes().unwrap().into_iter().collect();
     let differences = expected.iter().filter(|(table, size)| sizes.get(*table) != Some(size));
-    let differences: Vec<_> = differences.map(|(table, size)| (table, size, sizes.get(table))).collect();
+    let differences: Vec<_> =
+        differences.map(|(table, size)| (table, size, sizes.get(table))).collect();
     let rows_apart: usize = differences.iter().map(|(_, a, b)| a.abs_diff(*b.unwrap_or(&0))).sum();
-    if !sizes.keys().eq(expected.keys()) || rows_apart > if ORDER_MATTERS.contains(&name) { 5 } else { 0 } {
+    if !sizes.keys().eq(expected.keys())
+        || rows_apart > if ORDER_MATTERS.contains(&name) { 5 } else { 0 }
+    {
         return Err(format!("{name}: (table, egglog's size, ours): {differences:?}"));
     }
     if let Some(&(_, theirs)) = COSTS.iter().find(|(program, _)| *program == name)
         && cost(&text, &printed) != theirs
     {
-        return Err(format!("{name}: the terms cost {}, and egglog's {theirs}", cost(&text, &printed)));
+        return Err(format!(
+            "{name}: the terms cost {}, and egglog's {theirs}",
+            cost(&text, &printed)
+        ));
     }
     for written in directory.read_dir().unwrap().map(Result::unwrap).filter(|_| writes_files) {
-        if std::fs::read(written.path()).ok() != std::fs::read(folder.join(written.file_name())).ok() {
+        if std::fs::read(written.path()).ok()
+            != std::fs::read(folder.join(written.file_name())).ok()
+        {
             return Err(format!("{name}: {} differs from egglog's", written.path().display()));
         }
     }

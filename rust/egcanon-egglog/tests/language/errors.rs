@@ -95,7 +95,8 @@ fn an_error_names_its_place_and_cause_and_leaves_the_program_usable() {
 #[test]
 fn an_error_shows_its_line_and_has_the_output_so_far() {
     let mut program = new_program();
-    let error = program.run("(relation r (i64))\n(r 1) (print-size r)\n\t(r \"two\")\n(r 3)").unwrap_err();
+    let error =
+        program.run("(relation r (i64))\n(r 1) (print-size r)\n\t(r \"two\")\n(r 3)").unwrap_err();
     let expected = "line 3, column 5: argument 1 of `r` must be i64, but `\"two\"` is String\n \
                     3 |  (r \"two\")\n   |     ^^^^^";
     assert_eq!(error.to_string(), expected);
@@ -106,7 +107,8 @@ fn an_error_shows_its_line_and_has_the_output_so_far() {
 #[test]
 fn a_long_line_is_shown_around_the_error() {
     let padding = "(r 1) ".repeat(1000);
-    let error = new_program().run(&format!("(relation r (i64)) {padding}(r x) {padding}")).unwrap_err();
+    let error =
+        new_program().run(&format!("(relation r (i64)) {padding}(r x) {padding}")).unwrap_err();
     let shown = error.to_string();
     let [_, line, carets] = shown.lines().collect::<Vec<_>>()[..] else { panic!("{shown}") };
     assert!(line.len() < 150 && line.find('x') == carets.find('^'), "{shown}");
@@ -133,7 +135,8 @@ fn a_failed_declaration_can_be_corrected() {
 fn a_text_reads_the_same_however_it_was_saved() {
     let clean = "(datatype Größe (変数 String)) ; a comment\n(extract (変数 \"a\nb\"))\n";
     let spaced = clean.replace(' ', "\u{a0}");
-    let (windows, mac) = (format!("\u{feff}{}", clean.replace('\n', "\r\n")), clean.replace('\n', "\r"));
+    let (windows, mac) =
+        (format!("\u{feff}{}", clean.replace('\n', "\r\n")), clean.replace('\n', "\r"));
     for text in [clean, &spaced, &windows, &mac] {
         assert_eq!(run(text), "(変数 \"a\nb\")\n");
         let error = new_program().run(&format!("{text}\u{feff}(変数 1)")).unwrap_err();

@@ -16,9 +16,11 @@ fn within(directory: &Path) -> Program {
 #[test]
 fn files_are_included_read_and_written() {
     let directory = scratch("read_and_written");
-    let header = "(datatype Town (Named String)) (function far (String f64) i64 :merge (max old new))";
+    let header =
+        "(datatype Town (Named String)) (function far (String f64) i64 :merge (max old new))";
     fs::write(directory.join("header.egg"), header).unwrap();
-    fs::write(directory.join("far.tsv"), "\u{feff}Köln\t1.5\t7\r\nKöln \t1.5\t9\r\n\r\nUlm\t2\t3").unwrap();
+    fs::write(directory.join("far.tsv"), "\u{feff}Köln\t1.5\t7\r\nKöln \t1.5\t9\r\n\r\nUlm\t2\t3")
+        .unwrap();
     fs::write(directory.join("towns.tsv"), "Ulm\nUlm\nJena\n").unwrap();
     let text = r#"(include "header.egg") (input far "far.tsv") (input Named "./towns.tsv") (print-size)
         (output "out.txt" (far "Köln" 1.5)) (output "out.txt" (Named "Ulm") 2.0)
@@ -27,7 +29,10 @@ fn files_are_included_read_and_written() {
     assert_eq!(within(&directory).run(text).unwrap(), "((Named 2)\n (far 2))\n");
     let read = |name| fs::read_to_string(directory.join(name)).unwrap();
     assert_eq!(read("out.txt"), "9\n(Named \"Ulm\")\n2.0\n");
-    assert!(["far,\"\"\"Köln\"\"\",1.5,9\n", "far,\"\"\"Ulm\"\"\",2.0,3\n"].contains(&&*read("table.txt")));
+    assert!(
+        ["far,\"\"\"Köln\"\"\",1.5,9\n", "far,\"\"\"Ulm\"\"\",2.0,3\n"]
+            .contains(&&*read("table.txt"))
+    );
     let stats: serde_json::Value = serde_json::from_str(&read("stats.json")).unwrap();
     assert_eq!(stats["num_matches_per_rule"]["a \"b\""], 2);
 }
@@ -67,7 +72,8 @@ fn no_path_leaves_the_directory() {
         std::os::unix::fs::symlink(target, directory.join(link)).unwrap();
     }
     let absolute = outside.join("other.egg");
-    let paths = ["../other.egg", "../new.txt", "up/other.egg", "up/new.txt", "link.egg", "dangling"];
+    let paths =
+        ["../other.egg", "../new.txt", "up/other.egg", "up/new.txt", "link.egg", "dangling"];
     for path in paths.into_iter().chain(absolute.to_str()) {
         for command in [format!("(include {path:?})"), format!("(output {path:?} 1)")] {
             assert_eq!(within(&directory).run(&command).expect_err(path).kind, ErrorKind::Input);

@@ -30,7 +30,8 @@ fn limits_end_a_run_even_inside_fail_and_the_next_goes_on() {
     ] {
         let mut program = new_program();
         program.run(COUNTING).unwrap();
-        let error = program.run_with("(fail (run-schedule (saturate (run))))", options).unwrap_err();
+        let error =
+            program.run_with("(fail (run-schedule (saturate (run))))", options).unwrap_err();
         assert_eq!(error.kind, kind, "{error}");
         assert_eq!(program.run("(run 1000 :until (n 99)) (print-size n)").unwrap(), "100\n");
     }
@@ -53,11 +54,15 @@ fn callbacks_hear_of_each_iteration_and_each_output() {
 fn the_report_keeps_the_work_that_pop_undid() {
     let mut program = new_program();
     let inner = "(push) (ruleset r) (rule ((n  0)) () :ruleset r) (run r 1) (run 4) (pop)";
-    let printed = program.run(&format!("{COUNTING} (run 2)\n{inner} (run 1) (print-stats)")).unwrap();
-    let mut rules: Vec<_> = program.report().into_iter().map(|r| (r.line, r.name, r.matches)).collect();
+    let printed =
+        program.run(&format!("{COUNTING} (run 2)\n{inner} (run 1) (print-stats)")).unwrap();
+    let mut rules: Vec<_> =
+        program.report().into_iter().map(|r| (r.line, r.name, r.matches)).collect();
     rules.sort();
     assert_eq!(rules, [(1, "next".into(), 7), (2, "(rule ((n 0)) () :ruleset r)".into(), 1)]);
-    assert!(printed.lines().any(|line| line.starts_with("Rule next:") && line.ends_with("matches 7")));
+    assert!(
+        printed.lines().any(|line| line.starts_with("Rule next:") && line.ends_with("matches 7"))
+    );
 }
 
 struct Halve;
@@ -83,7 +88,7 @@ fn a_caller_adds_primitives_evaluates_and_extracts() {
     assert_eq!(program.evaluate("(halve 3)").unwrap_err().kind, ErrorKind::Run);
     assert_eq!(program.evaluate("1 2").unwrap_err().kind, ErrorKind::Input);
     let extracted = program.extract(&["(Num 12)"], Method::Greedy, None, &mut || false).unwrap();
-    assert_eq!(extracted.term(0).to_string(), "(Twice (Twice (Odd 3)))");
+    assert_eq!(extracted.term(0).unwrap().to_string(), "(Twice (Twice (Odd 3)))");
 }
 
 #[test]
@@ -96,7 +101,10 @@ fn nothing_recurses_on_the_depth_of_a_term() {
         let (sum, term) = (sum("a"), nest("(S ", "(Z)", 5_000));
         let rule = format!("(rule ((= b {sum}) (n a)) ((m b) {term}))");
         let text = format!("(datatype N (Z) (S N)) (relation n (i64)) (relation m (i64)) {rule}");
-        assert_eq!(run(&format!("{text} (n 5) (run 1) (check (m 10005)) (print-size S)")), "5000\n");
+        assert_eq!(
+            run(&format!("{text} (n 5) (run 1) (check (m 10005)) (print-size S)")),
+            "5000\n"
+        );
         assert!(new_program().run(&nest("(", "", 100_000)).is_err());
     };
     std::thread::Builder::new().stack_size(256 << 10).spawn(deep).unwrap().join().unwrap();
@@ -111,7 +119,10 @@ fn input_past_a_limit_is_refused() {
         (schedule(MAX_NESTING + 1), "nested over"),
         (nest("(fail ", "(check)", 10 * MAX_NESTING), "nested over"),
         (format!("(check {})", nest("(+ 1 ", "1", MAX_RULE_TERMS)), "over the limit"),
-        (format!("(datatype T (One) (Two T T)) (let t0 (One)) {doubling} (extract t70)"), "would print"),
+        (
+            format!("(datatype T (One) (Two T T)) (let t0 (One)) {doubling} (extract t70)"),
+            "would print",
+        ),
     ] {
         let error = new_program().run(&text).unwrap_err();
         assert!(error.message.contains(cause), "{error}");
