@@ -31,7 +31,7 @@ fn main() -> Result<(), Box<dyn Error>> {
 
 /// Prints the file's output, and on standard error the least of its times.
 fn run(file: &str, threads: usize, repeats: usize, rules: usize) -> Result<(), Box<dyn Error>> {
-    let (text, workers) = (std::fs::read_to_string(file)?, Workers::new(threads)?);
+    let (text, workers) = (std::fs::read_to_string(file)?, Workers::new(threads));
     let (mut best, mut best_loading) = (f64::INFINITY, f64::INFINITY);
     for repeat in 1..=repeats {
         let start = Instant::now();
