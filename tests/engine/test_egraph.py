@@ -235,8 +235,8 @@ def test_labels_of_a_file_carry_over(tmp_path, suffix):
     assert graph.to_image() == image
     with pytest.raises(InputError, match="types differ"):
         graph.union(0, 1)
-    with pytest.raises(InputError, match="both named '1'"):
-        graph.add("1")
+    with pytest.raises(InputError, match="both named 1"):
+        graph.add(1)
     assert graph.add(graph.operator(image.ops[1])) == 1
     assert graph.add("f", 0) == 3
     graph.union(graph.add("g", graph.add("x")), 3)

@@ -58,8 +58,8 @@ def test_a_long_chain_shows_both_of_its_ends():
 def test_labels_stay_text():
     why = egcanon.explain(chains("<b>\x1b[2J", '"\\N&lt;'), [(0, 1)], 5, 6)
     assert "\x1b" not in str(why)
-    assert '"<b>\\x1b[2J"' in str(why)
-    assert "&lt;b&gt;\\x1b" in why._repr_html_()
+    assert '"<b>\\u001b[2J"' in str(why)
+    assert "&lt;b&gt;\\u001b" in why._repr_html_()
     assert "\\\\N&amp;lt;" in why.to_dot()
 
 

@@ -79,4 +79,4 @@ def test_an_id_from_another_graph_is_only_its_number():
     _, [foreign] = build("b")
     graph.union(foreign, graph.add_term("e"))
     assert graph.explain("a", "e").num_steps == 1
-    assert type(pickle.loads(pickle.dumps(foreign))) is int
+    assert type(pickle.loads(pickle.dumps(foreign))) is egcanon.ClassId

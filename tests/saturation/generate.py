@@ -167,7 +167,7 @@ def expression_spec(rng, terms, options):
     bound = variables(made.lhs, *(part for name, rest in made.where for part in (Var(name), rest)))
     if bound and not callable(made.rhs) and rng.random() < 0.5:
         let = {}
-        for name in "km"[: rng.choice([1, 1, 2])]:
+        for name in [f"k{len(terms)}", f"m{len(terms)}"][: rng.choice([1, 1, 2])]:
             let[name] = number(rng, rng.choice([0, 1, 2]), bound, options, lets)
             lets.append(Var(name))
         # Under an operator, a number seldom contradicts another.

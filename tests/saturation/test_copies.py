@@ -44,7 +44,7 @@ def test_a_copy_behaves_as_the_original_and_apart_from_it(duplicate):
     graph.union(graph.add("y", cost=3), graph.add("x"))
     twin = duplicate(graph)
     assert (type(twin), twin.title, twin.notes) == (Titled, "mine", ["mine"])
-    image, ids = graph.to_image(), range(7)
+    image, ids = graph.to_image(), range(6)
     assert twin.to_image() == image and twin.find(ids).tolist() == graph.find(ids).tolist()
     for each in (twin, graph):
         assert each.to_image() == image
@@ -85,9 +85,10 @@ def exported(tmp_path):
 def test_atoms_name_a_files_operators_by_their_text(exported):
     graph = EGraph.from_image(exported)
     assert graph.lookup('(Var "n")') == exported.class_id("Expr-0")
-    assert graph.lookup("(+ 1 1)") == graph.lookup(("+", 1, "1")) == exported.class_id("i64-sum")
-    assert graph.nodes(graph.lookup("2")) == [("2", ())]
-    assert graph.extract(None).terms == graph.extract("Expr-1").terms == [("Minus", ("Var", '"n"'))]
+    assert graph.lookup("(+ 1 1)") == graph.lookup(("+", 1, 1)) == exported.class_id("i64-sum")
+    assert graph.lookup(("+", 1, "1")) is None
+    assert graph.nodes(graph.lookup("2")) == [(2, ())]
+    assert graph.extract(None).terms == graph.extract("Expr-1").terms == [("Minus", ("Var", "n"))]
 
 
 def test_a_files_numerals_fold(exported):
@@ -105,7 +106,7 @@ def test_a_string_that_is_no_files_is_no_number():
 def test_an_atom_that_several_operators_spell_is_refused(tmp_path):
     graph = EGraph.from_image(loaded(tmp_path, typed()))
     for call in (graph.add_term, graph.match, lambda text: graph.saturate([Rule(text, "x")])):
-        with pytest.raises(InputError, match="both named '1'"):
+        with pytest.raises(InputError, match="both named 1"):
             call("(f 1)")
 
 

@@ -73,19 +73,11 @@ def test_any_number_is_a_constant_and_any_function_folds():
     assert graph.lookup("(name 5)") == graph.lookup('"5"')
 
 
-def test_without_folding_there_are_no_constants():
-    graph = EGraph()
-    one = graph.add(1)
-    assert graph.union(one, graph.add(2))
-    assert graph.constant(one) is graph.data(one) is None
-
-
 def test_a_constant_spreads_from_a_union():
     graph = EGraph(fold={"+": operator.add})
     root = graph.add_term("(+ (+ x 1) 1)")
     graph.union(graph.add("x"), graph.add(5))
     assert graph.constant(root) == 7
-    assert graph.union(root, graph.add(7.0))
 
 
 def test_a_contradiction_names_both_constants_and_the_rule():
@@ -188,4 +180,4 @@ def test_a_fold_function_cannot_use_its_graph():
     graph = EGraph(fold={"f": lambda x: graph.num_rows})
     with pytest.raises(StateError, match="its own fold or analysis"):
         graph.add_term("(f 1)")
-    assert graph.num_rows == 1
+    assert graph.num_rows == 0

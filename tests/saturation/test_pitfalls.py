@@ -22,10 +22,10 @@ def test_a_run_is_not_saturated_while_a_rule_rests():
     pairs, stops = Rule("(f ?a)", "(g ?a ?b)", where=[("c", "(f ?b)")]), []
     for limit in (1, 2, 3, None):
         graph = wide(100)
-        report = graph.saturate([pairs], max_iterations=limit)
+        report = graph.saturate([pairs, Rule("x0", "y")], max_iterations=limit)
         assert report.iterations[0].resting == 1
         if report.stop == "saturated":
-            assert (graph.num_rows, report.iterations[-1].resting) == (200 + 100 * 100, 0)
+            assert (graph.num_rows, report.iterations[-1].resting) == (201 + 100 * 100, 0)
         stops.append(report.stop)
     assert (stops[0], stops[-1]) == ("max_iterations", "saturated")
 

@@ -48,7 +48,7 @@ def failing_ops():
         (lambda g: g.add_term(("f", "new", (Var("a"), 1)), a=0), r"\?a can't be an operator"),
         (lambda g: g.add_term("\ud800"), "surrogate"),
         (lambda g: g.lookup("(new ?a)"), "no keyword"),
-        (lambda g: g.match(f"(new {WIDE})"), "the limit is 8"),
+        (lambda g: g.match(f"(f {WIDE})"), "the limit is 8"),
         (lambda g: g.nodes(99), "c names class 99"),
         (lambda g: g.constant(-1), "c is -1"),
         (lambda g: g.data(True), "c is True"),
@@ -86,7 +86,7 @@ def test_bad_input(call, message):
         (lambda g: g.saturate([*NEW, ("x", "y")]), r"rules\[1\] must be a Rule"),
         (lambda g: g.saturate(NEW, on_iteration=1), "on_iteration must be callable"),
         (lambda g: g.__init__(fold={"+": 1}), r"fold\['\+'\] must be callable"),
-        (lambda g: g.__init__(fold=["+"]), "fold must map"),
+        (lambda g: g.__init__(fold="+"), "fold must map"),
         (lambda g: g.__init__(analysis=len), "needs a method `make`"),
     ],
 )

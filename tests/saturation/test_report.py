@@ -45,7 +45,13 @@ def test_it_can_be_stored():
     assert b"_egraph" not in pickle.dumps(report())
     plain = json.loads(json.dumps(report().to_dict()))
     assert plain["iterations"][2]["rows"] == 4000
-    assert plain["rules"]["r1"] == {"matches": 1201, "changes": 1, "seconds": 0.01}
+    assert plain["rules"]["r1"] == {
+        "matches": 1201,
+        "changes": 1,
+        "seconds": 0.01,
+        "skipped": 0,
+        "missing": [],
+    }
 
 
 def test_the_plot(tmp_path):

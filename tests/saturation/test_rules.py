@@ -107,7 +107,8 @@ def test_a_callback_may_read_copy_and_grow_the_graph():
         return False
 
     assert graph.saturate([Rule("(f ?a)", "?a", when=guard)]).stop == "saturated"
-    assert seen == [([("x", ())], "(f x)"), ([("y", ())], "(f y)")]
+    # A guard that has looked into the graph is asked again before the run counts as saturated.
+    assert seen == [([("x", ())], "(f x)"), ([("y", ())], "(f y)")] * 2
 
 
 def test_a_callback_may_not_saturate_or_share_the_graph():

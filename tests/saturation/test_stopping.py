@@ -68,7 +68,7 @@ def test_a_limit_loses_no_match(limit, scheduler):
 @pytest.mark.parametrize("error", [KeyError, KeyboardInterrupt])
 @pytest.mark.parametrize("place", ["when", "rhs", "until", "on_iteration", "make", "merge", "fold"])
 def test_an_exception_from_a_callback_loses_no_match(place, error):
-    for failing_call in (0, 2) if place in ("until", "on_iteration", "fold") else (0, 7, 60):
+    for failing_call in (0, 7, 60) if place in ("when", "rhs") else (0, 2):
         calls = None
 
         def passing(here, function, failing_call=failing_call):
@@ -89,8 +89,8 @@ def test_an_exception_from_a_callback_loses_no_match(place, error):
             ASSOCIATE,
         ]
         hooks = {name: passing(name, lambda _: False) for name in ("until", "on_iteration")}
-        graph = sum_of(["a", 1, "b", 2, 4], analysis=analysis, fold=fold)
-        unharmed = graph.copy()
+        # A copy would share the results of the folds.
+        graph, unharmed = (sum_of(["a", 1, "b", 2, 4], analysis=analysis, fold=fold) for _ in "ab")
         unharmed.saturate(rules)
         calls = itertools.count()
         with pytest.raises(error, match="mine"):

@@ -18,7 +18,7 @@ A, B = Var("a"), Var("b")
 
 def test_text_is_tuples():
     term = parse('(f ?a 1 -2.5 "1" (g) inf 100000000000000000000)')
-    assert repr(term) == "('f', Var('a'), 1, -2.5, '1', 'g', 'inf', 100000000000000000000)"
+    assert repr(term) == "('f', Var('a'), 1, -2.5, '1', 'g', inf, 100000000000000000000)"
     assert pickle.loads(pickle.dumps(term)) == term and hash(term[1]) == hash(Var("?a"))
     graph = EGraph()
     x = graph.add("x")

@@ -56,6 +56,9 @@ WAYS_TO_GET_AN_ID = {
     "roots of an extraction": lambda g: g.extract(1).roots[0],
     "children for costs": from_costs,
     "a bulk result": lambda g: egcanon.canonicalize(g.to_image()).find(1),
+    "an image's names": lambda g: egcanon.Image(
+        [0, 1], [0] * 3, [], class_names=["x", "y"]
+    ).class_id("y"),
     "a pickle": lambda g: pickle.loads(pickle.dumps(g.add("y"), 0)),
     "a copy": lambda g: copy.deepcopy(g.add("y")),
 }
@@ -139,6 +142,7 @@ def test_a_number_is_a_constant_in_every_graph_but_only_fold_keeps_two_apart():
     graph.saturate([Rule("(/ ?a ?a)", "one", when=lambda match: match.constant("a") != 0)])
     assert graph.lookup("(/ 0 0)") != graph.lookup("one") == graph.lookup("(/ 2 2)")
     assert graph.union(graph.add(0), graph.add(2)) and graph.constant(graph.add(2)) in (0, 2)
+    assert graph.data(graph.add(2)) is None
 
 
 def test_folds_by_name_are_exact_at_each_arity():

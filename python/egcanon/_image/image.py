@@ -158,9 +158,9 @@ class Image:
         """The number of distinct class ids."""
         return self._core.num_classes
 
-    def class_id(self, name: Hashable) -> int:
+    def class_id(self, name: Hashable) -> _native.ClassId:
         """The id of the class that has this name."""
-        return (self._labels or Labels()).class_id(name, self._core)
+        return _native.ClassId((self._labels or Labels()).class_id(name, self._core))
 
     def class_data(self, class_id: int) -> dict[str, str | None]:
         """A copy of what the file's `class_data` says about a class, such as its `"type"`.

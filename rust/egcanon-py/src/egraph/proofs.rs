@@ -18,7 +18,8 @@ use crate::image::Image;
 use crate::signals::{interruptible, interruptible_if_large};
 use crate::values::to_python;
 
-const ID_HINT: &str = "; a plain int is a number, so for a class write `egcanon.ClassId(id)`";
+const ID_HINT: &str = "; for class ids, write explain(\"?a\", \"?b\", a=first, b=second), \
+                       or make each an `egcanon.ClassId`";
 
 /// The operators that commute, the rules' names, and the rest as `Log::to_words` gives it.
 pub type StoredLog<'py> = (Vec<u32>, Vec<String>, Bound<'py, PyArray1<u32>>);

@@ -1,8 +1,9 @@
 //! Terms and patterns, from nested tuples or from text.
 
 use std::fmt::{self, Write};
+use std::sync::Arc;
 
-use egcanon::{Error, PatternNode, Term, memory};
+use egcanon::{Error, Object, PatternNode, Term, Value, memory};
 use hashbrown::HashMap;
 use pyo3::exceptions::PyTypeError;
 use pyo3::prelude::*;
@@ -249,18 +250,40 @@ pub fn show(source: &Bound<'_, PyAny>) -> PyResult<String> {
         let lines = text.lines().map(str::trim).filter(|line| !line.is_empty());
         return Ok(lines.collect::<Vec<_>>().join(" "));
     }
-    // A DAG may be exponentially long as a tree, so the printer is stopped with an error.
-    struct Limited(String);
-    impl Write for Limited {
-        fn write_str(&mut self, text: &str) -> fmt::Result {
-            let is_full = self.0.len() > BYTES_SHOWN;
-            self.0.push_str(if is_full { "…" } else { text });
-            if is_full { Err(fmt::Error) } else { Ok(()) }
+    let (mut term, mut line) = (read(source)?, Line::default());
+    for op in &mut term.operators {
+        if let Value::Object(object) = op {
+            line.objects.push(Arc::clone(object));
+            *op = format!("{PLACEHOLDER}{}", line.objects.len() - 1).into();
         }
     }
-    let mut text = Limited(String::new());
-    _ = write!(text, "{}", read(source)?);
-    Ok(text.0)
+    _ = write!(line, "{term}");
+    Ok(line.text)
+}
+
+/// Stands for an object, which the printer would put in quotes. A rule with the operator `(1, 2)`
+/// would then have the name of one with the string `"(1, 2)"`.
+const PLACEHOLDER: char = '\u{fffc}';
+
+#[derive(Default)]
+struct Line {
+    text: String,
+    objects: Vec<Arc<dyn Object>>,
+}
+
+impl Write for Line {
+    fn write_str(&mut self, text: &str) -> fmt::Result {
+        // A DAG may be exponentially long as a tree, and only an error stops the printer.
+        if self.text.len() > BYTES_SHOWN {
+            self.text.push('…');
+            return Err(fmt::Error);
+        }
+        let place = text.strip_prefix(PLACEHOLDER).and_then(|place| place.parse::<usize>().ok());
+        match place.and_then(|place| self.objects.get(place)) {
+            Some(object) => write!(self.text, "{object}"),
+            None => self.text.write_str(text),
+        }
+    }
 }
 
 #[cold]

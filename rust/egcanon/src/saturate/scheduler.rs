@@ -59,7 +59,9 @@ impl Backoff {
         standing.stuck_at = (standing.limit == self.ceiling).then_some(version);
         standing.wakes_at = self.clock.saturating_add(standing.next_rest);
         standing.next_rest = standing.next_rest.saturating_mul(2);
-        standing.limit = standing.limit.saturating_mul(2).min(self.ceiling);
+        // The limit must outgrow the rests, or a backlog that builds up in them would never fit.
+        let growth = standing.next_rest / FIRST_REST;
+        standing.limit = standing.limit.saturating_mul(growth).min(self.ceiling);
     }
 
     pub fn tick(&mut self) {
