@@ -242,6 +242,7 @@ impl EGraph {
                 return merges;
             }
             self.apply_removals()?;
+            merges = merges.and(self.merge_before_unions());
             let renewed = self.copy_changes_to_index()?;
             merges = merges.and(self.commit_tables(&renewed));
             // A merge that counts up would otherwise go on for ever.

@@ -171,6 +171,30 @@ impl EGraph {
         Ok(())
     }
 
+    /// As in egglog, an output that is set meets the old one before the unions that came with it
+    /// reach the table. The merge then runs even if those unions have made the two equal.
+    pub(super) fn merge_before_unions(&mut self) -> Result<()> {
+        let mut outcome = Ok(());
+        if self.classes.changes.as_ref().is_none_or(|changes| changes.merged.is_empty()) {
+            return outcome;
+        }
+        for table in self.tables.written.clone() {
+            let Table { relation, keys, ref mut waiting, .. } = self.tables.tables[table];
+            let (entries, mut left) = (std::mem::take(&mut waiting[Write::Set as usize]), Vec::new());
+            for entry in entries.chunks_exact(1 + keys) {
+                let old = self.index.relations[relation].output(&entry[1..]);
+                let leader = |id| self.representative(ClassId(id));
+                if old.is_some_and(|old| old != entry[0] && leader(old) == leader(entry[0])) {
+                    outcome = outcome.and(self.merge_entry(table, entry));
+                } else {
+                    left.extend_from_slice(entry);
+                }
+            }
+            self.tables.tables[table].waiting[Write::Set as usize].extend(left);
+        }
+        outcome
+    }
+
     /// Takes in the entries that wait, after those that merges changed in these relations. If a
     /// merge fails, its entry keeps the old output, and the first such error is returned.
     pub(super) fn commit_tables(&mut self, renewed: &[usize]) -> Result<()> {
