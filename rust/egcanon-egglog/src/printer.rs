@@ -74,7 +74,7 @@ impl Printer {
             let term = if sort.is_base() {
                 self.literal(sort, scope.graph.leaf_value(class))
             } else {
-                let (op, classes) = self.trees().0.best(class)?;
+                let (op, classes) = self.best_row(class)?;
                 let waiting = pending.len();
                 children.clear();
                 for child in self.with_sorts(scope, sort, op, classes) {
@@ -91,6 +91,17 @@ impl Printer {
             self.by_class.insert((class, sort), term);
         }
         Some(self.by_class[&(root, sort)])
+    }
+
+    /// Of a class's cheapest rows, that of the constructor that was declared first, as in egglog.
+    fn best_row(&self, class: ClassId) -> Option<(OpId, &[ClassId])> {
+        let trees = &self.trees().0;
+        let (cost, best) = (trees.cost(class)?, trees.best(class)?);
+        // A row that costs no more than one of its children may close a cycle.
+        let is_above = |row: &[ClassId]| row.iter().all(|&child| trees.cost(child) < Some(cost));
+        let tied = trees.variants(class, usize::MAX).into_iter().take_while(|row| row.0 == cost);
+        let tied = tied.filter(|(_, _, row)| is_above(row)).map(|(_, op, row)| (op, row));
+        [best].into_iter().chain(tied).min_by_key(|&(op, _)| op)
     }
 
     /// Up to `count` of a leader's rows over their children's cheapest terms, cheapest first.
@@ -200,6 +211,8 @@ impl Printer {
         if text.len().saturating_add(self.terms[root].length) > MAX_PRINTED_BYTES {
             return Err(Error::run(format!("this would print over {MAX_PRINTED_BYTES} bytes")));
         }
+        // With room for the line feed that follows.
+        text.reserve(self.terms[root].length + 1);
         self.writes += 1;
         // The children that each open call has yet to write.
         let mut open: Vec<Range<usize>> = Vec::new();

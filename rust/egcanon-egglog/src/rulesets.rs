@@ -1,9 +1,10 @@
 //! A program's rules, by ruleset.
 
+use std::hash::BuildHasher;
 use std::sync::Arc;
 
 use egcanon::saturate::{Rule, RuleSet};
-use hashbrown::HashSet;
+use hashbrown::{DefaultHashBuilder, HashSet, HashTable};
 
 use crate::error::{Error, Result};
 use crate::scope::Meaning;
@@ -25,6 +26,11 @@ pub(crate) struct DeclaredRule {
 }
 
 impl DeclaredRule {
+    /// No two rules of a ruleset may have the same.
+    fn identity(&self) -> (&str, &str, &str) {
+        (&self.ruleset, self.name.as_deref().unwrap_or_else(|| self.place.text()), self.direction)
+    }
+
     /// Its name, or else how its text begins.
     pub fn title(&self) -> String {
         self.name.as_deref().map_or_else(|| self.place.summary(80), str::to_owned) + self.direction
@@ -51,13 +57,18 @@ struct Ruleset {
 #[derive(Clone)]
 pub(crate) struct Rulesets {
     rulesets: Vec<Ruleset>,
-    /// The hashes of the rules' names, or of their texts where they have none.
-    fingerprints: HashSet<(RulesetId, u64)>,
+    /// The rules, by their identities.
+    known: HashTable<Arc<DeclaredRule>>,
+    hasher: DefaultHashBuilder,
 }
 
 impl Default for Rulesets {
     fn default() -> Self {
-        Self { rulesets: vec![Ruleset::default()], fingerprints: HashSet::new() }
+        Self {
+            rulesets: vec![Ruleset::default()],
+            known: HashTable::new(),
+            hasher: DefaultHashBuilder::default(),
+        }
     }
 }
 
@@ -79,8 +90,13 @@ impl Rulesets {
         self.rulesets.iter().flat_map(|ruleset| &ruleset.rules)
     }
 
-    /// Adds the rules of one command.
-    pub fn add(&mut self, id: RulesetId, fingerprint: u64, rules: Vec<DeclaredRule>) -> Result<()> {
+    /// Adds the rules of one command. `may_repeat` says whether the same command may come twice.
+    pub fn add(
+        &mut self,
+        id: RulesetId,
+        may_repeat: impl Fn() -> bool,
+        rules: Vec<DeclaredRule>,
+    ) -> Result<()> {
         let ruleset = &mut self.rulesets[id.0 as usize];
         let refuse = |message: String| Err(Error::input(message).catchable());
         if ruleset.parts.is_some() {
@@ -89,13 +105,18 @@ impl Rulesets {
                 "`{name}` combines other rulesets: add the rule to one of them"
             ));
         }
-        if !self.fingerprints.insert((id, fingerprint)) {
+        let hash = |rule: &DeclaredRule| self.hasher.hash_one(rule.identity());
+        let is_same = |known: &Arc<DeclaredRule>| known.identity() == rules[0].identity();
+        if self.known.find(hash(&rules[0]), is_same).is_some() && !may_repeat() {
             return refuse(match &rules[0].name {
                 Some(name) => format!("this ruleset already has a rule named `{name}`"),
                 None => "this ruleset already has this very rule".into(),
             });
         }
-        ruleset.rules.extend(rules.into_iter().map(Arc::new));
+        for rule in rules.into_iter().map(Arc::new) {
+            self.known.insert_unique(hash(&rule), rule.clone(), |known| hash(known));
+            ruleset.rules.push(rule);
+        }
         ruleset.runnable = None;
         for combined in self.rulesets.iter_mut().filter(|ruleset| ruleset.parts.is_some()) {
             combined.runnable = None;

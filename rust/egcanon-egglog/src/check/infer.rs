@@ -45,11 +45,11 @@ impl<'a> Checker<'_, 'a> {
         if found == sort { Ok(()) } else { Err(found) }
     }
 
-    pub(super) fn decide_now_or_later(&mut self, term: TermId) -> Result<()> {
-        if self.decide(term)? != Outcome::Decided {
-            self.terms.undecided.push(term);
-        }
-        Ok(())
+    /// Returns whether it was now.
+    pub(super) fn decide_now_or_later(&mut self, term: TermId) -> Result<bool> {
+        let is_decided = self.decide(term)? == Outcome::Decided;
+        self.terms.undecided.extend((!is_decided).then_some(term));
+        Ok(is_decided)
     }
 
     fn form_of(&self, term: TermId) -> Form<'a> {

@@ -102,8 +102,10 @@ impl<'s, 'a> Checker<'s, 'a> {
     fn operand(&mut self, expression: Form<'a>) -> Result<()> {
         for node in expression.nodes() {
             let form = expression.at(node);
-            let mut literal =
-                |sort, value| self.terms.push(Op::Literal(value), Some(sort), 0, node);
+            let mut literal = |sort, value| {
+                self.terms.push(Op::Literal(value), Some(sort), 0, node);
+                self.terms.share_last()
+            };
             let term = match form.item() {
                 Item::Name { is_head: true, .. } => continue,
                 Item::Name { symbol, .. } => self.name(form, symbol)?,
@@ -160,7 +162,8 @@ impl<'s, 'a> Checker<'s, 'a> {
             Value::Class(class) => Op::Global(class),
             value => Op::Literal(value),
         };
-        self.terms.push(op, Some(global.sort), 0, form.node)
+        self.terms.push(op, Some(global.sort), 0, form.node);
+        self.terms.share_last()
     }
 
     fn unbound(&self, name: Name) -> crate::Error {
@@ -168,8 +171,11 @@ impl<'s, 'a> Checker<'s, 'a> {
             let text = name.text;
             return name.form.error(format!("`{text}` is not a variable: call it as `({text})`"));
         }
-        let locals = self.command.nodes().filter_map(|node| self.command.at(node).as_name());
-        let locals = locals.filter(|name| self.local(name.symbol).is_some()).map(|name| name.text);
+        let locals = self
+            .command
+            .names()
+            .filter(|name| self.local(name.symbol).is_some())
+            .map(|name| name.text);
         let globals = self.scope.globals.iter().map(|global| &*global.name);
         self.scope.not_a("variable", name, locals.chain(globals))
     }
@@ -212,7 +218,8 @@ impl<'s, 'a> Checker<'s, 'a> {
                 form.place().summary(60)
             )));
         }
-        Ok(self.terms.push(Op::Call(id), Some(function.output), arity, form.node))
+        self.terms.push(Op::Call(id), Some(function.output), arity, form.node);
+        Ok(self.terms.share_last())
     }
 
     /// Checks the top `arity` of the stack against a function's inputs.
@@ -262,8 +269,9 @@ impl<'s, 'a> Checker<'s, 'a> {
             });
         }
         let term = self.terms.push(Op::Primitive(overloads, 0), None, arity, form.node);
-        self.decide_now_or_later(term)?;
-        Ok(term)
+        let is_decided = self.decide_now_or_later(term)?;
+        let is_pure = self.terms.list[term].overload().is_some_and(|o| o.needs == Context::PURE);
+        Ok(if is_decided && is_pure { self.terms.share_last() } else { term })
     }
 
     /// `(unstable-fn "name" captured...)`. The name picks the overloads, and is no argument.

@@ -89,7 +89,7 @@ impl<'a> Checker<'_, 'a> {
     fn pair(&mut self, op: Op, form: Form<'a>, sides: [TermId; 2]) -> Result<()> {
         self.terms.stack.extend(sides);
         let term = self.statement(op, 2, form);
-        self.decide_now_or_later(term)
+        self.decide_now_or_later(term).map(drop)
     }
 
     /// Checks `(TABLE EXPR...)` without calling it, and leaves its keys on the stack.

@@ -268,8 +268,8 @@ fn all_or_nothing(
     command: Form,
     declare: impl FnOnce(&mut Scope) -> Result<()>,
 ) -> Result<()> {
-    let names = command.nodes().filter_map(|node| command.at(node).as_name());
-    let free: Vec<_> = names.filter(|name| scope.describe(name.symbol).is_none()).collect();
+    let free: Vec<_> =
+        command.names().filter(|name| scope.describe(name.symbol).is_none()).collect();
     let (sorts, functions) = (scope.sorts.ids().len(), scope.functions.len());
     declare(scope).inspect_err(|_| {
         scope.sorts.truncate(sorts);

@@ -18,7 +18,7 @@ use crate::options::{Options, Progress, Watch};
 use crate::program::Program;
 use crate::scope::{Global, Meaning};
 use crate::sorts::SortId;
-use crate::syntax::{Form, Syntax};
+use crate::syntax::{Form, Reader};
 
 /// The commands' names, for suggestions.
 pub(crate) const KEYWORDS: &[&str] = &[
@@ -87,20 +87,24 @@ impl<'p, 'o> Runner<'p, 'o> {
 
     /// The sort and class of a text that is one expression. It adds the rows that it names.
     pub fn class_of(mut self, text: &str) -> Result<(SortId, ClassId)> {
-        let syntax = Syntax::read(None, text, &mut self.program.symbols)?;
-        let [expression] = syntax.forms()[..] else {
-            let count = syntax.forms().len();
-            return Err(Error::input(format!("expected one expression, but found {count}")));
-        };
+        let (mut reader, symbols) = (Reader::new(None, text)?, &mut self.program.symbols);
+        reader.next(symbols);
+        if let Some(extra) = reader.next(symbols) {
+            return Err(extra.error("expected one expression, but here is another"));
+        }
+        let mut reader = Reader::new(None, text)?;
+        let expression =
+            reader.next(symbols).ok_or_else(|| Error::input("expected an expression"))?;
         self.rebuild()?;
         let term = self.evaluate(expression, expression)?;
         self.class(term)
     }
 
     fn run_text(&mut self, file: Option<&str>, text: &str) -> Result<()> {
-        let syntax = Syntax::read(file, text, &mut self.program.symbols)?;
-        for (number, command) in syntax.forms().into_iter().enumerate() {
-            if (number + 1) % COMMANDS_BETWEEN_POLLS == 0 {
+        let (mut reader, mut count) = (Reader::new(file, text)?, 0);
+        while let Some(command) = reader.next(&mut self.program.symbols) {
+            count += 1;
+            if count % COMMANDS_BETWEEN_POLLS == 0 {
                 self.watch.poll().map_err(|error| command.blame(error))?;
             }
             self.command(command).map_err(|error| command.blame(error))?;

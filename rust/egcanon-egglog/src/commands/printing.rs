@@ -13,11 +13,12 @@ use crate::sorts::SortId;
 use crate::syntax::{Form, options, split_options};
 
 impl Runner<'_, '_> {
-    fn emit(&mut self, text: &str, file: Option<&str>) -> Result<()> {
+    fn emit(&mut self, text: String, file: Option<&str>) -> Result<()> {
         match (file, &mut self.print) {
-            (Some(file), _) => self.program.files.write(file, Purpose::Other, text)?,
-            (None, Some(print)) => print(text),
-            (None, None) => self.output.push_str(text),
+            (Some(file), _) => self.program.files.write(file, Purpose::Other, &text)?,
+            (None, Some(print)) => print(&text),
+            (None, None) if self.output.is_empty() => self.output = text,
+            (None, None) => self.output.push_str(&text),
         }
         Ok(())
     }
@@ -79,7 +80,7 @@ impl Runner<'_, '_> {
         };
         if count == 0 {
             let line = self.extract_line(command, expression)?;
-            return self.emit(&line, None);
+            return self.emit(line, None);
         }
         let (sort, class) = self.root(command, expression)?;
         let Program { scope, printer, .. } = &mut *self.program;
@@ -89,7 +90,7 @@ impl Runner<'_, '_> {
             printer.write(&mut text, term)?;
             text.push('\n');
         }
-        self.emit(&(text + ")\n"), None)
+        self.emit(text + ")\n", None)
     }
 
     pub(super) fn output(&mut self, command: Form, file: Form, expressions: &[Form]) -> Result<()> {
@@ -149,7 +150,7 @@ impl Runner<'_, '_> {
                 return Err(Error::run(format!("this would print over {MAX_PRINTED_BYTES} bytes")));
             }
         }
-        self.emit(&(text + if is_csv { "" } else { ")\n" }), file)
+        self.emit(text + if is_csv { "" } else { ")\n" }, file)
     }
 
     pub(super) fn print_size(&mut self, command: Form, rest: &[Form]) -> Result<()> {
@@ -169,15 +170,15 @@ impl Runner<'_, '_> {
             }
             _ => return Err(usage(command, "(print-size)` or `(print-size TABLE)")),
         };
-        self.emit(&text, None)
+        self.emit(text, None)
     }
 
     pub(super) fn print_stats(&mut self, rest: &[Form]) -> Result<()> {
         let rules = self.program.report();
         match options(rest)?[..] {
-            [] => self.emit(&report::as_text(&rules), None),
+            [] => self.emit(report::as_text(&rules), None),
             [(key, [file])] if key.text == ":file" => {
-                self.emit(&report::as_json(&rules), Some(file.string("a file's name")?))
+                self.emit(report::as_json(&rules), Some(file.string("a file's name")?))
             }
             [.., (key, _)] => Err(key.bad_option(&[":file STRING"])),
         }

@@ -1,6 +1,5 @@
 //! The commands that declare rules.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::sync::Arc;
 
 use super::usage;
@@ -80,12 +79,9 @@ impl<'a> Settings<'a> {
     }
 
     fn add(&self, scope: &mut Scope, command: Form, rules: Vec<DeclaredRule>) -> Result<()> {
-        let mut hasher = DefaultHasher::new();
-        match &self.name {
-            Some(name) => (name, rules.len()).hash(&mut hasher),
-            None => command.hash(&mut hasher),
-        }
-        scope.rulesets.add(self.ruleset, hasher.finish(), rules)
+        // egglog names a rule by its text, in which each `_` has become a name of its own.
+        let may_repeat = || self.name.is_none() && command.names().any(|name| name.text == "_");
+        scope.rulesets.add(self.ruleset, may_repeat, rules)
     }
 }
 

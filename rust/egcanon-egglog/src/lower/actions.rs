@@ -19,7 +19,6 @@ impl Lowering<'_> {
         }
         for id in ids {
             match &terms.list[id].op {
-                _ if self.groups.is_repeat(id) => {}
                 Op::Literal(_) | Op::Global(_) => self.constant(id)?,
                 Op::Call(function) => self.call(id, *function)?,
                 Op::Primitive(overloads, chosen) => {

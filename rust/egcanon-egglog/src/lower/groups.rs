@@ -1,9 +1,6 @@
 //! Finds the terms of a rule that have one value in every match.
 
-use std::hash::{BuildHasher, Hash, Hasher};
-
-use hashbrown::hash_table::Entry;
-use hashbrown::{DefaultHashBuilder, HashTable};
+use hashbrown::HashMap;
 
 use crate::check::{Op, TermId, Terms};
 use crate::error::Result;
@@ -13,8 +10,6 @@ use crate::syntax::Form;
 /// A partition of a rule's terms. Each group's leader is its first term.
 pub(super) struct Groups {
     parents: Vec<TermId>,
-    /// Whether a term repeats an earlier literal, global or call of a table, and so adds nothing.
-    is_repeat: Vec<bool>,
 }
 
 impl Groups {
@@ -25,14 +20,14 @@ impl Groups {
         query_end: usize,
         end: usize,
     ) -> Result<Self> {
-        let mut groups = Self { parents: (0..end).collect(), is_repeat: vec![false; end] };
+        let mut groups = Self { parents: (0..end).collect() };
         for id in 0..query_end {
             if let (Op::Equal, &[left, right]) = (&terms.list[id].op, terms.arguments(id)) {
                 groups.join(left, right);
             }
         }
         groups.join_keys_of_relations(scope, terms, command, query_end)?;
-        groups.join_repeats(terms);
+
         for id in 0..end {
             groups.parents[id] = groups.parents[groups.parents[id]];
         }
@@ -41,10 +36,6 @@ impl Groups {
 
     pub fn leader(&self, term: TermId) -> TermId {
         self.parents[term]
-    }
-
-    pub fn is_repeat(&self, term: TermId) -> bool {
-        self.is_repeat[term]
     }
 
     fn find(&mut self, mut term: TermId) -> TermId {
@@ -68,7 +59,7 @@ impl Groups {
         command: Form,
         end: usize,
     ) -> Result<()> {
-        let mut first_calls = hashbrown::HashMap::new();
+        let mut first_calls = HashMap::new();
         for (id, term) in terms.list[..end].iter().enumerate() {
             let Op::Call(relation) = term.op else { continue };
             if term.sort() != scope.relation_sort {
@@ -83,46 +74,5 @@ impl Groups {
             }
         }
         Ok(())
-    }
-
-    /// One pass of hash-consing. A repeat that it misses costs an atom, and changes no result.
-    fn join_repeats(&mut self, terms: &Terms) {
-        let state = DefaultHashBuilder::default();
-        let mut seen: HashTable<(u64, TermId)> = HashTable::with_capacity(self.parents.len());
-        for id in 0..self.parents.len() {
-            let mut hasher = state.build_hasher();
-            match &terms.list[id].op {
-                Op::Literal(value) => value.hash(&mut hasher),
-                Op::Global(class) => class.hash(&mut hasher),
-                Op::Call(function) => {
-                    function.hash(&mut hasher);
-                    terms
-                        .arguments(id)
-                        .iter()
-                        .for_each(|&term| hasher.write_usize(self.find(term)));
-                }
-                _ => continue,
-            }
-            let hash = hasher.finish();
-            let is_same = |&(its_hash, other): &(u64, TermId)| {
-                let mut pairs = terms.arguments(id).iter().zip(terms.arguments(other));
-                its_hash == hash
-                    && match (&terms.list[id].op, &terms.list[other].op) {
-                        (Op::Literal(a), Op::Literal(b)) => a == b,
-                        (Op::Global(a), Op::Global(b)) => a == b,
-                        (Op::Call(a), Op::Call(b)) => {
-                            a == b && pairs.all(|(&a, &b)| self.find(a) == self.find(b))
-                        }
-                        _ => false,
-                    }
-            };
-            match seen.entry(hash, is_same, |entry| entry.0) {
-                Entry::Occupied(earlier) => {
-                    self.join(earlier.get().1, id);
-                    self.is_repeat[id] = true;
-                }
-                Entry::Vacant(free) => drop(free.insert((hash, id))),
-            }
-        }
     }
 }

@@ -1,6 +1,6 @@
 //! Lowers checked rules, queries and merges to the engine's.
 //!
-//! Terms that a query equates, or that are the same call twice, form one group. A group that a
+//! Terms that a query equates form one group. A group that a
 //! table's row holds is a variable of the join. Any other is a literal or is computed by a
 //! primitive, and is written out in each expression that uses it.
 

@@ -26,7 +26,7 @@ impl Lowering<'_> {
         let mut primitives = Vec::new();
         for (id, term) in list.iter().enumerate() {
             match term.op {
-                Op::Call(function) if !self.groups.is_repeat(id) => self.atom(id, function)?,
+                Op::Call(function) => self.atom(id, function)?,
                 Op::Primitive(..) => primitives.push(id),
                 _ => {}
             }
@@ -36,9 +36,6 @@ impl Lowering<'_> {
 
     /// Binds a group to a literal or a global. If it has one already, the two must be equal.
     pub(super) fn constant(&mut self, id: TermId) -> Result<()> {
-        if self.groups.is_repeat(id) {
-            return Ok(());
-        }
         let is_first = !self.binding(id).is_grounded();
         let class = match &self.terms.list[id].op {
             Op::Literal(_) if is_first => {

@@ -1,17 +1,18 @@
-//! S-expressions, in one flat list for each text.
+//! S-expressions, in one flat list for each command.
 //!
 //! Nodes are in postorder, so a form is a range of nodes that ends with its own, and a pass over an
 //! expression is a loop with a stack.
 
 mod read;
+mod scan;
 mod source;
 mod symbols;
 
-use std::hash::{Hash, Hasher};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
-pub use read::is_complete;
+pub(crate) use read::Reader;
+pub use scan::is_complete;
 pub(crate) use source::{Place, Source};
 pub(crate) use symbols::{BySymbol, Symbol, Symbols};
 
@@ -28,7 +29,7 @@ pub(crate) enum Item {
     Int(i64),
     Float(f64),
     Bool(bool),
-    /// By its place among the text's strings.
+    /// By its place among the command's strings.
     String(u32),
     /// `len` items, whose nodes run from `first` up to the list's own. `is_call`: the first is a name.
     List {
@@ -44,34 +45,11 @@ struct Node {
     end: u32,
 }
 
-/// A text that has been read.
-pub(crate) struct Syntax {
+/// An outermost form that has been read.
+struct Syntax {
     source: Arc<Source>,
     nodes: Vec<Node>,
     strings: Vec<Arc<str>>,
-}
-
-impl Syntax {
-    /// The outermost forms.
-    pub fn forms(&self) -> Vec<Form<'_>> {
-        self.forms_between(0, self.nodes.len() as u32, Vec::new())
-    }
-
-    fn forms_between<'a>(
-        &'a self,
-        first: u32,
-        end: u32,
-        mut forms: Vec<Form<'a>>,
-    ) -> Vec<Form<'a>> {
-        let mut end = end;
-        while end > first {
-            let form = Form { syntax: self, node: end - 1 };
-            end = *form.nodes().start();
-            forms.push(form);
-        }
-        forms.reverse();
-        forms
-    }
 }
 
 /// A name, a literal or a list.
@@ -93,7 +71,7 @@ pub(crate) struct Name<'a> {
 pub(crate) type Keyed<'a, 'b> = (Name<'a>, &'b [Form<'a>]);
 
 impl<'a> Form<'a> {
-    /// Another form of the same text.
+    /// Another form of the same command.
     pub fn at(self, node: u32) -> Self {
         Self { node, ..self }
     }
@@ -165,8 +143,13 @@ impl<'a> Form<'a> {
     }
 
     pub fn list(self, what: &str) -> Result<Vec<Self>> {
-        let Item::List { first, len, .. } = self.item() else { return Err(self.expected(what)) };
-        Ok(self.syntax.forms_between(first, self.node, Vec::with_capacity(len as usize)))
+        let Item::List { len, .. } = self.item() else { return Err(self.expected(what)) };
+        let (mut items, mut end) = (vec![self; len as usize], self.node);
+        for item in items.iter_mut().rev() {
+            item.node = end - 1;
+            end = *item.nodes().start();
+        }
+        Ok(items)
     }
 
     /// The name that a list begins with.
@@ -187,18 +170,9 @@ impl<'a> Form<'a> {
         Ok((head, items))
     }
 
-    /// Hashes what the form says, whatever its spaces and comments.
-    pub fn hash(self, hasher: &mut impl Hasher) {
-        for node in self.nodes() {
-            match self.at(node).item() {
-                Item::Name { symbol, .. } => (0u8, symbol).hash(hasher),
-                Item::Int(number) => (1u8, number).hash(hasher),
-                Item::Float(number) => (2u8, number.to_bits()).hash(hasher),
-                Item::Bool(truth) => (3u8, truth).hash(hasher),
-                Item::String(index) => (4u8, &self.syntax.strings[index as usize]).hash(hasher),
-                Item::List { len, .. } => (5u8, len).hash(hasher),
-            }
-        }
+    /// The names in it, at any depth.
+    pub fn names(self) -> impl Iterator<Item = Name<'a>> {
+        self.nodes().filter_map(move |node| self.at(node).as_name())
     }
 }
 

@@ -1,34 +1,13 @@
-//! Reads a text's s-expressions.
+//! Reads a text's s-expressions, one outermost form at a time.
 
 use std::sync::Arc;
 
-use super::{Item, Node, Source, Symbols, Syntax};
+use super::scan::{end_of_line, end_of_string, end_of_word, find_fault};
+use super::{Form, Item, Node, Source, Symbols, Syntax};
 use crate::error::{Error, Result};
 use crate::limits::MAX_TEXT_BYTES;
 
-/// Whether a text leaves no list or string open, so that a prompt need not wait for another line.
-pub fn is_complete(text: &str) -> bool {
-    let mut symbols = Symbols::default();
-    let source = Arc::new(Source::new(None, text));
-    let mut reader = Reader::new(&source, &mut symbols);
-    reader.read_all().is_ok() || !reader.ended_early
-}
-
-impl Syntax {
-    pub fn read(file: Option<&str>, text: &str, symbols: &mut Symbols) -> Result<Self> {
-        if text.len() > MAX_TEXT_BYTES {
-            let size = text.len();
-            return Err(Error::input(format!("the text has {size} bytes, over {MAX_TEXT_BYTES}")));
-        }
-        let source = Arc::new(Source::new(file, text));
-        let mut reader = Reader::new(&source, symbols);
-        reader.read_all()?;
-        Ok(reader.syntax)
-    }
-}
-
 /// A list whose `)` is still to come.
-#[derive(Clone, Copy)]
 struct OpenList {
     start: usize,
     first: u32,
@@ -37,50 +16,57 @@ struct OpenList {
     is_call: bool,
 }
 
-struct Reader<'a> {
-    source: &'a Source,
-    symbols: &'a mut Symbols,
+pub(crate) struct Reader {
+    /// The last form. Each takes the place of the one before, which keeps the nodes in cache.
     syntax: Syntax,
-    ended_early: bool,
+    open: Vec<OpenList>,
+    at: usize,
 }
 
-impl<'a> Reader<'a> {
-    fn new(source: &'a Arc<Source>, symbols: &'a mut Symbols) -> Self {
-        let nodes = Vec::with_capacity(source.text.len() / 4);
-        let syntax = Syntax { source: source.clone(), nodes, strings: Vec::new() };
-        Self { source, symbols, syntax, ended_early: false }
+impl Reader {
+    /// Looks over the whole text first, so that a stray parenthesis stops a long run at its start.
+    pub fn new(file: Option<&str>, text: &str) -> Result<Self> {
+        if text.len() > MAX_TEXT_BYTES {
+            let size = text.len();
+            return Err(Error::input(format!("the text has {size} bytes, over {MAX_TEXT_BYTES}")));
+        }
+        let source = Arc::new(Source::new(file, text));
+        if let Some(fault) = find_fault(&source.text) {
+            return Err(source.error(fault.span, fault.message));
+        }
+        let syntax = Syntax { source, nodes: Vec::new(), strings: Vec::new() };
+        Ok(Self { syntax, open: Vec::new(), at: 0 })
     }
 
-    fn read_all(&mut self) -> Result<()> {
-        let text = self.source.text.as_str();
-        let mut open: Vec<OpenList> = Vec::new();
-        let (mut at, mut items) = (0, 0);
-        while let Some(&byte) = text.as_bytes().get(at) {
+    pub fn next(&mut self, symbols: &mut Symbols) -> Option<Form<'_>> {
+        let Self { syntax: Syntax { source, nodes, strings }, open, .. } = self;
+        nodes.clear();
+        strings.clear();
+        let (text, mut at, mut items) = (source.text.as_str(), self.at, 0);
+        while nodes.is_empty() || !open.is_empty() {
             let mut start = at;
             at += 1;
-            let item = match byte {
+            let item = match text.as_bytes().get(start)? {
                 b' ' | b'\t'..=b'\r' => continue,
                 b';' => {
-                    at = text[at..].find('\n').map_or(text.len(), |length| at + length);
+                    at = end_of_line(text, at);
                     continue;
                 }
                 b'(' => {
-                    let first = self.syntax.nodes.len() as u32;
-                    let elder_items = std::mem::take(&mut items);
+                    let (first, elder_items) = (nodes.len() as u32, std::mem::take(&mut items));
                     open.push(OpenList { start, first, elder_items, is_call: false });
                     continue;
                 }
                 b')' => {
-                    let Some(list) = open.pop() else {
-                        return Err(self.source.error(start..at, "this `)` closes nothing"));
-                    };
+                    let list = open.pop().expect("the parentheses match");
                     start = list.start;
                     let len = std::mem::replace(&mut items, list.elder_items);
                     Item::List { first: list.first, len, is_call: list.is_call }
                 }
                 b'"' => {
-                    at = self.read_string(start)?;
-                    Item::String(self.syntax.strings.len() as u32 - 1)
+                    at = end_of_string(text, start).ok().expect("the strings are whole");
+                    strings.push(unescape(&text[start + 1..at - 1]));
+                    Item::String(strings.len() as u32 - 1)
                 }
                 _ => {
                     at = end_of_word(text, start);
@@ -92,60 +78,32 @@ impl<'a> Reader<'a> {
                     literal(word).unwrap_or_else(|| {
                         let headed = open.last_mut().filter(|_| items == 0);
                         let is_head = headed.map(|list| list.is_call = true).is_some();
-                        Item::Name { symbol: self.symbols.intern(word), is_head }
+                        Item::Name { symbol: symbols.intern(word), is_head }
                     })
                 }
             };
             items += 1;
-            self.syntax.nodes.push(Node { item, start: start as u32, end: at as u32 });
+            nodes.push(Node { item, start: start as u32, end: at as u32 });
         }
-        let Some(outermost) = open.first() else { return Ok(()) };
-        self.ended_early = true;
-        Err(self.source.error(outermost.start..outermost.start + 1, "this `(` is never closed"))
-    }
-
-    /// Keeps the string whose quote is at `start`, and returns where it ends.
-    fn read_string(&mut self, start: usize) -> Result<usize> {
-        let text = self.source.text.as_str();
-        let (mut unescaped, mut from) = (String::new(), start + 1);
-        while let Some(length) = text.as_bytes()[from..].iter().position(|b| b"\"\\".contains(b)) {
-            let (plain, at) = (&text[from..from + length], from + length);
-            if text.as_bytes()[at] == b'"' {
-                let string =
-                    if unescaped.is_empty() { plain.into() } else { (unescaped + plain).into() };
-                self.syntax.strings.push(string);
-                return Ok(at + 1);
-            }
-            unescaped.push_str(plain);
-            unescaped.push(match text[at + 1..].chars().next() {
-                Some('n') => '\n',
-                Some('t') => '\t',
-                Some(itself @ ('\\' | '"')) => itself,
-                Some(other) => {
-                    let message = r#"a string's only escapes are \n, \t, \" and \\"#;
-                    return Err(self.source.error(at..at + 1 + other.len_utf8(), message));
-                }
-                None => break,
-            });
-            from = at + 2;
-        }
-        self.ended_early = true;
-        Err(self.source.error(start..start + 1, "this string is never closed"))
+        self.at = at;
+        Some(Form { node: nodes.len() as u32 - 1, syntax: &self.syntax })
     }
 }
 
-/// A byte-order mark counts as a space, since files that were joined have one in the middle.
-fn end_of_word(text: &str, mut at: usize) -> usize {
-    while let Some(&byte) = text.as_bytes().get(at) {
-        match byte {
-            b' ' | b'\t'..=b'\r' | b'(' | b')' | b';' => break,
-            0xc0.. if text[at..].starts_with(|c: char| c.is_whitespace() || c == '\u{feff}') => {
-                break;
-            }
-            _ => at += 1,
-        }
+fn unescape(written: &str) -> Arc<str> {
+    if !written.contains('\\') {
+        return written.into();
     }
-    at
+    let mut characters = written.chars();
+    let next = || match characters.next()? {
+        '\\' => characters.next().map(|escaped| match escaped {
+            'n' => '\n',
+            't' => '\t',
+            itself => itself,
+        }),
+        plain => Some(plain),
+    };
+    std::iter::from_fn(next).collect::<String>().into()
 }
 
 fn literal(word: &str) -> Option<Item> {

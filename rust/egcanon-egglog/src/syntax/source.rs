@@ -1,7 +1,7 @@
 //! A program's text, and places in it.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use crate::error::{Error, Location};
 
@@ -13,16 +13,19 @@ const SHOWN_AFTER: usize = 70;
 pub(crate) struct Source {
     pub file: Option<String>,
     pub text: String,
+    /// Where its line feeds are, once an error or a report has asked.
+    line_ends: OnceLock<Vec<usize>>,
 }
 
 impl Source {
     /// Drops a byte-order mark, and ends every line with a line feed alone.
     pub fn new(file: Option<&str>, text: &str) -> Self {
-        Self { file: file.map(str::to_owned), text: clean(text) }
+        Self { file: file.map(str::to_owned), text: clean(text), line_ends: OnceLock::new() }
     }
 
     pub fn line_of(&self, position: usize) -> usize {
-        1 + self.text.as_bytes()[..position].iter().filter(|&&byte| byte == b'\n').count()
+        let find = || self.text.match_indices('\n').map(|(at, _)| at).collect();
+        1 + self.line_ends.get_or_init(find).partition_point(|&end| end < position)
     }
 
     pub fn locate(&self, span: Range<usize>) -> Location {
@@ -71,9 +74,13 @@ pub(crate) struct Place {
 }
 
 impl Place {
+    pub fn text(&self) -> &str {
+        &self.source.text[self.span.clone()]
+    }
+
     /// The text on one line, cut short after `length` characters.
     pub fn summary(&self, length: usize) -> String {
-        let words = self.source.text[self.span.clone()].split_whitespace();
+        let words = self.text().split_whitespace();
         let mut characters = words.flat_map(|word| " ".chars().chain(word.chars())).skip(1);
         let summary: String = characters.by_ref().take(length).collect();
         if characters.next().is_some() { summary + "..." } else { summary }

@@ -43,8 +43,9 @@ const COSTS: &[(&str, i64)] = &[
     ("web-demo/unification-points-to.egg", 46),
 ];
 
-/// With their rules reversed, egglog itself ends these a row or two apart.
-const ORDER_MATTERS: [&str; 2] = ["eggcc-2mm.egg", "eggcc-extraction.egg"];
+/// With their rules shuffled, egglog itself ends these a row or two apart.
+const ORDER_MATTERS: [&str; 3] =
+    ["eggcc-2mm.egg", "eggcc-extraction.egg", "factoring-multisets.egg"];
 
 fn folder() -> Option<PathBuf> {
     let Some(folder) = std::env::var_os("EGCANON_EGGLOG").filter(|path| !path.is_empty()) else {
@@ -97,7 +98,7 @@ fn cost(program: &str, printed: &str) -> i64 {
             }
             ")" => drop(declared.pop()),
             ":cost" => {
-                drop(costs.insert(declared.last().unwrap(), program[place + 1].parse().unwrap()))
+                costs.insert(declared.last().unwrap(), program[place + 1].parse().unwrap());
             }
             _ => {}
         }

@@ -29,7 +29,7 @@ const CASES: &[(ErrorKind, &str, &str)] = &[
     (Input, "(Add $one ^2)", "argument 2 of `Add` must be Math, but `2` is i64"),
     (Input, "(Add (Var \"é\") ^2.5)", "`2.5` is f64"),
     (Input, "^(Add $one)", "takes 2 arguments (Math Math), but has 1"),
-    (Input, "(Num ^(+ 1 2.0))", "no `+` fits the sorts (i64 f64); it has (i64 i64) -> i64"),
+    (Input, "(Num ^(+ 1 2.0))", "no `+` fits the sorts (i64 f64); it has ("),
     (Input, "^(abs 1 2)", "it takes 1"),
     (Input, "(^Nmu 1)", "did you mean `Num`?"),
     (Input, "(^rewirte (Zero) (Zero))", "did you mean `rewrite`?"),

@@ -180,7 +180,8 @@ impl EGraph {
         }
         for table in self.tables.written.clone() {
             let Table { relation, keys, ref mut waiting, .. } = self.tables.tables[table];
-            let (entries, mut left) = (std::mem::take(&mut waiting[Write::Set as usize]), Vec::new());
+            let (entries, mut left) =
+                (std::mem::take(&mut waiting[Write::Set as usize]), Vec::new());
             for entry in entries.chunks_exact(1 + keys) {
                 let old = self.index.relations[relation].output(&entry[1..]);
                 let leader = |id| self.representative(ClassId(id));

@@ -111,8 +111,8 @@ impl Image {
             return self;
         }
         let (num_classes, checks_deferred) = (self.num_classes(), self.0.checks_deferred);
-        let mut columns = Arc::try_unwrap(self.0)
-            .map_or_else(|shared| shared.columns.clone(), |own| own.columns);
+        let mut columns =
+            Arc::try_unwrap(self.0).map_or_else(|shared| shared.columns.clone(), |own| own.columns);
         for op in columns.ops.iter_mut().chain(&mut columns.commutative) {
             *op = new_op(*op);
         }

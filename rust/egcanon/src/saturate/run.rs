@@ -65,8 +65,7 @@ impl EGraph {
             if let Some(most) = max_rows
                 .filter(|&most| passes.is_full || graph.num_rows() + graph.num_entries() > most)
             {
-                return Err(Error::RowLimit(most)
-                .into());
+                return Err(Error::RowLimit(most).into());
             }
             let after = graph.counts();
             Ok(after.merges + after.edits > before.merges + before.edits
