@@ -36,7 +36,7 @@ fn run(file: &str, threads: usize, repeats: usize, rules: usize) -> Result<(), B
     for repeat in 1..=repeats {
         let start = Instant::now();
         let milliseconds = || start.elapsed().as_secs_f64() * 1e3;
-        let mut program = Program::new(workers.clone())?;
+        let mut program = Program::new(workers)?;
         program.set_files(Files::Anywhere { facts: "".into() });
         let mut iterations = 0;
         let progress = &mut |progress: &Progress| {

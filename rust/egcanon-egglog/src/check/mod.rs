@@ -107,7 +107,12 @@ impl<'s, 'a> Checker<'s, 'a> {
                 self.terms.share_last()
             };
             let term = match form.item() {
-                Item::Name { is_head: true, .. } => continue,
+                Item::Name { symbol, is_head: true } => {
+                    if !matches!(self.scope.meanings.get(symbol), Meaning::Function(_)) {
+                        self.require_callable(form.name("a function")?)?;
+                    }
+                    continue;
+                }
                 Item::Name { symbol, .. } => self.name(form, symbol)?,
                 Item::Int(number) => literal(SortId::I64, Value::Int(number)),
                 Item::Float(number) => literal(SortId::F64, sorts::float(number)),
@@ -196,6 +201,25 @@ impl<'s, 'a> Checker<'s, 'a> {
         }))
     }
 
+    /// Comes before the arguments are checked, whose errors would mislead if the head is misspelt.
+    fn require_callable(&self, head: Name) -> Result<()> {
+        let (scope, text) = (&*self.scope, head.text);
+        if scope.primitives.contains(text)
+            || matches!(scope.meanings.get(head.symbol), Meaning::Global(_))
+        {
+            return Ok(());
+        }
+        let keywords = crate::commands::KEYWORDS.iter().chain(statements::KEYWORDS).copied();
+        if keywords.clone().any(|keyword| keyword == text) {
+            return Err(head
+                .form
+                .error(format!("`{text}` is not an expression, and can't be here")));
+        }
+        let commands = keywords.filter(|_| head.form.node == *self.command.nodes().start());
+        let known = scope.function_names().chain(scope.primitives.names());
+        Err(scope.not_a("function", head, known.chain(commands)))
+    }
+
     /// A call whose arguments are the top `arity` of the stack.
     fn call(&mut self, form: Form<'a>, head: Form<'a>, arity: usize) -> Result<TermId> {
         let Item::Name { symbol, .. } = head.item() else { unreachable!("a call has a head") };
@@ -250,23 +274,14 @@ impl<'s, 'a> Checker<'s, 'a> {
         let overloads = scope.primitives.overloads(&scope.sorts, head.text, arity);
         if overloads.is_empty() {
             let (text, arities) = (head.text, scope.primitives.arities(head.text));
-            return Err(if arities.is_empty() {
-                let is_statement = statements::KEYWORDS.contains(&text);
-                if is_statement {
-                    return Err(
-                        form.error(format!("`{text}` is not an expression, and can't be here"))
-                    );
-                }
-                let commands = crate::commands::KEYWORDS.iter().chain(statements::KEYWORDS);
-                let commands = commands.copied().filter(|_| form.node == self.command.node);
-                let known = scope.function_names().chain(scope.primitives.names());
-                scope.not_a("function", head, known.chain(commands))
+            return Err(form.error(if arities.is_empty() {
+                format!("`{text}` is a global, which takes no arguments")
             } else {
-                form.error(format!(
-                    "no `{text}` takes {} of the sorts declared so far; it takes {arities}",
-                    counted(arity, "argument")
-                ))
-            });
+                let arguments = counted(arity, "argument");
+                format!(
+                    "no `{text}` takes {arguments} of the sorts declared so far; it takes {arities}"
+                )
+            }));
         }
         let term = self.terms.push(Op::Primitive(overloads, 0), None, arity, form.node);
         let is_decided = self.decide_now_or_later(term)?;

@@ -50,8 +50,8 @@ const ORDER_MATTERS: [&str; 3] =
 fn folder() -> Option<PathBuf> {
     let Some(folder) = std::env::var_os("EGCANON_EGGLOG").filter(|path| !path.is_empty()) else {
         // The harness hides what `eprintln!` prints in a test that passes.
-        writeln!(std::io::stderr(), "skipped: EGCANON_EGGLOG doesn't name egglog's programs")
-            .unwrap();
+        let notice = b"skipped: EGCANON_EGGLOG doesn't name a folder of egglog's programs\n";
+        std::io::stderr().write_all(notice).unwrap();
         return None;
     };
     // A relative path starts at the repository's root.
