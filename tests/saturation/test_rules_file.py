@@ -59,7 +59,7 @@ def test_a_list_may_repeat_a_rule_and_use_any_name(read):
         CLEAN.replace("\n", " \t\n\n \n\t"),
         CLEAN.replace("\n", "  # why (not\n"),
         CLEAN.replace("\n", "; but not - (or\n"),
-        CLEAN.replace(" ?", " ; why (not\n  ?").replace(" (", "  # a, b\n\n  ("),
+        CLEAN.replace(" ?", " ; why(not\n  ?").replace(" (", "  # a, b\n\n  ("),
         CLEAN.replace(" => ", "\n  => ").replace(" if ", "\nif "),
         CLEAN.replace("\nterm", "\n\ufeffterm"),
         CLEAN.rstrip(),

@@ -17,14 +17,12 @@ use crate::{Result, Stop, memory};
 ///
 /// ```
 /// use egcanon::explain::{Prover, Reason, Term};
-/// use egcanon::{Columns, EGraph, Image, Pattern, Workers};
+/// use egcanon::{EGraph, Pattern, Workers};
 ///
-/// let empty = Columns { child_offsets: vec![0], ..Columns::default() };
-/// let start = Image::new(empty, &Workers::default())?;
-/// let mut graph = EGraph::from_image(&start, Workers::default())?;
-/// graph.record_proofs(&start);
-/// let (a, b) = (graph.add(0, &[], 1.0)?, graph.add(1, &[], 1.0)?);
-/// let (fa, fb) = (graph.add(2, &[a], 1.0)?, graph.add(2, &[b], 1.0)?);
+/// let mut graph = EGraph::new(&[], Workers::default())?;
+/// graph.keep_proofs()?;
+/// let mut add = |text: &str| graph.add_term(&text.parse()?, &[], &mut || false);
+/// let (a, b, fa, fb) = (add("a")?, add("b")?, add("(f a)")?, add("(f b)")?);
 /// graph.union_because(a, b, Some(7))?;
 ///
 /// // A lone variable stands for the term of the class id that it is bound to.
@@ -32,7 +30,7 @@ use crate::{Result, Stop, memory};
 /// left.push_variable(0)?;
 /// right.push_variable(1)?;
 /// let log = graph.proof_log().unwrap();
-/// let bound = [Term::Id(fa), Term::Id(fb)];
+/// let bound = [Term::Id(fa.0), Term::Id(fb.0)];
 /// let why = Prover::default().explain(log, [&left, &right], &bound, &mut || false)?.unwrap();
 /// assert_eq!(why.reasons(), [Reason::Given(Some(7))].into());
 /// # Ok::<(), egcanon::Error>(())

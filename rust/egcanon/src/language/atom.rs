@@ -60,12 +60,11 @@ pub(super) fn ends_atom(c: char) -> bool {
 /// The start of `text`, fit to stand in a message.
 pub(super) fn abridged(text: &str) -> String {
     const LONGEST: usize = 40;
-    let visible = |c: char| {
-        if c != '\\' && c.escape_debug().len() > 2 || c.is_control() {
-            c.escape_default().to_string()
-        } else {
-            c.into()
-        }
+    let visible = |c: char| match c as u32 {
+        code if c.is_control() => format!("\\x{code:02x}"),
+        // Such as a zero-width space, which Rust also escapes.
+        code if c.escape_debug().len() > 2 => format!("\\u{code:04x}"),
+        _ => c.into(),
     };
     let mut shown: String = text.chars().take(LONGEST).map(visible).collect();
     shown.extend(text.chars().nth(LONGEST).map(|_| '…'));

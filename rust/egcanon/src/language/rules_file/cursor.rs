@@ -68,7 +68,12 @@ impl<'a> Cursor<'a> {
     /// Moves to the term that must come next, which may be on a later line if no item starts that.
     pub fn go_on_to_term(&mut self) -> Result<()> {
         let (start, line) = (self.at, self.line);
-        if self.rest().starts_with('#') && !matches!(self.word(), "#") {
+        // Here `#` is a name, unless a comment's words follow it.
+        let is_comment = |rest: &str| {
+            rest.starts_with(char::is_whitespace)
+                && rest.trim_start().starts_with(|c| !"=<#;".contains(c))
+        };
+        if self.rest().strip_prefix('#').is_some_and(|rest| !is_comment(rest)) {
             return Ok(());
         }
         if !self.skip_to_next_word() || self.line != line && KEYWORDS.contains(&self.word()) {
