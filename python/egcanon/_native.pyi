@@ -1,5 +1,5 @@
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any, ClassVar, TypeVar, final, overload
+from typing import Any, ClassVar, TypeAlias, TypeVar, final, overload
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -14,7 +14,6 @@ __all__ = [
     "JsonFile",
     "Match",
     "Outcome",
-    "Reach",
     "Reduced",
     "Rule",
     "RulesItems",
@@ -30,9 +29,12 @@ __all__ = [
     "downloaded_image",
     "evaluate",
     "explain_classes",
+    "extract_in_place",
     "first_type_mismatch",
     "fold_by_name",
+    "format_terms",
     "gather",
+    "graph_extractor",
     "id_column",
     "kernel_source",
     "parse",
@@ -50,6 +52,11 @@ _Report = TypeVar("_Report")
 
 class ClassId(int): ...
 
+_Dag: TypeAlias = tuple[
+    NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint32]
+]
+_Found: TypeAlias = tuple[NDArray[np.uint32], float, float, bool, _Dag, dict[int, Any]]
+
 @final
 class Extractor:
     def __new__(
@@ -57,10 +64,21 @@ class Extractor:
     ) -> Self: ...
     @property
     def root_without_term(self) -> int | None: ...
-    def is_tree_optimal(self) -> bool: ...
-    def tree(self) -> tuple[NDArray[np.uint32], float, float]: ...
+    def extract(self, method: str, seconds: float | None) -> _Found: ...
+    def measure(self, function: Callable[[Any], Any], node: Callable[..., Any]) -> _Found: ...
+    def alternatives(self, count: int) -> _Found: ...
     def reduce(self, seconds: float | None) -> Reduced: ...
-    def expand(self, reduced: Reduced, rows: Any) -> tuple[NDArray[np.uint32], float, float]: ...
+    def expand(self, reduced: Reduced, rows: Any) -> _Found: ...
+
+def extract_in_place(
+    graph: EGraph, roots: Any, costs: list[tuple[Any, float]], method: str, seconds: float | None
+) -> tuple[NDArray[np.uint32], _Found]: ...
+def graph_extractor(
+    graph: EGraph, roots: Any, costs: list[tuple[Any, float]], pricing: tuple[Any, Any] | None
+) -> tuple[NDArray[np.uint32], Extractor]: ...
+def format_terms(
+    labels: list[Any], ops: Any, child_offsets: Any, children: Any, roots: Any
+) -> str: ...
 
 @final
 class Reduced:
@@ -148,7 +166,6 @@ class EGraph:
     def _add_many(
         self, ops: Any, child_offsets: Any, children: Any, costs: Any
     ) -> NDArray[np.uint32]: ...
-    def _version(self) -> tuple[int, ...]: ...
     def _find_many(self, ids: Any, name: str = "ids") -> NDArray[np.uint32]: ...
     def _match(
         self, pattern: Any, root: int | None
@@ -164,11 +181,6 @@ class EGraph:
     def _to_image(
         self, roots: Any
     ) -> tuple[Image, NDArray[np.uint32], NDArray[np.bool_] | None, dict[int, Any]]: ...
-
-@final
-class Reach:
-    def __new__(cls, image: Image) -> Self: ...
-    def part(self, roots: Any) -> tuple[NDArray[np.uint32], Image]: ...
 
 @final
 class Var:

@@ -13,7 +13,7 @@ import egcanon
 from egcanon._extract import _highs
 from extractor.terms import image_of, price
 
-each_method = pytest.mark.parametrize("method", ["tree", "greedy", "exact"])
+each_method = pytest.mark.parametrize("method", ["tree", "greedy", "search", "exact"])
 
 
 def fused_outputs(count):
@@ -47,9 +47,10 @@ def test_greedy_finds_a_gain_that_no_single_switch_shows(count):
     assert egcanon.extract(image).dag_cost == 2 * count - 1
 
 
-def test_greedy_frees_shared_classes():
+def test_the_search_frees_shared_classes():
     image = set_cover(0, 25, 30)
-    assert egcanon.extract(image).dag_cost == egcanon.extract(image, method="exact").dag_cost
+    search, exact = (egcanon.extract(image, method=each) for each in ("search", "exact"))
+    assert search.dag_cost == exact.dag_cost
 
 
 @each_method
@@ -80,14 +81,16 @@ def test_very_wide_rows_do_not_stall_the_search():
         costs=np.append(np.zeros(shared), [3, 0, 2, 0, 2]),
         roots=[width, width + 1, shared + 1, shared + 2],
     )
-    assert egcanon.extract(image).dag_cost == 3
+    for method in ("greedy", "search"):
+        assert egcanon.extract(image, method=method).dag_cost == 3
 
 
 def test_pruning_stops_at_the_time_limit():
     # Only pruning shows that the leaf of class 1 is useless, as class 0 is paid for anyway.
     image = image_of([(0, 3, []), (1, 0, [0]), (1, 2, [])], [0, 1])
-    assert egcanon.extract(image).optimal
-    assert not egcanon.extract(image, time_limit=0).optimal
+    for method in ("greedy", "search"):
+        assert egcanon.extract(image, method=method).optimal
+        assert not egcanon.extract(image, method=method, time_limit=0).optimal
 
 
 def test_a_deep_term_prints():
@@ -102,7 +105,7 @@ def test_a_free_cycle_is_no_term(method):
     assert (found.rows.tolist(), found.dag_cost) == ([4, 0], 4)
 
 
-@pytest.mark.parametrize("method", ["greedy", "exact"])
+@pytest.mark.parametrize("method", ["greedy", "search", "exact"])
 @pytest.mark.parametrize("scale", [5e-324, 1, 2.0**1020])
 def test_any_magnitude_of_costs(method, scale):
     image = fused_outputs(3)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+import statistics
 
 import pytest
 
@@ -12,25 +13,31 @@ from extractor.terms import price
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 
 
-def test_corpus_tree_costs(corpus):
+def test_corpus_costs(corpus):
     with (corpus / "expected.tsv").open(encoding="utf-8") as table:
         entries = [entry for entry in csv.DictReader(table, delimiter="\t") if entry["tree_cost"]]
     assert entries
+    excesses = []
     for entry in entries:
         image = egcanon.read(corpus / entry["file"])
         tree, greedy = egcanon.extract(image, method="tree"), egcanon.extract(image)
         assert tree.tree_cost == pytest.approx(float(entry["tree_cost"]), rel=1e-10), entry
-        assert greedy.dag_cost <= tree.dag_cost
-        for found in (tree, greedy):
+        search = egcanon.extract(image, method="search")
+        assert search.dag_cost <= greedy.dag_cost <= tree.dag_cost
+        for found in (tree, greedy, search):
             assert price(image, found) == pytest.approx((found.tree_cost, found.dag_cost))
+        excesses.append(greedy.dag_cost / search.dag_cost)
+    assert statistics.geometric_mean(excesses) < 1.01
 
 
 @pytest.mark.parametrize("name", ["tensat/resnet50_acyclic", "herbie/5799", "egg/integ_part2"])
-def test_greedy_is_near_the_proved_optimum(corpus, name):
+def test_the_search_is_near_the_proved_optimum(corpus, name):
     image = egcanon.read(corpus / "egraphs" / f"{name}.json")
     exact = egcanon.extract(image, method="exact")
     assert exact.optimal
-    assert exact.dag_cost <= egcanon.extract(image).dag_cost <= 1.001 * exact.dag_cost
+    assert (
+        exact.dag_cost <= egcanon.extract(image, method="search").dag_cost <= 1.001 * exact.dag_cost
+    )
 
 
 @pytest.fixture

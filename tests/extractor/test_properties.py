@@ -1,13 +1,13 @@
 """Extraction against brute force, on small random e-graphs."""
 
-import itertools
 import math
 import random
+import statistics
 
 import pytest
 
 import egcanon
-from extractor.terms import image_of, price, random_rows
+from extractor.terms import every_term, image_of, price, random_rows
 
 
 def rows_worth_sharing(rng, count, scale=1):
@@ -17,25 +17,6 @@ def rows_worth_sharing(rng, count, scale=1):
         children = rng.sample(range(count), rng.randint(1, 2))
         rows.append((eclass, scale * rng.randint(0, 4), children))
     return rows, range(count // 2)
-
-
-def every_term(rows, roots):
-    """The (tree cost, DAG cost) of each way to choose one row a class that has no cycle."""
-    classes = sorted({eclass for eclass, _, _ in rows})
-    members = [[r for r, row in enumerate(rows) if row[0] == eclass] for eclass in classes]
-
-    def tree(eclass, choice, above, used):
-        if eclass in above:
-            return math.inf
-        used.add(choice[eclass])
-        _, cost, children = rows[choice[eclass]]
-        return cost + sum(tree(child, choice, above | {eclass}, used) for child in children)
-
-    for chosen in itertools.product(*members):
-        choice, used = dict(zip(classes, chosen, strict=True)), set()
-        total = sum(tree(root, choice, frozenset(), used) for root in set(roots))
-        if total < math.inf:
-            yield total, sum(rows[row][1] for row in used)
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -51,15 +32,16 @@ def test_small_graphs_against_brute_force(seed):
             with pytest.raises(egcanon.InputError, match="no finite term"):
                 egcanon.extract(image)
             continue
-        found = {m: egcanon.extract(image, method=m) for m in ("tree", "greedy", "exact")}
+        found = {m: egcanon.extract(image, method=m) for m in ("tree", "greedy", "search", "exact")}
         for extraction in found.values():
             assert price(image, extraction) == (extraction.tree_cost, extraction.dag_cost)
         least_tree, least_dag = map(min, zip(*terms, strict=True))
         assert found["tree"].tree_cost == least_tree
-        assert found["tree"].dag_cost >= found["greedy"].dag_cost >= least_dag
+        assert found["tree"].dag_cost >= found["greedy"].dag_cost >= found["search"].dag_cost
         assert found["exact"].dag_cost == least_dag
         assert found["exact"].optimal
-        assert found["greedy"].dag_cost == least_dag or not found["greedy"].optimal
+        for method in ("greedy", "search"):
+            assert found[method].dag_cost == least_dag or not found[method].optimal
     assert outcomes == {True, False}
 
 
@@ -78,20 +60,22 @@ def test_the_solver_alone_reaches_the_optimum(scale):
         chosen, proved = egcanon._extract._exact.solve(reduced, start, None)
         least = min(dag for _, dag in terms)
         assert proved
-        assert extractor.expand(reduced, chosen)[2] == least
-        gains += extractor.expand(reduced, start)[2] > least
+        costs = reduced.columns()[2]
+        assert costs[chosen].sum() == extractor.expand(reduced, chosen)[2] == least
+        gains += costs[start].sum() > least
     assert gains >= 10
 
 
-def test_greedy_is_close_to_exact_and_repeats():
-    rng = random.Random(2)
-    ratios = []
+def test_the_searches_are_close_to_exact_and_repeat():
+    rng, methods = random.Random(2), ("tree", "greedy", "search", "exact")
+    costs = []
     for _ in range(10):
         image = image_of(*rows_worth_sharing(rng, 16))
-        greedy, exact = egcanon.extract(image), egcanon.extract(image, method="exact")
-        assert greedy == egcanon.extract(image)
-        assert exact == egcanon.extract(image, method="exact")
-        assert price(image, greedy) == (greedy.tree_cost, greedy.dag_cost)
-        ratios.append(greedy.dag_cost / exact.dag_cost)
-    assert min(ratios) >= 1
-    assert math.prod(ratios) < 1.02 ** len(ratios)
+        found = [egcanon.extract(image, method=method) for method in methods]
+        assert found == [egcanon.extract(image, method=method) for method in methods]
+        assert all(price(image, each) == (each.tree_cost, each.dag_cost) for each in found)
+        costs.append([each.dag_cost for each in found])
+        assert costs[-1] == sorted(costs[-1], reverse=True)
+    tree, greedy, search, exact = map(statistics.geometric_mean, zip(*costs, strict=True))
+    assert search < 1.02 * exact
+    assert greedy - exact < (tree - exact) / 4

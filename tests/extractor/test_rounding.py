@@ -20,7 +20,7 @@ ORDERS = [("cheap", "costly"), ("costly", "cheap")]
 
 
 @pytest.mark.parametrize("order", ORDERS)
-@pytest.mark.parametrize("method", ["tree", "greedy", "exact"])
+@pytest.mark.parametrize("method", ["tree", "greedy", "search", "exact"])
 @pytest.mark.parametrize(("depth", "leaf_cost"), [(70, 1.0), (0, 1e20), (30, 0.1)])
 def test_a_small_choice_above_a_huge_cost_is_made_rightly(order, method, depth, leaf_cost):
     found = egcanon.extract(choice_above(depth, order, leaf_cost), method=method)

@@ -21,9 +21,10 @@ def add_threads(parser: argparse.ArgumentParser) -> None:
 def add_method(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--method",
-        choices=["tree", "greedy", "exact"],
+        choices=["tree", "greedy", "search", "exact"],
         default="greedy",
-        help="least tree cost, low DAG cost, or least DAG cost by HiGHS (default: greedy)",
+        help="least tree cost; low DAG cost, quickly or by a longer search; "
+        "or least DAG cost, by HiGHS (default: greedy)",
     )
 
 

@@ -1,76 +1,124 @@
-"""Extracts from a growing graph, with costs by operator or a cost function."""
+"""Extracts from a growing graph: by costs, by a measure, or several terms of one class."""
 
 from __future__ import annotations
 
-import dataclasses
 import numbers
+import sys
 from collections.abc import Callable, Mapping
-from itertools import pairwise
-from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, NamedTuple
 
 from .. import _native
-from .._extract import Extraction, extract
-from .._image.image import Image
-from .._labels.labels import Labels
-from .._labels.names import name_of
+from .._extract import Extraction
+from .._extract._exact import seconds_until
+from .._extract._methods import (
+    check_method,
+    check_roots,
+    deadline_after,
+    extraction_of,
+    root_ids,
+    solve,
+)
+from .._support.arguments import is_integer
 from .._support.errors import InputError
-from .._support.exact import exact_key
-from .._support.ids import OperatorId
+from .._support.ids import ClassId
 from .._support.types import Ids
+from .start import Start
 
-Costs = Mapping[Any, float] | Callable[[Any, tuple[int, ...]], float]
-
-
-class Snapshot:
-    """A graph's image, kept until the graph changes, so that a root costs only what it reaches."""
-
-    def __init__(self, image: Image, version: object, is_file: bool) -> None:
-        self.version = version
-        self._image, self._is_file = image, is_file
-        self._reach = _native.Reach(image._core)
-
-    def extract(self, roots: Ids, costs: Costs | None, **options: Any) -> Extraction:
-        image = self._image
-        rows, core = self._reach.part(roots)
-        subsumed = None if image._subsumed is None else image._subsumed[rows]
-        part = Image._wrap(core, Labels(image.op_names, image.class_names, subsumed=subsumed))
-        by_row = part.costs if costs is None else _row_costs(part, costs)
-        if len(negative := np.flatnonzero(by_row < 0)):  # `extract` would name a row of the part.
-            _checked(by_row.item(negative[0]), name_of(part.op_names, part.ops.item(negative[0])))
-        best = extract(part, roots, costs=by_row, **options)
-        rows = rows[best.rows]
-        return dataclasses.replace(best, rows=rows, _image=image, _reads_back=not self._is_file)
+Costs = Mapping[Any, float] | Callable[[Any, tuple[ClassId, ...]], float]
 
 
-def check_costs(costs: object) -> None:
+class Node(NamedTuple):
+    """A row, as a `measure` sees it."""
+
+    op: Any
+    eclass: ClassId
+    children: tuple[ClassId, ...]
+    values: tuple[Any, ...]
+    """What the measure gave for each child."""
+
+
+def extract(
+    graph: _native.EGraph,
+    start: Start,
+    roots: Any,
+    costs: Costs | None,
+    method: str,
+    time_limit: float | None,
+) -> Extraction:
+    seconds, by_operator = check_method(method, time_limit), _costs_by_operator(costs)
+    ids, deadline = _root_ids(start, roots), deadline_after(seconds)
+    if method == "exact" or by_operator is None:
+        ids, extractor = _extractor(graph, start, ids, costs)
+        return solve(extractor, ids, method, seconds_until(deadline), start.names)
+    try:
+        ids, found = _native.extract_in_place(graph, ids, by_operator, method, seconds)
+    except InputError:
+        if start.labels.class_names is not None:
+            _extractor(graph, start, ids, costs)  # Its error has the root's name.
+        raise
+    return extraction_of(found, ids, start.names)
+
+
+def least_by(
+    graph: _native.EGraph,
+    start: Start,
+    roots: Any,
+    measure: Callable[[Node], Any],
+    costs: Costs | None,
+    method: str,
+    time_limit: float | None,
+) -> Extraction:
+    if not callable(measure):
+        raise TypeError(f"measure must be a function of a node, not {type(measure).__name__}")
+    check_method(method, time_limit)
+    if costs is not None or time_limit is not None or method not in ("tree", "greedy"):
+        raise InputError(
+            "`measure` finds the least tree by itself, so it can't be combined with `costs`, "
+            "`time_limit`, or a method that searches"
+        )
+    ids, extractor = _extractor(graph, start, _root_ids(start, roots), None)
+    return extraction_of(extractor.measure(measure, Node), ids, start.names)
+
+
+def alternatives(
+    graph: _native.EGraph, start: Start, root: int | str, k: int, costs: Costs | None
+) -> list[Any]:
+    if not is_integer(k) or k < 0:
+        raise InputError(f"k is {k!r}, but must be an integer, 0 or more")
+    if not isinstance(root, (str, numbers.Integral)):
+        raise TypeError(f"root must be one class, by id or name, not {type(root).__name__}")
+    ids, extractor = _extractor(graph, start, _root_ids(start, root), costs)
+    return extraction_of(extractor.alternatives(min(k, sys.maxsize)), ids, None).terms
+
+
+def _root_ids(start: Start, roots: Any) -> Ids:
+    if roots is None and not len(start.image._core.roots):
+        raise InputError("the graph has no roots, so `roots` must say what to extract")
+    return root_ids(start.image, roots)
+
+
+def _extractor(
+    graph: _native.EGraph, start: Start, ids: Ids, costs: Costs | None
+) -> tuple[Ids, _native.Extractor]:
+    """The roots' representatives, and a copy of all that they reach."""
+    by_operator = _costs_by_operator(costs)
+    pricing = (costs, _checked) if by_operator is None else None
+    ids, extractor = _native.graph_extractor(graph, ids, by_operator or [], pricing)
+    check_roots(extractor, start.labels.class_names)
+    return ids, extractor
+
+
+def _costs_by_operator(costs: object) -> list[tuple[Any, float]] | None:
+    """None for a function."""
+    if costs is None:
+        return []
     if isinstance(costs, Mapping):
-        for op, cost in costs.items():
-            _checked(cost, op)
-    elif costs is not None and not callable(costs):
+        return [(op, _checked(cost, op)) for op, cost in costs.items()]
+    if not callable(costs):
         raise TypeError(
             f"costs must be a mapping by operator or a function, not {type(costs).__name__}"
         )
-
-
-def _row_costs(image: Image, costs: Costs) -> NDArray[np.float64]:
-    ops, op_of_row = np.unique(image._core.ops, return_inverse=True)
-    names = [name_of(image.op_names, op) for op in ops.tolist()]
-    if not isinstance(costs, Mapping):
-        children = image._core.children.tolist()
-        spans = pairwise(image._core.child_offsets.tolist())
-        rows = zip(map(names.__getitem__, op_of_row.tolist()), spans, strict=True)
-        found = (_checked(costs(op, tuple(children[a:b])), op) for op, (a, b) in rows)
-        return np.fromiter(found, np.float64, image.num_rows)
-    by_name = {exact_key(op): cost for op, cost in costs.items()}
-    by_id = {op.id: cost for op, cost in costs.items() if type(op) is OperatorId}
-    pairs = zip(ops.tolist(), names, strict=True)
-    given = [by_id.get(op, by_name.get(exact_key(name), np.nan)) for op, name in pairs]
-    of_row = np.array(given, np.float64)[op_of_row]
-    own = image._core.costs
-    return np.where(np.isnan(of_row), 1.0 if own is None else own, of_row)
+    return None
 
 
 def _checked(cost: Any, op: Any) -> float:

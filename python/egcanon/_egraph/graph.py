@@ -14,7 +14,7 @@ from .. import _native
 from .._explain.explanation import Explanation
 from .._explain.growing import Explainer
 from .._extract import Extraction
-from .._extract._methods import check_method, root_ids
+from .._extract._methods import Method
 from .._files.neighborhood import class_ids
 from .._image.image import Image, core_columns, require_image
 from .._labels.labels import Labels
@@ -22,8 +22,8 @@ from .._support.arguments import check_callback, checked_rules, map_ids
 from .._support.errors import InputError, StateError
 from .._support.ids import ClassArray, ClassId, OperatorId, class_array
 from .._support.types import Ids
-from . import notebook, options, saturation, subclasses
-from .extraction import Costs, Snapshot, check_costs
+from . import extraction, notebook, options, saturation, subclasses
+from .extraction import Costs, Node
 from .report import Iteration, Saturation
 from .start import Start
 
@@ -64,10 +64,9 @@ class EGraph(_native.EGraph):
     operators and functions do.
     """
 
-    __slots__ = ("__weakref__", "_explainer", "_options", "_snapshot", "_start")
+    __slots__ = ("__weakref__", "_explainer", "_options", "_start")
     _explainer: Explainer | None
     _options: options.Options
-    _snapshot: Snapshot | None
     _start: Start | None
 
     def __init__(
@@ -116,7 +115,7 @@ class EGraph(_native.EGraph):
         rows = (None, None) if start is None else (start.image._core, start.image._subsumed)
         explainer = Explainer((start or _NO_START).image, given.functions) if explain else None
         self._open((given, start, explainer), options.checked_commutative(commutative), *rows)
-        self._start, self._options, self._explainer, self._snapshot = start, given, explainer, None
+        self._start, self._options, self._explainer = start, given, explainer
 
     def operator(self, op_id: int) -> Hashable:
         """The starting image's operator with this id, for `add`, where several share a name."""
@@ -207,25 +206,27 @@ class EGraph(_native.EGraph):
         roots: ArrayLike | Iterable[int | str] | None,
         *,
         costs: Costs | None = None,
-        method: Literal["tree", "greedy", "exact"] = "greedy",
+        method: Method = "greedy",
         time_limit: float | None = None,
+        measure: Callable[[Node], Any] | None = None,
     ) -> Extraction:
-        """Chooses a cheap term for each of `roots`, as `egcanon.extract` does from `to_image()`.
+        """Chooses a cheap term for each of `roots`. The methods are those of `egcanon.extract`.
 
         `costs` is a mapping by operator, whose other operators keep their rows' costs, or a
         function `(op, children) -> float`.
+
+        With `measure`, each term is instead the tree that is least by `measure(node)`. That returns
+        any ordered value, and must not fall as a child's rises. `node` has `op`, `eclass`,
+        `children` and `values`, which are the children's results.
         """
-        check_method(method, time_limit)
-        check_costs(costs)
         start = self._start or _NO_START
-        if roots is None and not len(start.image._core.roots):
-            raise InputError("the graph has no roots, so `roots` must say what to extract")
-        known = self._find_many(root_ids(start.image, roots), "roots")
-        self.rebuild()
-        if self._snapshot is None or self._snapshot.version != self._version():
-            self._snapshot = Snapshot(self.to_image(), self._version(), False)
-        ids = self._find_many(known)
-        return self._snapshot.extract(ids, costs, method=method, time_limit=time_limit)
+        if measure is not None:
+            return extraction.least_by(self, start, roots, measure, costs, method, time_limit)
+        return extraction.extract(self, start, roots, costs, method, time_limit)
+
+    def alternatives(self, root: int | str, k: int, *, costs: Costs | None = None) -> list[Any]:
+        """Up to `k` distinct terms of a class, cheapest tree first, with `costs` as `extract`'s."""
+        return extraction.alternatives(self, self._start or _NO_START, root, k, costs)
 
     def to_image(self, roots: ArrayLike | None = None) -> Image:
         """Rebuilds, and gives the canonical image. Its `op_names` are the operators.
@@ -263,7 +264,7 @@ class EGraph(_native.EGraph):
         twin = blank_graph(type(self))
         twin._copy_from(self)
         twin._start, twin._options = self._start, self._options
-        twin._explainer, twin._snapshot = self._explainer, None
+        twin._explainer = self._explainer
         subclasses.set_attributes(twin, subclasses.attributes(self, EGraph))
         return twin
 
@@ -289,7 +290,7 @@ class EGraph(_native.EGraph):
         self._options = options.Options(state["fold"], functions, state["analysis"], prune)
         (columns, *rest), proofs = state["rows"], state["proofs"]
         start = (self._start or _NO_START).image
-        self._explainer, self._snapshot = proofs and Explainer(start, functions, proofs[0]), None
+        self._explainer = proofs and Explainer(start, functions, proofs[0])
         setup = self._options, self._start, self._explainer
         self._restore(setup, (_native.Image(*columns), *rest))
         if self._explainer is not None:

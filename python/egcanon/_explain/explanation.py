@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from .._native import Rule, atom
+from .._labels.names import whole_term
+from .._native import Rule
 from .._support.arguments import checked_rules
 from . import drawing, printing
 from .check import Checked, Checker
@@ -48,13 +49,13 @@ class Explanation:
         for op, (start, end) in zip(operators, pairwise(proof.child_offsets.data), strict=True):
             is_bare = start == end and not isinstance(op, tuple)
             terms.append(op if is_bare else (op, *map(terms.__getitem__, children[start:end])))
-        yield Step(_whole(terms[proof.sides[0]]), None, True)
+        yield Step(whole_term(terms[proof.sides[0]]), None, True)
         for context, _, new, lemma, forward in proof.rewrites():
             whole = terms[new]
             for done, position, rest in reversed(context):
                 whole = (*terms[done][: position + 1], whole, *terms[rest][position + 2 :])
             kind, source = proof.kinds.item(lemma), proof.sources.item(lemma)
-            yield Step(_whole(whole), self._givens.reason(kind, source), forward)
+            yield Step(whole_term(whole), self._givens.reason(kind, source), forward)
 
     @property
     def num_steps(self) -> float:
@@ -118,8 +119,3 @@ class Explanation:
     def __repr__(self) -> str:
         by = f" by {printing.listed(reasons)}" if (reasons := self._reasons()) else ""
         return f"<egcanon.Explanation: {printing.steps(self._proof.num_steps)}{by}>"
-
-
-def _whole(term: Any) -> Any:
-    """A string that is a whole term is read as text, so one such as "1" needs a tuple."""
-    return (term,) if type(term) is str and atom(term) != term else term

@@ -38,7 +38,7 @@ def solve(reduced: _native.Reduced, start: Ids, deadline: float | None) -> tuple
     try:
         ones, proved = _highs.solve(model._asdict(), seconds_until(deadline))
     except _highs.SolverError as error:
-        raise BackendError(f'HiGHS failed ({error}); method="greedy" does without it') from None
+        raise BackendError(f'HiGHS failed ({error}); method="search" does without it') from None
     if ones is None:
         return start, False
     rows = ones[: len(problem.costs)].nonzero()[0].astype(start.dtype)

@@ -37,6 +37,12 @@ def value_of(name: Any) -> Any:
     return _native.spelled_value(name) if type(name) is Spelling else name
 
 
+def whole_term(term: Any) -> Any:
+    """A string that is a whole term is read as text, so one such as "1" needs a tuple."""
+    is_misread = type(term) in (str, Spelling) and _native.atom(str(term)) != term
+    return (term,) if is_misread else term
+
+
 def has_name(names: Names | None, id_: int) -> bool:
     if names is None:
         return False

@@ -9,6 +9,7 @@ from .text import printable
 
 LINES_SHOWN = 10
 _MAX_LABEL = 60
+_MAX_TEXT = 5000
 
 
 def summary(kind: str, facts: Sequence[str], tables: str) -> str:
@@ -17,6 +18,12 @@ def summary(kind: str, facts: Sequence[str], tables: str) -> str:
         '<div class="tex2jax_ignore mathjax_ignore">'
         f"<p><b>egcanon.{kind}</b>: {html.escape(', '.join(facts))}</p>{tables}</div>"
     )
+
+
+def preformatted(text: str) -> str:
+    """Printable text with its line breaks, cut short if it is long."""
+    more = f"<p>and {len(text) - _MAX_TEXT:,} more characters</p>" * (len(text) > _MAX_TEXT)
+    return f'<pre style="white-space: pre-wrap">{html.escape(text[:_MAX_TEXT])}</pre>{more}'
 
 
 def table(header: Sequence[str], lines: Iterable[Sequence[object]], total: int) -> str:

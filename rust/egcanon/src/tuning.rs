@@ -322,8 +322,11 @@ pub const WIDE_WORK_PER_ROW: u64 = 64;
 /// The steps of search that the greedy method takes, which last about as long as finding the trees
 /// did: by sweeps over `swept` rows, and in a copy of `copied` rows and slots.
 pub fn greedy_steps(swept: usize, copied: u64) -> u64 {
-    1000 + (swept as u64).min(200_000) + 3 * copied
+    1500 + (swept as u64).min(200_000) + 4 * copied
 }
+
+/// It takes at least this many for each row and slot of its neighborhood, to get through one pass.
+pub const FIRST_PASS_STEPS: u64 = 7;
 
 /// For each this many steps, its neighborhood of the trees may hold one more row.
 pub const STEPS_PER_NEIGHBOR: u64 = 20;
@@ -376,7 +379,7 @@ pub const COOLING: [f64; 3] = [0.5, 0.2, 0.0];
 /// The episodes without a gain after which the search starts afresh.
 pub const PATIENCE: u32 = 16;
 
-/// One in this many losing switches looks for other classes to follow it.
+/// One in this many losing switches looks for other classes to follow it, unless there are few.
 pub const FOLLOW_ODDS: usize = 2;
 
 /// The most classes that switch together in one move, and the most rows tried for each.

@@ -76,6 +76,7 @@ class Search:
         graph.extract(
             [self.classes[root] for root in roots],
             costs=lambda op, children: self._cost(self._row(op, children), in_full),
+            method="search",
             time_limit=self._options.seconds_left(0.5),
         ).build(record)
         return chosen

@@ -37,7 +37,6 @@ impl State {
         }
         let added = self.graph.add(op, &ids, cost);
         self.children = ids;
-        self.priced_calls += 1;
         let class = self.or_raise(py, added)?;
         match self.graph.proof_log() {
             None => class_id(py, class),
@@ -131,7 +130,6 @@ impl State {
         let child_offsets = &columns::ids("child_offsets", child_offsets)?;
         let children = &columns::integers(Spec::signed("children"), children)?;
         let costs = costs.map(columns::costs).transpose()?;
-        self.priced_calls += 1;
         let ops = &self.intern_many(ops)?;
         let batch = Batch { ops, child_offsets, children, costs: costs.as_deref() };
         self.run(py, ops.len() + children.len(), |graph, stop| graph.add_many(batch, stop))

@@ -24,7 +24,8 @@ use pyo3::{PyTraverseError, PyVisit, intern};
 use self::calls::Node;
 use self::opening::{Setup, Stored};
 use self::rule::Rule;
-use self::state::{EGraph, State};
+pub use self::state::EGraph;
+use self::state::State;
 use crate::class_ids::{class_array, class_id};
 use crate::columns::{self, Spec};
 use crate::errors::OrRaise;
@@ -240,11 +241,6 @@ impl EGraph {
     ) -> PyResult<Bound<'py, PyAny>> {
         let classes = self.with(|state| state.add_many(ops, child_offsets, children, costs))?;
         class_array(ops.py(), classes)
-    }
-
-    /// Stays the same only while `to_image` does.
-    fn _version(&self) -> PyResult<(usize, u64)> {
-        self.with(|State { graph, priced_calls, .. }| Ok((graph.version(), *priced_calls)))
     }
 
     #[pyo3(signature = (ids, name="ids"))]

@@ -24,8 +24,6 @@ pub struct State {
     pub start_ops: Option<Arc<[OpId]>>,
     /// Scratch space for `add`.
     pub children: Vec<ClassId>,
-    /// The calls that may have lowered an old row's cost.
-    pub priced_calls: u64,
     pub prover: Prover,
     user: User,
     /// Whether the callback that has the graph has used it, other than through its match.
@@ -160,9 +158,9 @@ impl EGraph {
 
 impl State {
     pub fn new(graph: Graph, settings: Py<Settings>, start_ops: Option<Arc<[OpId]>>) -> Self {
-        let (children, priced_calls, prover, has_looked) = Default::default();
+        let (children, prover, has_looked) = Default::default();
         let user = User::Anyone;
-        Self { graph, settings, start_ops, children, priced_calls, prover, user, has_looked }
+        Self { graph, settings, start_ops, children, prover, user, has_looked }
     }
 
     pub fn is_saturating(&self) -> bool {

@@ -18,8 +18,8 @@ pub(super) struct Costs {
     pub has_unset: bool,
     /// The pairs of equal rows whose survivor has taken the lesser cost.
     pairs_passed: usize,
-    /// Whether any cost was ever below 0.
-    pub has_negative: bool,
+    /// No row costs less.
+    pub floor: f64,
     /// Whether any cost was ever no whole number.
     pub has_fractions: bool,
 }
@@ -42,9 +42,9 @@ impl Costs {
         let ones = || memory::filled(image.num_rows(), 1.0);
         let by_row = image.costs().map_or_else(ones, memory::copied)?;
         let ceiling = by_row.iter().copied().chain([1.0]).max_by(f64::total_cmp).unwrap_or(1.0);
-        let has_negative = by_row.iter().any(|&cost| cost < 0.0);
+        let floor = by_row.iter().copied().fold(1.0, f64::min);
         let has_fractions = by_row.iter().copied().any(is_fraction);
-        Ok(Self { by_row, ceiling, has_unset: false, pairs_passed: 0, has_negative, has_fractions })
+        Ok(Self { by_row, ceiling, has_unset: false, pairs_passed: 0, floor, has_fractions })
     }
 
     pub fn try_clone(&self) -> Result<Self> {
@@ -63,7 +63,7 @@ impl Costs {
             self.by_row.resize(row.index() + 1, UNSET);
         }
         self.by_row[row.index()] = cost;
-        self.has_negative |= cost < 0.0;
+        self.floor = self.floor.min(cost);
         self.has_fractions |= is_fraction(cost);
         self.ceiling = std::cmp::max_by(self.ceiling, or_one(cost), f64::total_cmp);
         Ok(())

@@ -159,9 +159,9 @@ impl<'a> Reach<'a> {
         self.graph.costs.of_survivor(row)
     }
 
-    /// False if no row's cost is below 0.
-    pub fn may_have_negative_costs(self) -> bool {
-        self.graph.costs.has_negative
+    /// No row costs less.
+    pub fn least_cost(self) -> f64 {
+        self.graph.costs.floor
     }
 
     /// True only if every row's cost is a whole number or infinite.

@@ -78,21 +78,7 @@ impl Extracted {
 
     /// The term of the root at `place`, which must be below their number.
     pub fn term(&self, place: usize) -> Result<Term> {
-        let root = self.roots[place].index();
-        let mut is_needed = memory::filled(root + 1, false)?;
-        is_needed[root] = true;
-        for node in (0..=root).rev() {
-            if is_needed[node] {
-                children(&self.dag, node).iter().for_each(|child| is_needed[child.index()] = true);
-            }
-        }
-        let (mut term, mut moved) = (Term::default(), memory::filled(root + 1, u32::NONE)?);
-        for node in (0..=root).filter(|&node| is_needed[node]) {
-            let below = children(&self.dag, node).iter().map(|child| moved[child.index()]);
-            moved[node] =
-                term.push(self.dag.operators[node].clone(), &memory::collected(below)?)?;
-        }
-        Ok(term)
+        self.dag.subterm(self.roots[place])
     }
 }
 

@@ -94,13 +94,13 @@ impl Priced<'_> {
         stop: Stop,
     ) -> Result<Option<Choice>> {
         let given = self.costs.0.values().copied();
-        let is_checked = !self.reach.may_have_negative_costs() && given.clone().all(|c| c >= 0.0);
-        if method == Method::Search || !is_checked {
+        let least_cost = given.clone().fold(self.reach.least_cost(), f64::min);
+        if method == Method::Search || least_cost < 0.0 || given.clone().any(f64::is_nan) {
             return Ok(None);
         }
         let num_rows = self.reach.num_rows();
         if let Some((graph, forest)) =
-            narrow::near_roots(self, roots, num_rows / ROWS_PER_NEAR_ROW)?
+            narrow::near_roots(self, roots, least_cost, num_rows / ROWS_PER_NEAR_ROW)?
         {
             let is_whole = graph.row_ids().all(|row| graph.origin(row) != Row::NONE);
             return greedy::from_forest(&graph, &forest, is_whole, method, deadline, stop)

@@ -43,7 +43,8 @@ impl<'s, 'g> Moves<'s, 'g> {
     pub fn offer(&mut self, row: Row) {
         let Some(mut change) = self.switch(row) else { return };
         let allowance = self.allowance();
-        if change > allowance && self.random.below(FOLLOW_ODDS) == 0 {
+        let has_few_choices = self.graph.num_rows() <= self.graph.num_classes() + MOVE_WIDTH;
+        if change > allowance && (has_few_choices || self.random.below(FOLLOW_ODDS) == 0) {
             change += self.follow(self.graph.class(row));
         }
         self.keep_or_undo(change <= allowance);

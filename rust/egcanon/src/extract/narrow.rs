@@ -12,11 +12,12 @@ use crate::tuning::{NEAR_FIRST_ROWS, NEAR_GROWTH};
 /// The classes nearest to the roots, with their cheapest forest, if at most `max_rows` of their
 /// rows prove which of the roots' trees are cheapest.
 ///
-/// A class that isn't read gets one free leaf, whose origin is NONE. No term of it can be
-/// cheaper, so trees that do without such leaves are the cheapest in the whole graph.
+/// A class that isn't read gets one leaf, whose origin is NONE, at the least cost of any row. No
+/// term of it is cheaper, so trees that do without such leaves are the cheapest in the whole graph.
 pub(super) fn near_roots(
     source: &impl Source,
     roots: &[DenseId],
+    least_cost: f64,
     max_rows: usize,
 ) -> Result<Option<(Graph, Forest<Sum>)>> {
     let (mut limit, mut rows) = (NEAR_FIRST_ROWS.max(NEAR_GROWTH * roots.len()), Rows::default());
@@ -30,7 +31,7 @@ pub(super) fn near_roots(
                 _ => None,
             };
             if left.is_none() {
-                return out.row(Row::NONE, 0.0, &[]);
+                return out.row(Row::NONE, least_cost, &[]);
             }
             // A row that costs as much alone as a leaf of its class is of no use.
             let leaves = rows.candidates.iter().filter(|row| rows.children(row).is_empty());

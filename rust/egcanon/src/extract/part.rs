@@ -31,13 +31,15 @@ pub(super) struct Labels {
 }
 
 impl Part {
-    /// Gives each row the cost that `cost(op, children)` returns for it.
+    /// Gives each row the cost that `cost(op, children)` returns for it, the oldest row first.
     pub fn set_costs(
         &mut self,
         mut cost: impl FnMut(OpId, &[ClassId]) -> Result<f64>,
     ) -> Result<()> {
         let mut children = Vec::new();
-        for row in self.graph.row_ids() {
+        let mut rows = memory::collected(self.graph.row_ids())?;
+        rows.sort_unstable_by_key(|&row| self.labels.rows[self.graph.origin(row).index()]);
+        for row in rows {
             self.list_children(row, &mut children)?;
             self.graph.set_cost(row, cost(self.op(row), &children)?);
         }
@@ -87,7 +89,9 @@ impl Part {
                 let cost = whole.cost(row);
                 if cost < 0.0 || cost.is_nan() {
                     let op = self.value(self.op(row));
-                    refuse!("the cost of `{op}` is {cost}, but must be a number, 0 or more");
+                    let op =
+                        op.as_text().map_or_else(|| op.to_string(), |name| format!("'{name}'"));
+                    refuse!("the cost of {op} is {cost}, but must be a number, 0 or more");
                 }
                 out.row(whole.origin(row), cost, whole.children(row))?;
             }

@@ -1,32 +1,53 @@
 //! The steps of extraction, which Python puts together with a solver.
 
+mod found;
+mod growing;
+mod measure;
+
 use std::time::{Duration, Instant};
 
-use egcanon::extract::{self, Extraction, Request};
+use egcanon::extract::{self, Method, Part, Request};
 use egcanon::memory;
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 
-use crate::errors::OrRaise;
+use self::found::{Found, found};
+use crate::errors::{InputError, OrRaise};
 use crate::image::Image;
-use crate::signals::interruptible;
+use crate::signals::{interruptible, interruptible_if_large};
 use crate::{columns, views};
 
 type Ids<'py> = Bound<'py, PyArray1<u32>>;
 
-/// The rows, the tree cost and the DAG cost.
-type Found<'py> = (Ids<'py>, f64, f64);
-
-fn found(py: Python<'_>, extraction: Extraction) -> Found<'_> {
-    (PyArray1::from_vec(py, extraction.rows), extraction.tree_cost, extraction.dag_cost)
+pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Extractor>()?;
+    module.add_class::<Reduced>()?;
+    module.add_function(wrap_pyfunction!(found::format_terms, module)?)?;
+    module.add_function(wrap_pyfunction!(growing::extract_in_place, module)?)?;
+    module.add_function(wrap_pyfunction!(growing::graph_extractor, module)?)
 }
 
 fn deadline(seconds: Option<f64>) -> Option<Instant> {
     Instant::now().checked_add(Duration::try_from_secs_f64(seconds?).ok()?)
 }
 
+fn method_named(name: &str) -> PyResult<Method> {
+    match name {
+        "tree" => Ok(Method::Tree),
+        "greedy" => Ok(Method::Greedy),
+        "search" => Ok(Method::Search),
+        _ => Err(InputError::new_err(format!("the engine has no method {name:?}"))),
+    }
+}
+
 #[pyclass(frozen, module = "egcanon._native")]
 pub struct Extractor(extract::Extractor);
+
+impl Extractor {
+    pub fn of(py: Python<'_>, part: Part) -> PyResult<Self> {
+        interruptible_if_large(py, part.size(), |_| part.try_into()).map(Self)
+    }
+}
 
 #[pymethods]
 impl Extractor {
@@ -52,12 +73,27 @@ impl Extractor {
         self.0.root_without_term()
     }
 
-    fn is_tree_optimal(&self, py: Python<'_>) -> PyResult<bool> {
-        interruptible(py, |_| self.0.is_tree_optimal())
+    fn extract<'py>(
+        &self,
+        py: Python<'py>,
+        method: &str,
+        seconds: Option<f64>,
+    ) -> PyResult<Found<'py>> {
+        let (method, deadline) = (method_named(method)?, deadline(seconds));
+        found(py, &interruptible(py, |stop| self.0.extract(method, deadline, stop))?)
     }
 
-    fn tree<'py>(&self, py: Python<'py>) -> PyResult<Found<'py>> {
-        Ok(found(py, interruptible(py, |_| self.0.tree())?))
+    /// `node` makes the argument of `function` from an operator, a class, children and values.
+    fn measure<'py>(
+        &self,
+        function: &Bound<'py, PyAny>,
+        node: &Bound<'py, PyAny>,
+    ) -> PyResult<Found<'py>> {
+        found(function.py(), &measure::least(&self.0, function, node)?)
+    }
+
+    fn alternatives<'py>(&self, py: Python<'py>, count: usize) -> PyResult<Found<'py>> {
+        found(py, &interruptible(py, |stop| self.0.alternatives(count, stop))?)
     }
 
     fn reduce(&self, py: Python<'_>, seconds: Option<f64>) -> PyResult<Reduced> {
@@ -67,7 +103,7 @@ impl Extractor {
 
     fn expand<'py>(&self, reduced: &Reduced, rows: &Bound<'py, PyAny>) -> PyResult<Found<'py>> {
         let (py, rows) = (rows.py(), columns::ids("rows", rows)?);
-        Ok(found(py, interruptible(py, |_| self.0.expand(&reduced.0, &rows))?))
+        found(py, &interruptible(py, |stop| self.0.expand_terms(&reduced.0, &rows, stop))?)
     }
 }
 
