@@ -1,8 +1,8 @@
 """Measures egcanon against egg, egglog, ABC and its own targets, side by side in one run.
 
-Prints Markdown. Set EGCANON_CORPUS for the real inputs, and EGCANON_SATURATION for rules files. A
-section whose peer or input is missing is skipped, with the reason. A missed target is reported.
-Only a wrong answer fails the run.
+Prints Markdown. Set EGCANON_CORPUS for the real inputs, EGCANON_SATURATION for rules files, and
+EGCANON_RULESETS for Herbie's. A section whose peer or input is missing is skipped, with the reason.
+A missed target is reported. Only a wrong answer fails the run.
 """
 
 from __future__ import annotations
@@ -29,6 +29,7 @@ from harness import (
     scaling,
     terms,
     tiny,
+    whole_job,
 )
 from harness.context import Context
 from harness.findings import Findings, Mismatch, Skip, markdown
@@ -54,6 +55,8 @@ SECTIONS: dict[str, Callable[[Context], Findings]] = {
         scaling.memory,
         tiny.tiny,
         host_share.host_share,
+        whole_job.whole_job,
+        whole_job.herbie,
         saturation.saturation,
         saturation.saturation_egglog,
         saturation.saturation_threads,
@@ -80,6 +83,9 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
+    parser.add_argument(
+        "--workloads", nargs="+", default=[], help="only these rules files, by stem"
+    )
     for name, (_, text) in NUMBERS.items():
         flag, default = "--" + name.replace("_", "-"), getattr(Context, name)
         parser.add_argument(flag, type=int, default=default, help=f"{text} (default {default:,})")
@@ -128,7 +134,7 @@ def run(args: argparse.Namespace) -> None:
     if args.plot:
         _plot.check(args.plot)
     machine, start = _machine.describe(), time.monotonic()
-    settings = {name: getattr(args, name) for name in ("families", *NUMBERS)}
+    settings = {name: getattr(args, name) for name in ("families", "workloads", *NUMBERS)}
     print(f"# egcanon against the field\n\n{_machine.summary(machine)}\n")
     print("Times are medians ± half the interquartile range.")
     print(f"Warm-ups: {args.warmups}. Repeats: {args.repeats}.")

@@ -20,12 +20,13 @@ ROOT = Path(__file__).resolve().parent.parent
 TARGET_SPEEDUP = 3
 
 OUR_READER = """
-import sys, time, warnings
+import sys, warnings
 import egcanon
+from egcanon.bench._timing import timed
 warnings.simplefilter("ignore")
-start = time.perf_counter()
-image = egcanon.read(sys.argv[1])
-print(time.perf_counter() - start, image.num_rows, len(image.children))
+read = egcanon.read
+seconds, image = timed(lambda: read(sys.argv[1]))
+print(seconds, image.num_rows, len(image.children))
 """
 
 

@@ -22,6 +22,8 @@ from .findings import Skip
 class Context:
     scratch: Path
     families: Sequence[str] = FAMILIES
+    workloads: Sequence[str] = ()
+    """The rules files to run, by stem. Empty means all."""
     rows: int = 2_000_000
     egglog_rows: int = 1_000_000
     step_rows: int = 1_000_000

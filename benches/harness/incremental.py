@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
@@ -88,12 +87,11 @@ def stream(context: Context) -> Findings:
     egg, classes = min(egg_runs, key=lambda run: run[0].median)
     rows = []
     for name, prepare in (("in batches", _in_batches), ("one call a node", _call_by_call)):
-        replay, started = prepare(recorded), time.perf_counter()
-        graph, ids = replay()
-        once = Timing((time.perf_counter() - started,))
+        replay = prepare(recorded)
+        seconds, (graph, ids) = _timing.timed(replay)
         check_partitions(f"the stream {name} and egg", graph.find(np.asarray(ids)), classes)
         # Call by call it takes seconds, so one run will do.
-        ours = context.time(replay) if prepare is _in_batches else once
+        ours = context.time(replay) if prepare is _in_batches else Timing((seconds,))
         rows.append({"Replay": name, "EGraph": ours, "egg": egg, "×": ratio(egg, ours)})
     return Findings(
         f"egg rewrote a derivative until it had {context.stream_nodes:,} nodes, with "

@@ -51,12 +51,17 @@ class Stream:
 
 
 class Saturated(NamedTuple):
-    """egg's run of a rules file. `total` includes making the rules and adding the terms."""
+    """egg's run of a rules file."""
 
     saturate: Timing
-    total: Timing
+    from_text: Timing
+    """Making the rules, adding the terms and saturating."""
+    whole_job: Timing
+    """Adding the terms, saturating and extracting."""
     iterations: int
     counts: tuple[int, int]
+    tree_size: int
+    """Summed over the distinct roots. With explanations on, nothing is extracted."""
     peak: int
 
 
@@ -69,17 +74,32 @@ def saturate(
     warmups: int = 0,
     repeats: int = 1,
 ) -> Saturated:
+    mode, allocator = "explain" if explain else "saturate", _HUGE_PAGES if huge_pages else {}
+    output = _run(mode, _write_rules(source, scratch), warmups + repeats, allocator=allocator)
+    *runs, peak = output.splitlines()
+    rules, terms, running, extracting, *sizes = np.loadtxt(runs[warmups:], ndmin=2).T
+    iterations, rows, classes, tree_size = (int(size[0]) for size in sizes)
+    phases = (running, rules + terms + running, terms + running + extracting)
+    times = (Timing(tuple(seconds.tolist())) for seconds in phases)
+    return Saturated(*times, iterations, (rows, classes), tree_size, int(peak))
+
+
+def simplify_each(
+    source: RulesFile, scratch: Path, *, max_rows: int, warmups: int, repeats: int
+) -> tuple[Timing, int]:
+    """The time for each term in a graph of its own, with folding, and the trees' total size."""
+    path, runs = _write_rules(source, scratch), warmups + repeats
+    output = _run("simplify", path, max_rows, runs, allocator=_HUGE_PAGES)
+    seconds, sizes = np.loadtxt(output.splitlines()[warmups:], ndmin=2).T
+    return Timing(tuple(seconds.tolist())), int(sizes[0])
+
+
+def _write_rules(source: RulesFile, scratch: Path) -> Path:
     items = [("rule", *rule) for rule in source.texts] + [("term", term) for term in source.terms]
     items.append(("iterations", str(source.max_iterations)))
     lines = ("\t".join(" ".join(field.split()) for field in item) for item in items)
     (scratch / "egg-rules").write_text("\n".join(lines), "utf-8")
-    mode, allocator = "explain" if explain else "saturate", _HUGE_PAGES if huge_pages else {}
-    output = _run(mode, scratch / "egg-rules", warmups + repeats, allocator=allocator)
-    *runs, peak = output.splitlines()
-    loading, running, *sizes = np.loadtxt(runs[warmups:], ndmin=2).T
-    iterations, rows, classes = (int(size[0]) for size in sizes)
-    times = (Timing(tuple(seconds.tolist())) for seconds in (running, loading + running))
-    return Saturated(*times, iterations, (rows, classes), int(peak))
+    return scratch / "egg-rules"
 
 
 def close(work: Workload, scratch: Path, *, warmups: int, repeats: int) -> Closure:

@@ -6,11 +6,11 @@ import os
 import shutil
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 from egcanon import Var, parse
 from egcanon._egraph.rules_file import RulesFile
+from egcanon.bench import _timing
 
 from .findings import Mismatch, Skip
 
@@ -79,9 +79,7 @@ def saturate(source: RulesFile, threads: int) -> tuple[float, tuple[int, int]]:
         # A command at a time: a whole program at once takes gigabytes.
         for line in [f"(datatype E {' '.join(constructors)})", *rules, *terms]:
             ask(line)
-        start = time.perf_counter()
-        ask(f"(run {source.max_iterations})")
-        seconds = time.perf_counter() - start
+        seconds = _timing.seconds(lambda: ask(f"(run {source.max_iterations})"))
         rows = sum(int(ask(f"(print-size {table})")) for table in columns)
         ask("(relation Class (E)) (ruleset count)")
         for table, sorts in columns.items():

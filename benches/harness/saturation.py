@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,12 +11,12 @@ from statistics import geometric_mean
 from typing import Any
 
 from egcanon import EGraph, Rule, Saturation
-from egcanon._egraph.rules_file import RulesFile, read_rules
+from egcanon._egraph.rules_file import RulesFile
 from egcanon._support.text import duration
 from egcanon.bench import Timing, _machine, _timing
 from egcanon.bench._saturation import SaturationCase, growth, measure_saturation
 
-from . import peer_egg, peer_egglog_native
+from . import peer_egg, peer_egglog_native, rules_files
 from .context import Context
 from .findings import Findings, Mismatch, Row, Skip, Target, column, ratio
 
@@ -27,34 +26,13 @@ _TINY_RUNS = 100
 _MB = 1e6
 
 _OURS = "Every match is applied, and adding the terms isn't timed. egcanon runs on every core."
-_EGG = (
-    "egg has fat LTO, mimalloc, a 16-byte node and `SimpleScheduler`. It runs twice, each in a "
-    "fresh process: with mimalloc's defaults, and with huge pages that are kept. The better counts."
-)
-
-
-def _workloads(*, tiny: bool = False) -> list[Path]:
-    if not (folder := os.environ.get("EGCANON_SATURATION")):
-        raise Skip("EGCANON_SATURATION doesn't name a folder of rules files")
-    paths = [p for p in sorted(Path(folder).glob("*.rules")) if p.name.startswith("tiny") == tiny]
-    if not paths:
-        raise Skip(f"{folder} has no {'tiny*' if tiny else 'large '}.rules files")
-    return paths
-
-
-@functools.cache
-def _source(path: Path) -> RulesFile:
-    source = read_rules(path)
-    if source.commutative or source.fold or any(rule.when for rule in source.rules):
-        raise Skip(f"{path}: the peers are given no `commutative`, `fold` or `if`")
-    return source
 
 
 @functools.cache
 def _measured(path: Path, warmups: int, repeats: int, explain: bool) -> SaturationCase:
     threads = [_machine.cores()] if explain else [1, min(2, _machine.cores()), _machine.cores()]
     runs = {"warmups": warmups, "repeats": repeats, "max_rows": None, "explain": explain}
-    return measure_saturation(path.stem, _source(path), threads=threads, **runs)
+    return measure_saturation(path.stem, rules_files.source(path), threads=threads, **runs)
 
 
 def _ours(context: Context, path: Path, *, explain: bool = False) -> SaturationCase:
@@ -74,13 +52,6 @@ def _fresh(path: Path, *, explain: bool = False) -> dict[str, Any]:
     return json.loads(subprocess.check_output(command))
 
 
-@functools.cache
-def _egg(path: Path, scratch: Path) -> peer_egg.Saturated:
-    plain, tuned = (peer_egg.saturate(_source(path), scratch, huge_pages=h) for h in (False, True))
-    best = min(plain, tuned, key=lambda run: run.saturate.median)
-    return best._replace(peak=min(plain.peak, tuned.peak))
-
-
 def _check(what: str, report: Saturation, counts: Any, iterations: int | None = None) -> None:
     ours = growth(report)
     if ours[-1] != tuple(counts) or iterations not in (None, len(ours)):
@@ -94,8 +65,8 @@ def _named(rows: list[Row], names: tuple[str, ...]) -> list[Row]:
 def saturation(context: Context) -> Findings:
     """Saturation against egg"""
     rows = []
-    for path in _workloads():
-        egg, case = _egg(path, context.scratch), _ours(context, path)
+    for path in rules_files.workloads(context):
+        egg, case = rules_files.egg(path, context.scratch), _ours(context, path)
         _check(f"{path.stem} and egg", case.report, egg.counts, egg.iterations)
         rows.append(
             {
@@ -114,16 +85,16 @@ def saturation(context: Context) -> Findings:
     ]
     for row in _named(rows, ("long-run",)):
         targets.append(Target("Saturation, egg: long-run", row["×"], "≥", 100))
-    return Findings(f"{_OURS} {_EGG}", rows, targets)
+    return Findings(f"{_OURS} {rules_files.EGG_METHOD}", rows, targets)
 
 
 def saturation_egglog(context: Context) -> Findings:
     """Saturation against egglog"""
     rows = []
-    for path in _workloads():
+    for path in rules_files.workloads(context):
         case, times = _ours(context, path), {}
         for threads in sorted({1, _machine.cores()}):
-            times[threads], counts = peer_egglog_native.saturate(_source(path), threads)
+            times[threads], counts = peer_egglog_native.saturate(rules_files.source(path), threads)
             _check(f"{path.stem} and egglog", case.report, counts)
         theirs = {f"egglog -j{threads}": duration(seconds) for threads, seconds in times.items()}
         ours = {"egcanon": _time(case), "×": min(times.values()) / _time(case).median}
@@ -141,7 +112,7 @@ def saturation_threads(context: Context) -> Findings:
     if _machine.cores() < 2:
         raise Skip("this process has one core")
     rows = []
-    for path in _workloads():
+    for path in rules_files.workloads(context):
         one, two = map(_ours(context, path).times.get, (1, 2))
         rows.append(
             {"Workload": path.stem, "1 thread": one, "2 threads": two, "×": ratio(one, two)}
@@ -154,27 +125,28 @@ def saturation_threads(context: Context) -> Findings:
 
 
 def saturation_memory(context: Context) -> Findings:
-    """Peak memory in saturation"""
+    """Peak memory in saturation and extraction"""
     rows = []
-    for path in _workloads():
-        ours, egg = _fresh(path), _egg(path, context.scratch)
+    for path in rules_files.workloads(context):
+        ours, egg = _fresh(path), rules_files.egg(path, context.scratch)
         if tuple(ours["counts"]) != egg.counts:
             raise Mismatch(f"{path.stem} and egg: the counts differ")
         rows.append(
             {
                 "Workload": path.stem,
                 "egg MB": egg.peak / _MB,
-                "egcanon MB": ours["peak"] / _MB,
-                "Share": ours["peak"] / egg.peak,
+                "egcanon MB": ours["job_peak"] / _MB,
+                "Share": ours["job_peak"] / egg.peak,
                 "That run's time": duration(ours["seconds"]),
             }
         )
     targets = [
-        Target(f"Saturation, peak memory over egg's: {row['Workload']}", row["Share"], "≤", 0.5)
+        Target(f"Whole job, peak memory over egg's: {row['Workload']}", row["Share"], "≤", 0.5)
         for row in _named(rows, _GROWING)
     ]
     return Findings(
-        "The peak resident size of a fresh process, from reading the file on. egcanon's leaves "
+        "The peak resident size of a fresh process, from reading the file to the extracted terms. "
+        "egcanon's leaves "
         f"out the {ours['interpreter'] / _MB:.0f} MB that Python holds with it imported.",
         rows,
         targets,
@@ -192,14 +164,14 @@ def _from_text(source: RulesFile) -> Saturation:
 def saturation_tiny(context: Context) -> Findings:
     """Tiny saturations from Python against egg in Rust"""
     rows = []
-    for path in _workloads(tiny=True):
-        source, runs = _source(path), context.runs(_TINY_RUNS)
+    for path in rules_files.workloads(context, tiny=True):
+        source, runs = rules_files.source(path), context.runs(_TINY_RUNS)
         egg = peer_egg.saturate(source, context.scratch, huge_pages=True, **runs)
         [ours] = _timing.in_turns([functools.partial(_from_text, source)], **runs)
         _check(f"{path.stem} and egg", _from_text(source), egg.counts, egg.iterations)
-        theirs = {"egg": egg.total, "egg's run alone": egg.saturate}
+        theirs = {"egg": egg.from_text, "egg's run alone": egg.saturate}
         rows.append(
-            {"Workload": path.stem} | theirs | {"egcanon": ours, "×": ratio(egg.total, ours)}
+            {"Workload": path.stem} | theirs | {"egcanon": ours, "×": ratio(egg.from_text, ours)}
         )
     return Findings(
         "Both are warm, and start from text: making the rules, adding the terms and saturating.",
@@ -211,11 +183,13 @@ def saturation_tiny(context: Context) -> Findings:
 def explanations(context: Context) -> Findings:
     """The cost of explanations"""
     rows = []
-    for path in _workloads():
+    for path in rules_files.workloads(context):
         off, on = _ours(context, path), _ours(context, path, explain=True)
         if growth(on.report) != growth(off.report):
             raise Mismatch(f"{path.stem}: the counts differ with explanations on")
-        egg = peer_egg.saturate(_source(path), context.scratch, huge_pages=True, explain=True)
+        egg = peer_egg.saturate(
+            rules_files.source(path), context.scratch, huge_pages=True, explain=True
+        )
         _check(f"{path.stem} and egg, both explaining", on.report, egg.counts)
         fresh = _fresh(path, explain=True)
         rows.append(

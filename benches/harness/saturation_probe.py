@@ -1,4 +1,4 @@
-"""One saturation in a process of its own, for its peak memory. Prints one line of JSON.
+"""One saturation and its extraction in a new process, for the peak memory. Prints a line of JSON.
 
 Usage: saturation_probe.py FILE.rules [explain]
 """
@@ -8,11 +8,12 @@ from __future__ import annotations
 import json
 import re
 import sys
-import time
+from functools import partial
 from pathlib import Path
 
 from egcanon import EGraph
 from egcanon._egraph.rules_file import read_rules
+from egcanon.bench._timing import timed
 
 
 def _held(name: str) -> int:
@@ -31,16 +32,17 @@ def main(path: str, explain: bool) -> None:
     source = read_rules(path)
     graph, roots = source.load(explain=explain)
     limits = {"max_iterations": source.max_iterations, "max_rows": None, "scheduler": "all"}
-    start = time.perf_counter()
-    graph.saturate(source.rules, **limits)
-    found = {"seconds": time.perf_counter() - start, "peak": _held("VmHWM") - before}
+    seconds, _ = timed(partial(graph.saturate, source.rules, **limits))
+    found = {"seconds": seconds, "peak": _held("VmHWM") - before}
     found |= {"interpreter": before, "counts": [graph.num_rows, graph.num_classes]}
     if explain:
         index, other = _another_term(graph, roots)
-        start = time.perf_counter()
-        why = graph.explain(source.terms[index], other)
-        found |= {"explain_seconds": time.perf_counter() - start, "reasons": len(why.reasons)}
+        seconds, why = timed(partial(graph.explain, source.terms[index], other))
+        found |= {"explain_seconds": seconds, "reasons": len(why.reasons)}
         why.check(source.rules)
+    else:
+        found["seconds"] += timed(partial(graph.extract, roots))[0]
+        found["job_peak"] = _held("VmHWM") - before
     print(json.dumps(found))
 
 

@@ -5,6 +5,8 @@
 
 mod close;
 mod columns;
+mod folding;
+mod language;
 mod nodes;
 mod record;
 mod replay;
@@ -16,8 +18,8 @@ use std::error::Error;
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
-const USAGE: &str =
-    "usage: egg-peer close|replay IN OUT RUNS | record OUT NODES | saturate|explain IN RUNS";
+const USAGE: &str = "usage: egg-peer close|replay IN OUT RUNS | record OUT NODES \
+                     | saturate|explain IN RUNS | simplify IN ROWS RUNS";
 
 fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -33,6 +35,9 @@ fn main() -> Result<(), Box<dyn Error>> {
         ["record", output, nodes] => columns::write(output, &record::saturate(nodes.parse()?))?,
         [mode @ ("saturate" | "explain"), input, runs] => {
             saturate::measure(&std::fs::read_to_string(input)?, mode == "explain", runs.parse()?)?
+        }
+        ["simplify", input, rows, runs] => {
+            saturate::simplify_each(&std::fs::read_to_string(input)?, rows.parse()?, runs.parse()?)?
         }
         _ => return Err(USAGE.into()),
     }

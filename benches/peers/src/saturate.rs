@@ -1,116 +1,114 @@
-//! Runs a rules file through egg, applying every match.
+//! Runs a rules file through egg, from its terms to their smallest trees.
+//!
+//! A program has a line for each item, with tabs between the fields: `rule NAME LHS RHS`,
+//! `term TERM` or `iterations N`.
 
-use std::cell::RefCell;
-use std::collections::HashMap;
+use std::collections::HashSet;
 use std::error::Error;
+use std::hint::black_box;
 use std::time::{Duration, Instant};
 
 use egg::{
-    EGraph, FromOp, FromOpError, Id, Language, Pattern, RecExpr, Rewrite, Runner, SimpleScheduler,
+    Analysis, AstSize, EGraph, Extractor, Id, Pattern, RecExpr, Rewrite, Runner, SimpleScheduler,
+    StopReason,
 };
+
+use crate::folding::Folding;
+use crate::language::Node;
 
 type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
-const MAX_ARITY: usize = 3;
-
-/// Sixteen bytes and no allocation. The operator is the discriminant, so that a search visits only
-/// the classes that hold it.
-#[derive(Clone, Debug, Hash, PartialEq, Eq, PartialOrd, Ord)]
-struct Node {
-    op_and_arity: u32,
-    children: [Id; MAX_ARITY],
+struct Program<'a, A: Analysis<Node>> {
+    rules: Vec<Rewrite<Node, A>>,
+    terms: Vec<&'a str>,
+    iterations: usize,
 }
 
-thread_local! {
-    static OPERATORS: RefCell<HashMap<String, u32>> = RefCell::default();
-}
-
-impl Language for Node {
-    type Discriminant = u32;
-
-    fn discriminant(&self) -> u32 {
-        self.op_and_arity
-    }
-
-    fn matches(&self, other: &Self) -> bool {
-        self.op_and_arity == other.op_and_arity
-    }
-
-    fn children(&self) -> &[Id] {
-        &self.children[..self.op_and_arity as usize & MAX_ARITY]
-    }
-
-    fn children_mut(&mut self) -> &mut [Id] {
-        &mut self.children[..self.op_and_arity as usize & MAX_ARITY]
-    }
-}
-
-impl FromOp for Node {
-    type Error = FromOpError;
-
-    fn from_op(name: &str, ids: Vec<Id>) -> std::result::Result<Self, FromOpError> {
-        let mut children = [Id::default(); MAX_ARITY];
-        match children.get_mut(..ids.len()) {
-            Some(slots) => slots.copy_from_slice(&ids),
-            None => return Err(FromOpError::new(name, ids)),
+impl<'a, A: Analysis<Node> + Default> Program<'a, A> {
+    fn read(text: &'a str) -> Result<Self> {
+        let mut program = Self { rules: Vec::new(), terms: Vec::new(), iterations: 0 };
+        for line in text.lines() {
+            match line.split('\t').collect::<Vec<_>>()[..] {
+                ["rule", name, lhs, rhs] => {
+                    let (lhs, rhs): (Pattern<Node>, Pattern<Node>) = (lhs.parse()?, rhs.parse()?);
+                    program.rules.push(Rewrite::new(name, lhs, rhs)?);
+                }
+                ["term", term] => program.terms.push(term),
+                ["iterations", count] => program.iterations = count.parse()?,
+                _ => return Err(format!("not an item: {line}").into()),
+            }
         }
-        let op = OPERATORS.with_borrow_mut(|known| {
-            let next = known.len() as u32;
-            known.get(name).copied().unwrap_or_else(|| *known.entry(name.into()).or_insert(next))
-        });
-        Ok(Self { op_and_arity: op << 2 | ids.len() as u32, children })
+        Ok(program)
+    }
+
+    /// A runner whose roots are `terms`.
+    fn runner(&self, mut graph: EGraph<Node, A>, terms: &[&str]) -> Result<Runner<Node, A>> {
+        let mut runner = Runner::default().with_iter_limit(self.iterations);
+        for term in terms {
+            runner.roots.push(graph.add_expr(&term.parse::<RecExpr<Node>>()?));
+        }
+        graph.rebuild();
+        Ok(runner.with_time_limit(Duration::MAX).with_egraph(graph))
     }
 }
 
-/// Prints a line for each run: the seconds to make the rules and add the terms, the seconds to
-/// saturate, iterations, rows and classes. A last line has the process's peak resident bytes.
+/// Extracts the smallest tree of each distinct root, and adds up their sizes.
+fn extract<A: Analysis<Node>>(graph: &EGraph<Node, A>, roots: &[Id]) -> usize {
+    let extractor = Extractor::new(graph, AstSize);
+    let roots: HashSet<Id> = roots.iter().map(|&root| graph.find(root)).collect();
+    roots.into_iter().map(|root| black_box(extractor.find_best(root)).0).sum()
+}
+
+/// Applies every match to all the terms in one graph. With `explain`, nothing is extracted.
 ///
-/// `program` has a line for each item, with tabs between the fields: `rule NAME LHS RHS`,
-/// `term TERM` or `iterations N`.
-pub fn measure(program: &str, explain: bool, runs: usize) -> Result<()> {
+/// Prints a line for each run: the seconds to make the rules, to add the terms, to saturate and to
+/// extract, and then iterations, rows, classes and the trees' total size. A last line has the
+/// process's peak resident bytes.
+pub fn measure(text: &str, explain: bool, runs: usize) -> Result<()> {
     for _ in 0..runs {
         let start = Instant::now();
-        let (runner, rules) = load(program, explain)?;
-        let loaded = Instant::now();
-        let Runner { egraph, iterations, .. } = &runner.run(&rules);
-        let [input, run] = [loaded - start, loaded.elapsed()].map(|time| time.as_secs_f64());
-        let (rows, classes) = (egraph.total_number_of_nodes(), egraph.number_of_classes());
+        let program = Program::<()>::read(text)?;
+        let has_rules = Instant::now();
+        let mut graph = EGraph::default();
+        if explain {
+            graph = graph.with_explanations_enabled().without_explanation_length_optimization();
+        }
+        let runner = program.runner(graph, &program.terms)?;
+        let runner = runner.with_scheduler(SimpleScheduler).with_node_limit(usize::MAX);
+        let has_terms = Instant::now();
+        let Runner { egraph, iterations, roots, .. } = &runner.run(&program.rules);
+        let has_run = Instant::now();
+        let size = if explain { 0 } else { extract(egraph, roots) };
+        let times =
+            [has_rules - start, has_terms - has_rules, has_run - has_terms, has_run.elapsed()];
+        times.iter().for_each(|time| print!("{} ", time.as_secs_f64()));
         // At its limit, egg records one more iteration, in which it does nothing.
         let limited = |it: &&egg::Iteration<()>| {
-            matches!(it.stop_reason, Some(egg::StopReason::IterationLimit(_)))
+            matches!(it.stop_reason, Some(StopReason::IterationLimit(_)))
         };
         let done = iterations.len() - iterations.iter().filter(limited).count();
-        println!("{input} {run} {done} {rows} {classes}");
+        println!("{done} {} {} {size}", egraph.total_number_of_nodes(), egraph.number_of_classes());
     }
     println!("{}", peak_bytes().unwrap_or(0));
     Ok(())
 }
 
-type Rules = Vec<Rewrite<Node, ()>>;
-
-fn load(program: &str, explain: bool) -> Result<(Runner<Node, ()>, Rules)> {
-    let mut graph = EGraph::default();
-    if explain {
-        graph = graph.with_explanations_enabled().without_explanation_length_optimization();
-    }
-    let mut runner = Runner::default()
-        .with_scheduler(SimpleScheduler)
-        .with_node_limit(usize::MAX)
-        .with_time_limit(Duration::MAX);
-    let mut rules = Vec::new();
-    for line in program.lines() {
-        match line.split('\t').collect::<Vec<_>>()[..] {
-            ["rule", name, lhs, rhs] => {
-                let (lhs, rhs): (Pattern<Node>, Pattern<Node>) = (lhs.parse()?, rhs.parse()?);
-                rules.push(Rewrite::new(name, lhs, rhs)?);
-            }
-            ["term", term] => _ = graph.add_expr(&term.parse::<RecExpr<Node>>()?),
-            ["iterations", count] => runner = runner.with_iter_limit(count.parse()?),
-            _ => return Err(format!("not an item: {line}").into()),
+/// Simplifies each term in a graph of its own, with backoff and constant folding, as Herbie does.
+///
+/// Prints a line for each run: the seconds for all the terms, and the trees' total size.
+pub fn simplify_each(text: &str, max_rows: usize, runs: usize) -> Result<()> {
+    let program = Program::<Folding>::read(text)?;
+    for _ in 0..runs {
+        let (start, mut size) = (Instant::now(), 0);
+        for term in &program.terms {
+            let runner = program.runner(EGraph::default(), &[term])?.with_node_limit(max_rows);
+            let runner = runner.with_hook(|runner| runner.egraph.analysis.check());
+            let Runner { egraph, roots, .. } = &runner.run(&program.rules);
+            size += extract(egraph, roots);
         }
+        println!("{} {size}", start.elapsed().as_secs_f64());
     }
-    graph.rebuild();
-    Ok((runner.with_egraph(graph), rules))
+    Ok(())
 }
 
 fn peak_bytes() -> Option<u64> {

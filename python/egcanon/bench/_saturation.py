@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -86,21 +85,20 @@ def measure_saturation(
     reports: list[Saturation] = []
 
     def run(count: int) -> tuple[float, float]:
-        start = time.perf_counter()
-        graph, _ = program.load(explain=explain)
-        loaded = time.perf_counter()
-        report = graph.saturate(
-            program.rules,
-            max_iterations=program.max_iterations,
-            max_rows=max_rows,
-            scheduler="all",
-            threads=count,
+        loading, (graph, _) = _timing.timed(lambda: program.load(explain=explain))
+        running, report = _timing.timed(
+            lambda: graph.saturate(
+                program.rules,
+                max_iterations=program.max_iterations,
+                max_rows=max_rows,
+                scheduler="all",
+                threads=count,
+            )
         )
-        end = time.perf_counter()
         reports.append(report)
         if growth(report) != growth(reports[0]):
             raise Error(f"{name}: two runs gave different counts, which is a bug in egcanon")
-        return loaded - start, end - loaded
+        return loading, running
 
     def sample() -> list[float]:
         loads, times = zip(*map(run, threads), strict=True)

@@ -6,10 +6,13 @@ import statistics
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import TypeVar
 
 import numpy as np
 
 from .._support.text import duration
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,16 @@ class Timing:
         return {"median": self.median, "spread": self.spread, "samples": list(self.samples)}
 
 
+def timed(job: Callable[[], T]) -> tuple[float, T]:
+    """The seconds that one call takes, and what it returns."""
+    start = time.perf_counter()
+    result = job()
+    return time.perf_counter() - start, result
+
+
 def seconds(job: Callable[[], object]) -> float:
     """Times one call. Freeing what it returns is not timed."""
-    start = time.perf_counter()
-    kept = job()
-    elapsed = time.perf_counter() - start
-    del kept
-    return elapsed
+    return timed(job)[0]
 
 
 def repeat(sample: Callable[[], Sequence[float]], *, warmups: int, repeats: int) -> list[Timing]:
