@@ -82,11 +82,9 @@ class Extraction:
     def __eq__(self, other: object) -> bool:
         if not isinstance(other, Extraction):
             return NotImplemented
-        mine, theirs = (
-            (each.rows, each.roots, each.tree_cost, each.dag_cost, each.optimal, *each._dag)
-            for each in (self, other)
-        )
-        if not all(map(np.array_equal, mine, theirs)):
+        fields = ("rows", "roots", "tree_cost", "dag_cost", "optimal")
+        mine, theirs = ([getattr(each, name) for name in fields] for each in (self, other))
+        if not all(map(np.array_equal, [*mine, *self._dag], [*theirs, *other._dag])):
             return False
         return [*map(_key, self._labels)] == [*map(_key, other._labels)]
 
