@@ -213,7 +213,7 @@ pub const STEPS_PER_GROUP: usize = 8;
 pub const TRIAL_STARTS: usize = 1 << 11;
 
 /// See [`TRIAL_STARTS`].
-pub const TRIAL_STEPS: usize = 1 << 13;
+pub const TRIAL_STEPS: usize = 1 << 11;
 
 /// Rules whose trials a thread takes at a time.
 pub const TRIAL_GRAIN: usize = 1 << 8;

@@ -5,17 +5,16 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::order::order;
+use super::order::{best_plan, layouts, order};
 use super::plan::Plan;
 use super::query::{Head, MAX_COMMUTATIVE_ARITY, Query, Start};
-use super::sample::Sample;
+use super::sample::Subject;
 use super::search::Place;
 use super::{Cursor, Search};
 use crate::error::refuse;
 use crate::table::{Epoch, Index, Layout, Schema};
 use crate::tuning::{
-    GUESSED_KEY_TUPLES, MAX_SAMPLED_STARTS, STEPS_PER_SEARCH, TRIAL_STARTS, TRIAL_STEPS,
-    TUPLES_PER_NEW_TUPLE,
+    GUESSED_KEY_TUPLES, STEPS_PER_SEARCH, TRIAL_STARTS, TRIAL_STEPS, TUPLES_PER_NEW_TUPLE,
 };
 use crate::{EGraph, OpId, Result, Workers};
 
@@ -27,8 +26,10 @@ struct Prepared {
     start: Start,
     /// The tuples of all atoms when it was made from a sample, or 0 for a guess.
     sampled_at: usize,
-    /// The times that its search was too large for a trial.
-    large_searches: usize,
+    /// About how many steps its searches have taken. Once that is over `patience` it is made again,
+    /// since relations of the same sizes can have other contents. Patience doubles each time.
+    spent: usize,
+    patience: usize,
 }
 
 #[derive(Clone, Default)]
@@ -153,7 +154,7 @@ impl Matcher {
             let slot = slots[place];
             let start = match slot {
                 0 if query.atoms.is_empty() => Start::Fixed,
-                0 if smallest.0 > workers.scaled(STEPS_PER_SEARCH) && self.has_fixed_key(query) => {
+                0 if smallest.0 > workers.scaled(STEPS_PER_SEARCH) && query.has_fixed_key() => {
                     Start::Fixed
                 }
                 0 => Start::All(smallest.1),
@@ -176,14 +177,6 @@ impl Matcher {
         Ok(())
     }
 
-    /// Whether a fixed variable narrows some atom down. A Datalog relation's output doesn't.
-    fn has_fixed_key(&self, query: &Query) -> bool {
-        (0..query.atoms.len()).any(|atom| {
-            let is_table = matches!(query.atoms[atom].head, Head::Table(_));
-            query.variables(atom)[usize::from(is_table)..].iter().any(|&v| query.is_fixed(v))
-        })
-    }
-
     fn is_worth_a_trial(
         &self,
         slot: usize,
@@ -198,6 +191,7 @@ impl Matcher {
             key.is_none_or(|key| relation.unlisted_in(key as usize) <= GUESSED_KEY_TUPLES)
         };
         self.search(prepared, query, index).starts().len() <= workers.scaled(TRIAL_STARTS)
+            && prepared.spent <= prepared.patience
             && (prepared.sampled_at > 0 || prepared.places.iter().all(is_cheap))
     }
 
@@ -232,6 +226,11 @@ impl Matcher {
             } else if slot == 0 {
                 self.whole_cost = allowed - fuel + 1;
             }
+            // Steps that lead to a match are needed under any plan.
+            let needed = 2 * query.atoms.len() * (found.len() - before) / query.outputs.len();
+            self.plans[slot]
+                .iter_mut()
+                .for_each(|p| p.spent += (allowed - fuel).saturating_sub(needed));
         }
         self.found = found;
         Ok(())
@@ -242,74 +241,40 @@ impl Matcher {
     }
 
     /// Plans the large searches again if the relations' sizes have moved, and asks for their keys.
-    pub fn plan_large(&mut self, query: &Query, index: &mut Index) -> Result<()> {
-        let size: usize = self.relations.iter().map(|&r| index.relations[r as usize].live()).sum();
+    /// Samples run the query's conditions only if `runs_conditions`.
+    pub fn plan_large(
+        &mut self,
+        query: &Query,
+        graph: &mut EGraph,
+        runs_conditions: bool,
+    ) -> Result<()> {
+        let size: usize =
+            self.relations.iter().map(|&r| graph.index().relations[r as usize].live()).sum();
         for place in 0..self.large.len() {
             let slot = self.large[place];
             let Some(old) = &mut self.plans[slot] else { continue };
-            old.large_searches += 1;
-            let (then, large_searches) = (old.sampled_at, old.large_searches);
-            // The same sizes can hide other contents, so it also looks again ever more seldom.
-            let is_due =
-                3 * size.min(then) < 2 * size.max(then) || large_searches.is_power_of_two();
+            old.spent = old.spent.saturating_add(TRIAL_STEPS);
+            let (then, patience) = (old.sampled_at, old.patience);
+            let is_due = 3 * size.min(then) < 2 * size.max(then) || old.spent > patience;
             if is_due && !self.has_sorted && query.atoms.len() + query.fixed.len() > 1 && size > 0 {
-                let (plan, start, cost) = self.best_sampled(query, slot, index)?;
-                let prepared = self.prepare(Arc::new(plan), start, index);
-                self.plans[slot] = Some(Prepared { sampled_at: size, large_searches, ..prepared });
+                let (relations, fixed, seen) = (&self.relations[..], &self.fixed[..], self.seen);
+                let subject = Subject { query, relations, fixed, seen, runs_conditions };
+                let (plan, start, cost) = best_plan(subject, slot.checked_sub(1), graph)?;
+                let prepared = self.prepare(Arc::new(plan), start, graph.index_mut());
+                self.plans[slot] = Some(Prepared {
+                    sampled_at: size,
+                    patience: patience.saturating_mul(2),
+                    ..prepared
+                });
                 self.whole_cost = if slot == 0 { cost as usize + 1 } else { self.whole_cost };
+            } else if is_due {
+                old.spent = 0;
             } else if slot == 0 {
-                self.whole_cost = self.whole_cost.saturating_mul(2);
+                self.whole_cost = self.whole_cost.max(TRIAL_STEPS);
             }
-            self.want_keys(slot, index);
+            self.want_keys(slot, graph.index_mut());
         }
         Ok(())
-    }
-
-    /// The cheapest plan of those from a few starts, and its cost.
-    fn best_sampled(
-        &self,
-        query: &Query,
-        slot: usize,
-        index: &mut Index,
-    ) -> Result<(Plan, Start, f64)> {
-        let size =
-            |atom: usize, index: &Index| index.relations[self.relations[atom] as usize].tuples.len;
-        let starts: Vec<Start> = if slot > 0 {
-            vec![Start::New(slot - 1)]
-        } else {
-            let mut atoms: Vec<usize> =
-                (0..query.atoms.len()).rev().filter(|&a| a != query.top).collect();
-            atoms.sort_by_key(|&atom| size(atom, index));
-            let atoms =
-                [query.top].into_iter().chain(atoms).take(MAX_SAMPLED_STARTS).map(Start::All);
-            self.has_fixed_key(query).then_some(Start::Fixed).into_iter().chain(atoms).collect()
-        };
-        let (layouts, mut work) = (self.layouts(index), 0);
-        let mut best = (Vec::new(), starts[0], f64::INFINITY);
-        for start in starts {
-            // Estimates are rough, and each change of plan may need other keys.
-            let to_beat = best.2 * 0.7;
-            if work as f64 > to_beat {
-                break;
-            } else if start.atom().is_some_and(|atom| size(atom, index) as f64 > to_beat) {
-                continue;
-            }
-            let mut sample =
-                Sample::new(query, index, &self.relations, &self.fixed, (start, self.seen));
-            let moves = order(query, &layouts, start, Some(&mut sample))?;
-            work += sample.work;
-            if best.0.is_empty() || sample.cost < to_beat {
-                best = (moves, start, sample.cost);
-            }
-        }
-        Ok((Plan::new(query, &layouts, best.1, &best.0), best.1, best.2))
-    }
-
-    fn layouts(&self, index: &Index) -> Vec<Layout> {
-        self.relations
-            .iter()
-            .map(|&relation| index.relations[relation as usize].schema.layout)
-            .collect()
     }
 
     fn guess(&self, query: &Query, start: Start, index: &Index) -> Result<Arc<Plan>> {
@@ -318,7 +283,7 @@ impl Matcher {
         if let Some(plan) = shared.and_then(OnceLock::get) {
             return Ok(Arc::clone(plan));
         }
-        let layouts = self.layouts(index);
+        let layouts = layouts(&self.relations, index);
         let plan =
             Arc::new(Plan::new(query, &layouts, start, &order(query, &layouts, start, None)?));
         shared.into_iter().for_each(|shared| _ = shared.set(Arc::clone(&plan)));
@@ -332,7 +297,14 @@ impl Matcher {
             let key = || index.relations[relation as usize].key_for(columns) as u32;
             Place { relation, key: (!probe.columns.is_empty()).then(key) }
         });
-        Prepared { places: places.collect(), plan, start, sampled_at: 0, large_searches: 0 }
+        Prepared {
+            places: places.collect(),
+            plan,
+            start,
+            sampled_at: 0,
+            spent: 0,
+            patience: 2 * TRIAL_STEPS,
+        }
     }
 
     fn want_keys(&self, slot: usize, index: &mut Index) {

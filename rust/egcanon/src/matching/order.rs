@@ -3,11 +3,12 @@
 //! The estimate is a guess from which of an atom's variables are bound, unless there is a sample.
 //! Then the atoms are measured in the order of their guesses, until no guess beats a measurement.
 
+use super::plan::Plan;
 use super::query::{Query, Start};
-use super::sample::Sample;
-use crate::Result;
-use crate::table::Layout;
-use crate::tuning::FAN_OUT_TO_INTERSECT;
+use super::sample::{Sample, Subject};
+use crate::table::{Index, Layout};
+use crate::tuning::{FAN_OUT_TO_INTERSECT, MAX_SAMPLED_STARTS, SAMPLE_ROWS};
+use crate::{EGraph, Result};
 
 /// One stage of a search.
 #[derive(Clone, Copy)]
@@ -54,6 +55,55 @@ struct Orderer<'a> {
     goals: Vec<(Move, f64)>,
     conditions: Vec<usize>,
     moves: Vec<Move>,
+}
+
+pub(super) fn layouts(relations: &[u32], index: &Index) -> Vec<Layout> {
+    relations.iter().map(|&relation| index.relations[relation as usize].schema.layout).collect()
+}
+
+/// The cheapest plan that samples show, with its start and its cost. It starts from the new tuples
+/// of `new_atom`, or without one tries every match.
+pub(super) fn best_plan(
+    subject: Subject,
+    new_atom: Option<usize>,
+    graph: &mut EGraph,
+) -> Result<(Plan, Start, f64)> {
+    let (query, layouts) = (subject.query, layouts(subject.relations, graph.index()));
+    let sizes = Vec::from_iter(
+        subject.relations.iter().map(|&r| graph.index().relations[r as usize].tuples.len),
+    );
+    let starts: Vec<Start> = new_atom.map(|atom| vec![Start::New(atom)]).unwrap_or_else(|| {
+        let mut atoms: Vec<usize> =
+            (0..query.atoms.len()).rev().filter(|&a| a != query.top).collect();
+        atoms.sort_by_key(|&atom| sizes[atom]);
+        let atoms = [query.top].into_iter().chain(atoms).take(MAX_SAMPLED_STARTS).map(Start::All);
+        query.has_fixed_key().then_some(Start::Fixed).into_iter().chain(atoms).collect()
+    });
+    let (mut best, mut work, mut size) = ((Vec::new(), starts[0], f64::INFINITY), 0, SAMPLE_ROWS);
+    loop {
+        let mut has_starved = false;
+        best.2 = f64::INFINITY;
+        for &start in &starts {
+            // Estimates are rough, and each change of plan may need other keys.
+            let to_beat = best.2 * 0.7;
+            if work as f64 > 2.0 * to_beat {
+                break;
+            } else if start.atom().is_some_and(|atom| sizes[atom] as f64 > to_beat) {
+                continue;
+            }
+            let mut sample = Sample::new(subject, graph, start, size);
+            let moves = order(query, &layouts, start, Some(&mut sample))?;
+            work += sample.work;
+            if best.2.is_infinite() || sample.cost < to_beat {
+                (best, has_starved) = ((moves, start, sample.cost), sample.has_starved);
+            }
+        }
+        // A larger sample is worth its work only beside a search that costs much more.
+        if !has_starved || query.atoms.len() < 4 || 8.0 * work as f64 > best.2 {
+            return Ok((Plan::new(query, &layouts, best.1, &best.0), best.1, best.2));
+        }
+        size *= 8;
+    }
 }
 
 pub(super) fn order(
@@ -170,19 +220,19 @@ impl Orderer<'_> {
     }
 
     /// Takes each condition whose arguments are bound, and says whether any bound a variable.
-    fn take_conditions(&mut self, sample: Option<&mut Sample>) -> bool {
+    fn take_conditions(&mut self, mut sample: Option<&mut Sample>) -> bool {
         let mut has_bound = false;
         while let Some(place) = self.conditions.iter().position(|&condition| {
             self.query.conditions[condition].arguments.iter().all(|&v| self.is_bound[v])
         }) {
             let condition = self.conditions.remove(place);
             self.moves.push(Move::Condition(condition));
-            if let Some(result) = self.query.conditions[condition].result {
-                has_bound |= !std::mem::replace(&mut self.is_bound[result], true);
-            }
+            let condition = &self.query.conditions[condition];
+            let is_new =
+                condition.result.is_some_and(|v| !std::mem::replace(&mut self.is_bound[v], true));
+            sample.iter_mut().for_each(|sample| sample.test(condition, is_new));
+            has_bound |= is_new;
         }
-        // A sample runs no expressions, so it has no value for such a variable.
-        sample.filter(|_| has_bound).into_iter().for_each(Sample::give_up);
         has_bound
     }
 

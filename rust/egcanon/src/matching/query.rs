@@ -90,6 +90,14 @@ impl Query {
         self.fixed.iter().any(|&(fixed, _)| fixed == variable)
     }
 
+    /// Whether a fixed variable narrows some atom down. A Datalog relation's output doesn't.
+    pub(super) fn has_fixed_key(&self) -> bool {
+        (0..self.atoms.len()).any(|atom| {
+            let is_table = matches!(self.atoms[atom].head, Head::Table(_));
+            self.variables(atom)[usize::from(is_table)..].iter().any(|&v| self.is_fixed(v))
+        })
+    }
+
     /// The columns by which to look an atom's tuples up, given which variables are bound.
     pub(super) fn key_columns(
         &self,

@@ -1,17 +1,29 @@
 //! A few partial matches, carried through the atoms as they are ordered, to measure fan-out.
 
-use super::query::{Query, Start};
-use crate::Result;
-use crate::table::{Epoch, Index, Relation, STRUCK, digest};
-use crate::tuning::{KEY_COST_PER_TUPLE, SAMPLE_ROWS, SAMPLE_WALK};
+use super::query::{Condition, Query, Start};
+use crate::table::{Epoch, Relation, STRUCK, digest};
+use crate::tuning::{KEY_COST_PER_TUPLE, SAMPLE_WALK};
+use crate::{Access, ClassId, EGraph, Result};
+
+/// A query in one graph, and the matches of it that are wanted.
+#[derive(Clone, Copy)]
+pub(super) struct Subject<'a> {
+    pub query: &'a Query,
+    /// Each atom's relation.
+    pub relations: &'a [u32],
+    pub fixed: &'a [u32],
+    pub seen: Epoch,
+    /// Whether its conditions may be run for the sake of a sample. A user's functions may not.
+    pub runs_conditions: bool,
+}
 
 pub(super) struct Sample<'a> {
+    subject: Subject<'a>,
     query: &'a Query,
-    index: &'a mut Index,
-    /// Each atom's relation.
-    relations: &'a [u32],
+    graph: &'a mut EGraph,
     start: Start,
-    seen: Epoch,
+    /// The most partial matches that it holds.
+    size: usize,
     /// A value for each of the query's variables, row after row.
     rows: Vec<u32>,
     /// How many partial matches those stand for.
@@ -22,33 +34,79 @@ pub(super) struct Sample<'a> {
     pub cost: f64,
     /// The tuples that the sample itself has visited.
     pub work: usize,
+    /// Whether an atom was placed by too few rows to go by, when a larger sample would have more.
+    pub has_starved: bool,
 }
 
 impl<'a> Sample<'a> {
-    pub fn new(
-        query: &'a Query,
-        index: &'a mut Index,
-        relations: &'a [u32],
-        fixed: &[u32],
-        (start, seen): (Start, Epoch),
-    ) -> Self {
-        let mut rows = vec![0; query.num_variables];
-        query.fixed.iter().zip(fixed).for_each(|(&(variable, _), &class)| rows[variable] = class);
-        let found = Vec::new();
-        Self { query, index, relations, start, seen, rows, weight: 1.0, found, cost: 0.0, work: 0 }
+    pub fn new(subject: Subject<'a>, graph: &'a mut EGraph, start: Start, size: usize) -> Self {
+        let (query, mut rows) = (subject.query, vec![0; subject.query.num_variables]);
+        query
+            .fixed
+            .iter()
+            .zip(subject.fixed)
+            .for_each(|(&(variable, _), &class)| rows[variable] = class);
+        let (found, cost, work, has_starved) = Default::default();
+        Self {
+            subject,
+            query,
+            graph,
+            start,
+            size,
+            rows,
+            weight: 1.0,
+            found,
+            cost,
+            work,
+            has_starved,
+        }
     }
 
     pub fn is_empty(&self) -> bool {
         self.rows.is_empty()
     }
 
-    /// Leaves the rest of the order to guesses.
-    pub fn give_up(&mut self) {
-        self.rows.clear();
+    fn len(&self) -> usize {
+        self.rows.len() / self.query.num_variables
+    }
+
+    /// Takes `rows` in place of its own, of which each left `share` partial matches on average.
+    fn narrow(&mut self, rows: Vec<u32>, share: f64) {
+        let (before, is_whole) = (self.len() as f64, self.weight < self.len() as f64 + 0.5);
+        // A part that dies out shows only that few partial matches go on.
+        self.weight *= if is_whole { share } else { share.max(0.5 / before) };
+        self.rows = rows;
+        self.has_starved |= !is_whole && self.len() < 4;
+    }
+
+    /// Keeps the rows that pass a condition, and gives them its result if that `is_new`.
+    pub fn test(&mut self, Condition { expression, arguments, result }: &Condition, is_new: bool) {
+        if !self.subject.runs_conditions && is_new {
+            self.rows.clear(); // The rest of the order is left to guesses.
+        }
+        if !self.subject.runs_conditions || self.is_empty() {
+            return;
+        }
+        let mut kept = Vec::with_capacity(self.rows.len());
+        for row in self.rows.chunks_exact_mut(self.query.num_variables) {
+            let classes = Vec::from_iter(arguments.iter().map(|&variable| ClassId(row[variable])));
+            let Ok(Some(value)) = expression.evaluate(&mut Access::Read(self.graph), &classes)
+            else {
+                continue;
+            };
+            let passes = result.map_or(value.truth() == Ok(true), |result| {
+                let class = self.graph.find_leaf(&value).ok().flatten();
+                row[result] = class.filter(|_| is_new).map_or(row[result], |class| class.0);
+                class == Some(ClassId(row[result]))
+            });
+            kept.extend_from_slice(if passes { row } else { &[] });
+        }
+        let share = kept.len() as f64 / self.rows.len() as f64;
+        self.narrow(kept, share);
     }
 
     fn relation(&self, atom: usize) -> &Relation {
-        &self.index.relations[self.relations[atom] as usize]
+        &self.graph.index().relations[self.subject.relations[atom] as usize]
     }
 
     pub fn size_of(&self, atom: usize) -> usize {
@@ -88,31 +146,32 @@ impl<'a> Sample<'a> {
         }
         let (width, [visited, kept]) = (self.query.num_variables, self.look_up(atom, is_bound)?);
         self.cost += self.weight * (1.0 + visited);
-        // A sample that dies out shows only that few partial matches go on.
-        self.weight *= kept.max(0.5 * width as f64 / self.rows.len() as f64);
-        let mut rows = Vec::with_capacity(SAMPLE_ROWS * width);
-        for [row, place] in spread(self.found.len(), SAMPLE_ROWS).map(|at| self.found[at]) {
+        let mut rows = Vec::with_capacity(self.size * width);
+        for [row, place] in spread(self.found.len(), self.size).map(|at| self.found[at]) {
             let start = rows.len();
             rows.extend_from_slice(&self.rows[row as usize * width..][..width]);
             let tuple = self.relation(atom).tuples.get(place as usize);
             self.query.variables(atom).iter().zip(tuple).for_each(|(&v, &id)| rows[start + v] = id);
         }
-        self.rows = rows;
+        self.narrow(rows, kept);
         Ok(())
     }
 
     /// Fills `found`, and estimates the tuples that a partial match visits and those that it keeps.
     fn look_up(&mut self, atom: usize, is_bound: &[bool]) -> Result<[f64; 2]> {
         let columns = self.key_columns(atom, is_bound);
-        let relation = &mut self.index.relations[self.relations[atom] as usize];
+        let relation = &mut self.graph.index_mut().relations[self.subject.relations[atom] as usize];
         let key = (!columns.is_empty()).then(|| relation.key_for(columns.iter().copied()));
         key.map_or(Ok(()), |key| relation.update_key(key))?;
         let (variables, tuples) = (self.query.variables(atom), &relation.tuples);
-        let first =
-            if self.start == Start::New(atom) { relation.first_after(self.seen) } else { 0 };
+        let first = if self.start == Start::New(atom) {
+            relation.first_after(self.subject.seen)
+        } else {
+            0
+        };
         let rows = self.rows.chunks_exact(self.query.num_variables);
         let (count, mut visited, mut kept) = (rows.len(), 0.0, 0.0);
-        let most = (SAMPLE_WALK * SAMPLE_ROWS / count / 4).max(SAMPLE_WALK);
+        let most = (4 * self.size / count).max(SAMPLE_WALK);
         self.found.clear();
         for (number, row) in (0..).zip(rows) {
             let (before, mut steps) = (self.found.len(), 0);
@@ -137,7 +196,7 @@ impl<'a> Sample<'a> {
                 chain.next().map_or(1.0, |place| tuples.len as f64 / (tuples.len - place) as f64)
             } else {
                 let len = tuples.len - first;
-                spread(len, 4 * SAMPLE_ROWS).map(|place| first + place).for_each(visit);
+                spread(len, most).map(|place| first + place).for_each(visit);
                 len as f64 / steps.max(1) as f64
             };
             visited += scale * steps as f64;

@@ -12,7 +12,7 @@ use super::work::{Job, Work};
 use super::{Callbacks, Rule};
 use crate::error::poll;
 use crate::matching::{Cursor, Matcher, Query};
-use crate::table::Index;
+use crate::table::{Index, sort_tuples};
 use crate::tuning::{MAX_KEPT_WORDS, ROWS_PER_SPARE_ROW, TRIAL_GRAIN};
 use crate::{EGraph, Error, Result, Stop, memory};
 
@@ -41,12 +41,12 @@ impl Active {
     }
 }
 
-/// What counting has shown of one rule's large searches.
+/// What counting has shown of one rule's matches.
 #[derive(Clone)]
 pub(super) struct Count {
     /// How many more matches it may have, or None once it has too many.
     pub allowance: Option<u64>,
-    /// Every match so far, or None if the rule must be searched for them.
+    /// Every match so far, or None if the large searches are yet to run.
     kept: Option<Vec<u32>>,
 }
 
@@ -121,7 +121,7 @@ impl Passes<'_> {
                     bound.reads_facts && *has_objects.get_or_insert_with(|| graph.has_objects());
                 let limit = match &self.backoff {
                     Some(backoff) => backoff.limit(place),
-                    None if bound.reads_graph => ceiling(self.max_rows),
+                    None if bound.is_collected => ceiling(self.max_rows),
                     None => u64::MAX,
                 };
                 let (calls_out, matcher) =
@@ -171,7 +171,7 @@ impl Passes<'_> {
         }
         for rule in rules.iter_mut().filter(|rule| rule.matcher.has_large()) {
             let started = Instant::now();
-            rule.matcher.plan_large(&rule.bound.rule.0.query, graph.index_mut())?;
+            rule.matcher.plan_large(&rule.bound.rule.0.query, graph, !rule.calls_out)?;
             rule.seconds += started.elapsed().as_secs_f64();
             poll(stop)?;
         }
@@ -205,10 +205,10 @@ impl Passes<'_> {
                 }
                 continue;
             }
-            work.push(number, Job::Found { words: &rule.matcher.found, width }, rule.calls_out);
-            match &count.kept {
-                Some(words) => work.push(number, Job::Found { words, width }, rule.calls_out),
-                None => rule.push_searches(number, &index, work),
+            let words = count.kept.as_ref().unwrap_or(&rule.matcher.found);
+            work.push(number, Job::Found { words, width }, rule.calls_out);
+            if count.kept.is_none() {
+                rule.push_searches(number, &index, work);
             }
             postpones |= rule.bound.must_precede_unions && work.len() > before;
         }
@@ -257,7 +257,7 @@ impl Passes<'_> {
 
     /// Counts the matches of the large searches that may be over their rule's limit, and gives up
     /// on each rule that is. It keeps them while that takes little memory, so that nothing is
-    /// searched for twice, and always for a rule that must be searched before the graph changes.
+    /// searched for twice, and always for a rule that [is collected](Bound::is_collected).
     fn count(
         &mut self,
         graph: &EGraph,
@@ -278,12 +278,13 @@ impl Passes<'_> {
                     .fold(0, u64::saturating_add)
             };
             let is_counted = allowance.is_some_and(|left| {
-                rule.bound.reads_graph || (rule.limit < u64::MAX && most() > left)
+                rule.bound.is_collected
+                    || (rule.limit < u64::MAX && rule.matcher.has_large() && most() > left)
             });
             if is_counted {
                 rule.push_searches(number, index, &mut work);
             }
-            counts.push(Count { allowance, kept: is_counted.then(Vec::new) });
+            counts.push(Count { allowance, kept: is_counted.then(|| rule.matcher.found.clone()) });
         }
         let (mut room, mut failed) = (graph.workers().scaled(MAX_KEPT_WORDS), None);
         self.lanes.start(&work, graph);
@@ -294,7 +295,8 @@ impl Passes<'_> {
             for lane in self.lanes.active() {
                 let mut found = &lane.counted[..];
                 for &(number, more) in &lane.tallies {
-                    let (count, must_keep) = (&mut counts[number], rules[number].bound.reads_graph);
+                    let (count, must_keep) =
+                        (&mut counts[number], rules[number].bound.is_collected);
                     let words;
                     (words, found) =
                         found.split_at(more.matches as usize * rules[number].query().outputs.len());
@@ -315,6 +317,14 @@ impl Passes<'_> {
             }
             self.lanes.rebalance(graph);
             poll(stop)?;
+        }
+        for (rule, count) in
+            rules.iter().zip(&mut counts).filter(|(rule, _)| rule.bound.is_collected)
+        {
+            let mut kept = count.kept.iter_mut();
+            kept.try_for_each(|words| {
+                sort_tuples(words, rule.query().outputs.len(), &graph.workers())
+            })?;
         }
         Ok(counts)
     }

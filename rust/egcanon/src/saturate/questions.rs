@@ -71,7 +71,7 @@ impl EGraph {
         if is_enough(&found) {
             return Ok(found);
         }
-        matcher.plan_large(query, self.index_mut())?;
+        matcher.plan_large(query, self, false)?;
         self.index_mut().update_keys(&workers)?;
         cursor.abandon();
         for search in matcher.large_searches(query, self.index()) {

@@ -25,9 +25,10 @@ pub(super) struct Bound {
     pub calls_out: bool,
     /// Whether they read constants or analysis values, which may be objects with such methods.
     pub reads_facts: bool,
-    /// Whether its conditions look at classes as they are now, and so must all run before the
-    /// iteration changes any.
-    pub reads_graph: bool,
+    /// Whether all of its matches are found, and sorted, before any is applied. Conditions that
+    /// look at classes mustn't see the iteration's unions. And a table's merge may tell the order
+    /// of its outputs, which is then oldest first, much as in egglog, whatever the plan.
+    pub is_collected: bool,
     pub must_precede_unions: bool,
 }
 
@@ -139,7 +140,12 @@ impl State {
             logged: OnceLock::new(),
             calls_out: false,
             reads_facts: false,
-            reads_graph: rule.condition_instructions().any(|i| matches!(i, Instruction::Class(_))),
+            is_collected: rule.condition_instructions().any(|i| matches!(i, Instruction::Class(_)))
+                || parts
+                    .actions
+                    .effects
+                    .iter()
+                    .any(|effect| matches!(effect.0, Target::Table(_, Write::Set))),
             must_precede_unions: parts.actions.must_precede_unions(),
         };
         check_names(rule, graph)?;

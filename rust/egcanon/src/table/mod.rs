@@ -15,3 +15,4 @@ pub(crate) use self::chains::{Chains, END, digest, digest_more};
 pub(crate) use self::index::{Changes, Epoch, Index, Source};
 pub(crate) use self::relation::Relation;
 pub(crate) use self::schema::{Layout, STRUCK, Schema};
+pub(crate) use self::sort::sort_tuples;

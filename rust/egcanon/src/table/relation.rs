@@ -196,11 +196,14 @@ impl Relation {
     }
 
     /// Where the tuples start that were added after `seen`.
+    #[inline]
     pub fn first_after(&self, seen: Epoch) -> usize {
-        if self.starts.last().is_none_or(|&(last, _)| last <= seen) {
-            return self.tuples.len;
-        }
-        let later = self.starts.partition_point(|&(epoch, _)| epoch <= seen);
+        // Most rules have seen all but the last few epochs, of what may be thousands.
+        let recent = self.starts.len().saturating_sub(4);
+        let later = match self.starts[recent..].iter().rposition(|&(epoch, _)| epoch <= seen) {
+            Some(place) => recent + place + 1,
+            None => self.starts[..recent].partition_point(|&(epoch, _)| epoch <= seen),
+        };
         self.starts.get(later).map_or(self.tuples.len, |&(_, start)| start)
     }
 

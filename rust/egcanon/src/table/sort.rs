@@ -3,8 +3,9 @@
 use crate::tuning::INDEX_GRAIN;
 use crate::{Result, Workers, memory};
 
-pub(super) fn sort_tuples(words: &mut Vec<u32>, width: usize, workers: &Workers) -> Result<()> {
+pub(crate) fn sort_tuples(words: &mut Vec<u32>, width: usize, workers: &Workers) -> Result<()> {
     match width {
+        _ if words.len() <= width => {}
         1 => sort(words, workers),
         2 => sort_narrow::<2>(words.as_chunks_mut().0, workers)?,
         3 => sort_narrow::<3>(words.as_chunks_mut().0, workers)?,
