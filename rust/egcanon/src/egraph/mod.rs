@@ -61,7 +61,6 @@ pub(crate) use self::tables::Write;
 use crate::congruence::{Closure, NewRow};
 use crate::error::refuse;
 use crate::ids::{ClassId, Id, Leader, Row};
-use crate::saturate::RuleStates;
 use crate::support::hash::Hasher;
 use crate::support::short_list::ShortList;
 use crate::table::Index;
@@ -101,15 +100,22 @@ pub struct EGraph {
     contradiction: Contradiction,
     log: Option<Box<Log>>,
     /// How far each rule has got, so that the next saturation can start from what changed.
-    pub(crate) rules: RuleStates,
+    pub(crate) rules: Option<Box<dyn Attachment>>,
+    /// Whether a saturation is under way, between its iterations too.
+    pub(crate) is_in_run: bool,
     /// Whether an iteration is under way.
-    pub(crate) is_saturating: bool,
+    pub(crate) is_in_iteration: bool,
     pub(crate) budget: Budget,
     /// The rule, by its place in the run, that led to the analysis's last failure.
     pub(crate) blamed: Option<usize>,
     /// The children of the row that is being added.
     leaders: Vec<Leader>,
     workers: Workers,
+}
+
+/// What a layer above keeps in a graph, and has copied with it.
+pub(crate) trait Attachment: std::any::Any + Send + Sync {
+    fn copy(&self) -> Box<dyn Attachment>;
 }
 
 #[derive(Clone, Copy, Default)]
@@ -174,8 +180,9 @@ impl EGraph {
             },
             contradiction: Contradiction::None,
             log: None,
-            rules: RuleStates::default(),
-            is_saturating: false,
+            rules: None,
+            is_in_run: false,
+            is_in_iteration: false,
             budget: Budget::default(),
             blamed: None,
             leaders: Vec::new(),
@@ -204,8 +211,9 @@ impl EGraph {
             snapshot: self.snapshot.clone(),
             contradiction: self.contradiction.clone(),
             log: self.log.clone(),
-            rules: self.rules.clone(),
-            is_saturating: false,
+            rules: self.rules.as_ref().map(|rules| rules.copy()),
+            is_in_run: false,
+            is_in_iteration: false,
             budget: Budget::default(),
             leaders: Vec::new(),
             ..*self

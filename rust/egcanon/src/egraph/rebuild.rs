@@ -88,7 +88,7 @@ impl EGraph {
     fn has_stale_tables(&self) -> bool {
         let has_merges = |changes: &Changes| changes.merged.len() + changes.touched.len() > 0;
         !self.tables.is_empty()
-            && !self.is_saturating
+            && !self.is_in_iteration
             && (!self.tables.written.is_empty()
                 || self.classes.changes.as_ref().is_some_and(has_merges))
     }
@@ -229,7 +229,7 @@ impl EGraph {
             if !self.has_rebuilt_classes() {
                 self.rebuild_classes(stop)?;
             }
-            if !self.is_saturating {
+            if !self.is_in_iteration {
                 self.take_snapshot()?;
             }
             let changes = self.classes.changes.get_or_insert_default();

@@ -50,6 +50,8 @@ pub(crate) struct Matcher {
     /// Places in `plans`: the searches to try, and those that are left for the lanes.
     small: Vec<usize>,
     large: Vec<usize>,
+    /// An empty list, kept for its memory.
+    slots: Vec<usize>,
     /// The matches that trials found.
     pub found: Vec<u32>,
 }
@@ -132,7 +134,7 @@ impl Matcher {
             self.plans.resize(1 + query.atoms.len(), None);
         }
         let (mut new, mut all, mut smallest) = (0, 0, (usize::MAX, 0));
-        let mut slots = std::mem::take(&mut self.small);
+        let mut slots = std::mem::take(&mut self.slots);
         for (atom, &relation) in self.relations.iter().enumerate() {
             let relation = &index.relations[relation as usize];
             let count = relation.tuples.len - relation.first_after(self.seen);
@@ -150,8 +152,7 @@ impl Matcher {
             slots.clear();
             slots.push(0);
         }
-        for place in 0..slots.len() {
-            let slot = slots[place];
+        for slot in slots.drain(..) {
             let start = match slot {
                 0 if query.atoms.is_empty() => Start::Fixed,
                 0 if smallest.0 > workers.scaled(STEPS_PER_SEARCH) && query.has_fixed_key() => {
@@ -167,13 +168,12 @@ impl Matcher {
             }
             if !self.is_worth_a_trial(slot, query, index, workers) {
                 self.large.push(slot);
-                slots[place] = usize::MAX;
             } else {
+                self.small.push(slot);
                 self.want_keys(slot, index);
             }
         }
-        slots.retain(|&slot| slot != usize::MAX);
-        self.small = slots;
+        self.slots = slots;
         Ok(())
     }
 

@@ -27,6 +27,14 @@ pub(super) enum Target {
     Delete(u32),
 }
 
+impl Target {
+    /// Whether its first node is a table's output. Any other gets a dummy word in that place.
+    #[inline]
+    pub fn has_output(self) -> bool {
+        matches!(self, Self::Table(_, Write::Set | Write::Insert))
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(super) struct Actions {
     /// Its variables are places in `operands`, and its operators are places among the rule's.

@@ -3,13 +3,13 @@
 use std::time::Instant;
 
 use super::actions::{Actions, Operand, Target};
-use super::iteration::Active;
+use super::active::Active;
 use super::lanes::Lane;
 use super::logging;
 use super::match_list::MatchList;
 use super::report::Tally;
 use super::stage::Stager;
-use crate::egraph::{Cause, Joined, Registers, Write};
+use crate::egraph::{Cause, Joined, Registers};
 use crate::error::poll;
 use crate::ids::Leader;
 use crate::tuning::{LOOKAHEAD, MATCHES_PER_POLL};
@@ -304,7 +304,7 @@ impl<'a> Applier<'a> {
         for (target, nodes) in &bound.rule.0.actions.effects {
             let mut words = std::mem::take(&mut self.children);
             words.clear();
-            words.extend((!has_output(*target)).then_some(ClassId(0)));
+            words.extend((!target.has_output()).then_some(ClassId(0)));
             words.extend(nodes.iter().map(|&node| self.classes[first + node as usize]));
             self.send(graph, *target, &bound.ops, bytemuck::cast_slice(&words), nodes.len())?;
             self.children = words;
@@ -383,10 +383,4 @@ impl<'a> Applier<'a> {
         let started = std::mem::replace(clock, Instant::now());
         self.tallies[rule].seconds += (*clock - started).as_secs_f64();
     }
-}
-
-/// Whether an effect's first node is a table's output. Any other gets a dummy word in its place.
-#[inline]
-pub(super) fn has_output(target: Target) -> bool {
-    matches!(target, Target::Table(_, Write::Set | Write::Insert))
 }

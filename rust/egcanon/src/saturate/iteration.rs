@@ -3,52 +3,19 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use super::active::{Active, Count};
 use super::apply::Applier;
 use super::lanes::{Lanes, Purpose};
 use super::report::Tally;
 use super::scheduler::{Backoff, ceiling};
-use super::states::{Bound, State};
+use super::states::State;
 use super::work::{Job, Work};
 use super::{Callbacks, Rule};
 use crate::error::poll;
-use crate::matching::{Cursor, Matcher, Query};
+use crate::matching::Cursor;
 use crate::table::{Index, sort_tuples};
 use crate::tuning::{MAX_KEPT_WORDS, ROWS_PER_SPARE_ROW, TRIAL_GRAIN};
 use crate::{EGraph, Error, Result, Stop, memory};
-
-/// A rule that may have new matches in this pass.
-pub(super) struct Active {
-    /// Its place among the run's rules.
-    pub place: usize,
-    pub bound: Arc<Bound>,
-    /// Whether its expressions must run on the calling thread.
-    pub calls_out: bool,
-    matcher: Matcher,
-    /// The most matches that it may have.
-    limit: u64,
-    seconds: f64,
-}
-
-impl Active {
-    fn query(&self) -> &Query {
-        &self.bound.rule.0.query
-    }
-
-    fn push_searches<'a>(&'a self, number: usize, index: &'a Index, work: &mut Work<'a>) {
-        for search in self.matcher.large_searches(self.query(), index) {
-            work.push(number, Job::Search(search), self.calls_out);
-        }
-    }
-}
-
-/// What counting has shown of one rule's matches.
-#[derive(Clone)]
-pub(super) struct Count {
-    /// How many more matches it may have, or None once it has too many.
-    pub allowance: Option<u64>,
-    /// Every match so far, or None if the large searches are yet to run.
-    kept: Option<Vec<u32>>,
-}
 
 /// What the passes of a run share.
 pub(super) struct Passes<'a> {
@@ -84,11 +51,11 @@ impl Passes<'_> {
             return Ok(());
         }
         let (epoch, mut tallies) = (graph.index().epoch(), vec![Tally::default(); rules.len()]);
-        graph.is_saturating = true;
+        graph.is_in_iteration = true;
         let applied = self
             .search(graph, &mut rules, stop)
             .and_then(|()| self.apply(graph, &rules, &mut tallies, callbacks, stop));
-        graph.is_saturating = false;
+        graph.is_in_iteration = false;
         for (number, (Active { place, mut matcher, seconds, .. }, mut tally)) in
             rules.into_iter().zip(tallies).enumerate()
         {
@@ -257,7 +224,7 @@ impl Passes<'_> {
 
     /// Counts the matches of the large searches that may be over their rule's limit, and gives up
     /// on each rule that is. It keeps them while that takes little memory, so that nothing is
-    /// searched for twice, and always for a rule that [is collected](Bound::is_collected).
+    /// searched for twice, and always for a rule that [is collected](super::bound::Bound::is_collected).
     fn count(
         &mut self,
         graph: &EGraph,

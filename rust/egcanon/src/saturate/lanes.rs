@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::{Mutex, PoisonError};
 use std::time::Instant;
 
-use super::iteration::{Active, Count};
+use super::active::{Active, Count};
 use super::report::Tally;
 use super::stage::{Scratch, Stager};
 use super::work::Work;

@@ -3,9 +3,9 @@
 //! The log knows only patterns. So a rule with expressions is logged as the plain rule that it came
 //! to for that match: each `let` is its leaf, and what the expressions read are further premises.
 
+use super::bound::Bound;
 use super::conditions::Compiled;
-use super::rewrite::Source;
-use super::states::Bound;
+use super::source::Source;
 use crate::egraph::proof_log::Entry;
 use crate::egraph::{Input, LoggedRule};
 use crate::{Access, ClassId, EGraph, Error, Pattern, PatternNode, Result, Term, Value};

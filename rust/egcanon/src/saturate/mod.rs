@@ -19,7 +19,9 @@
 //! ```
 
 mod actions;
+mod active;
 mod apply;
+mod bound;
 mod builder;
 mod callbacks;
 mod conditions;
@@ -34,6 +36,7 @@ mod rewrite;
 mod rule;
 mod run;
 mod scheduler;
+mod source;
 mod stage;
 mod states;
 #[cfg(test)]
@@ -46,5 +49,4 @@ pub use self::conditions::evaluate;
 pub use self::report::{Failure, Iteration, Limits, RuleStats, Saturation, Scheduler, StopReason};
 pub use self::rewrite::Rewrite;
 pub use self::rule::{Rule, RuleSet};
-pub(crate) use self::states::RuleStates;
 pub use crate::matching::MAX_COMMUTATIVE_ARITY;

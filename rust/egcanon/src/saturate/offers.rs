@@ -3,9 +3,9 @@
 use std::time::Instant;
 
 use super::apply::{Applier, Built};
+use super::bound::naming;
 use super::lanes::{Lanes, Purpose};
 use super::match_list::MatchList;
-use super::states::naming;
 use super::work::Work;
 use super::{Callbacks, Match};
 use crate::error::poll;

@@ -1,6 +1,6 @@
 //! Finds matches without applying any.
 
-use super::states::check_names;
+use super::bound::check_names;
 use super::{Rewrite, Rule};
 use crate::error::poll;
 use crate::matching::{Cursor, Matcher};

@@ -6,7 +6,7 @@ use std::sync::{Arc, LazyLock, OnceLock};
 use hashbrown::DefaultHashBuilder;
 
 use super::actions::{Actions, Operand};
-use super::rewrite::Source;
+use super::source::Source;
 use crate::matching::Query;
 use crate::{Instruction, Value};
 

@@ -1,5 +1,6 @@
 //! The iterations of one saturation, and why they stop.
 
+use std::any::Any;
 use std::time::Instant;
 
 use hashbrown::HashSet;
@@ -75,7 +76,9 @@ impl EGraph {
 
     /// What a rule has done in this graph's calls of [`step`](Self::step).
     pub fn rule_stats(&self, rule: &Rule) -> RuleStats {
-        self.rules.tally_of(rule).into()
+        let states =
+            self.rules.as_deref().and_then(|kept| (kept as &dyn Any).downcast_ref::<RuleStates>());
+        states.map(|states| states.tally_of(rule).into()).unwrap_or_default()
     }
 
     /// Lends the rules' states to `work`, which can then change the graph while it uses them.
@@ -83,16 +86,18 @@ impl EGraph {
         &mut self,
         work: impl FnOnce(&mut Self, &mut RuleStates) -> Outcome<T>,
     ) -> Outcome<T> {
-        if self.rules.is_lent {
+        if self.is_in_run {
             return Err(Error::Input(
                 "this graph is being saturated, so a callback can't saturate it".into(),
             )
             .into());
         }
-        let mut states = std::mem::take(&mut self.rules);
-        self.rules.is_lent = true;
+        let kept = self.rules.take().and_then(|kept| (kept as Box<dyn Any>).downcast().ok());
+        let mut states: Box<RuleStates> = kept.unwrap_or_default();
+        self.is_in_run = true;
         let outcome = work(self, &mut states);
-        self.rules = states;
+        self.rules = Some(states);
+        self.is_in_run = false;
         outcome
     }
 }

@@ -4,9 +4,8 @@
 //! cache misses which the next one needs. Most matches turn out to change nothing, and end here.
 
 use super::actions::Operand;
-use super::apply::has_output;
+use super::bound::Bound;
 use super::match_list::MatchList;
-use super::states::Bound;
 use crate::congruence::{Lookup, NewRow, Staging, StagingTable};
 use crate::ids::{Id, Leader, Row};
 use crate::matching::{Group, Memo};
@@ -161,7 +160,7 @@ impl Stager {
             }
         }
         for (effect, (target, nodes)) in actions.effects.iter().enumerate() {
-            let skipped = usize::from(!has_output(*target));
+            let skipped = usize::from(!target.has_output());
             let (start, width) = (self.effect_words.len(), skipped + nodes.len());
             memory::reserve(&mut self.effect_words, len * width)?;
             self.effect_words.resize(start + len * width, 0);

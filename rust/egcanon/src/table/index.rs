@@ -32,6 +32,9 @@ pub(crate) trait Source: Sync {
     ) -> Result<()>;
 }
 
+/// Takes a relation's place, a row's class and children, and whether it is subsumed.
+type AddRow<'a> = &'a mut dyn FnMut(usize, &[u32], bool) -> Result<()>;
+
 /// What has happened to a graph since its index was last updated.
 #[derive(Clone, Default)]
 pub(crate) struct Changes {
@@ -243,7 +246,7 @@ impl Index {
         let first = if self.has_unfilled() { 0 } else { first_new };
         let first_unfilled = std::mem::replace(&mut self.first_unfilled, self.relations.len());
         let (copies, classes, len) = (&self.copies, self.classes, source.row_bound() - first);
-        let route = |rows: Range<usize>, add: &mut dyn FnMut(usize, &[u32], bool) -> Result<()>| {
+        let route = |rows: Range<usize>, add: AddRow| {
             let mut last: ((u32, usize), &[usize]) = ((0, usize::MAX), &[]);
             source.scan_rows(
                 first + rows.start..first + rows.end,
