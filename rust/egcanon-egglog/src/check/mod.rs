@@ -11,9 +11,9 @@ use egcanon::Value;
 
 pub(crate) use self::terms::{Op, TermId, Terms};
 use crate::advice::counted;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::primitives::Context;
-use crate::scope::{FunctionId, Meaning, Scope, Storage};
+use crate::scope::{Function, FunctionId, Meaning, Scope, Storage};
 use crate::sorts::{self, SortId};
 use crate::syntax::{Form, Item, Name, Symbol};
 
@@ -102,10 +102,8 @@ impl<'s, 'a> Checker<'s, 'a> {
     fn operand(&mut self, expression: Form<'a>) -> Result<()> {
         for node in expression.nodes() {
             let form = expression.at(node);
-            let mut literal = |sort, value| {
-                self.terms.push(Op::Literal(value), Some(sort), 0, node);
-                self.terms.share_last()
-            };
+            let mut literal =
+                |sort, value| self.terms.push_shared(Op::Literal(value), sort, 0, node);
             let term = match form.item() {
                 Item::Name { symbol, is_head: true } => {
                     if !matches!(self.scope.meanings.get(symbol), Meaning::Function(_)) {
@@ -167,11 +165,10 @@ impl<'s, 'a> Checker<'s, 'a> {
             Value::Class(class) => Op::Global(class),
             value => Op::Literal(value),
         };
-        self.terms.push(op, Some(global.sort), 0, form.node);
-        self.terms.share_last()
+        self.terms.push_shared(op, global.sort, 0, form.node)
     }
 
-    fn unbound(&self, name: Name) -> crate::Error {
+    fn unbound(&self, name: Name) -> Error {
         if let Meaning::Function(_) = self.scope.meanings.get(name.symbol) {
             let text = name.text;
             return name.form.error(format!("`{text}` is not a variable: call it as `({text})`"));
@@ -242,28 +239,38 @@ impl<'s, 'a> Checker<'s, 'a> {
                 form.place().summary(60)
             )));
         }
-        self.terms.push(Op::Call(id), Some(function.output), arity, form.node);
-        Ok(self.terms.share_last())
+        Ok(self.terms.push_shared(Op::Call(id), function.output, arity, form.node))
     }
 
     /// Checks the top `arity` of the stack against a function's inputs.
+    #[inline]
     fn check_keys(&mut self, form: Form<'a>, id: FunctionId, arity: usize) -> Result<()> {
-        let function = self.scope.function(id);
-        if arity != function.inputs.len() {
-            let (name, wanted) = (&function.name, counted(function.inputs.len(), "argument"));
-            let sorts = self.list_sorts(function.inputs.iter().copied().map(Some));
-            return Err(form.error(format!("`{name}` takes {wanted} {sorts}, but has {arity}")));
+        let (inputs, Terms { list, stack, .. }) =
+            (&*self.scope.function(id).inputs, &mut *self.terms);
+        let mut keys = stack[stack.len() - arity..].iter().zip(inputs);
+        if arity == inputs.len()
+            && keys.all(|(&key, &sort)| *list[key].sort.get_or_insert(sort) == sort)
+        {
+            return Ok(());
         }
-        let Terms { list, stack, .. } = &mut *self.terms;
-        let keys = stack[stack.len() - arity..].iter().zip(&*function.inputs);
-        for (place, (&key, &wanted)) in keys.enumerate() {
-            let found = *list[key].sort.get_or_insert(wanted);
-            if found != wanted {
-                let role = format!("argument {} of `{}`", place + 1, function.name);
-                return Err(self.mismatch(form.list("a call")?[place + 1], &role, wanted, found));
-            }
+        Err(self.bad_keys(form, id, arity))
+    }
+
+    #[cold]
+    fn bad_keys(&self, form: Form<'a>, id: FunctionId, arity: usize) -> Error {
+        let (Function { name, inputs, .. }, stack) = (self.scope.function(id), &self.terms.stack);
+        let keys = stack[stack.len() - arity..].iter().map(|&key| self.terms.list[key].sort);
+        let misfit =
+            keys.zip(&**inputs).enumerate().find(|(_, (found, wanted))| *found != Some(**wanted));
+        if let (Some((place, (Some(found), &wanted))), Ok(items)) = (misfit, form.list("a call"))
+            && arity == inputs.len()
+        {
+            let role = format!("argument {} of `{name}`", place + 1);
+            return self.mismatch(items[place + 1], &role, wanted, found);
         }
-        Ok(())
+        let (wanted, sorts) =
+            (counted(inputs.len(), "argument"), self.list_sorts(inputs.iter().copied().map(Some)));
+        form.error(format!("`{name}` takes {wanted} {sorts}, but has {arity}"))
     }
 
     fn call_primitive(&mut self, form: Form<'a>, head: Name<'a>, arity: usize) -> Result<TermId> {

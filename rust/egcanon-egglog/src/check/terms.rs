@@ -15,6 +15,9 @@ use crate::syntax::BySymbol;
 /// Clearing a hash table takes time by its capacity, so a larger one is dropped instead.
 const MAX_KEPT_CAPACITY: usize = 1024;
 
+/// 2^64 over the golden ratio.
+const MIXER: u64 = 0x9e37_79b9_7f4a_7c15;
+
 /// A term's place among a command's [`Terms`].
 pub(crate) type TermId = usize;
 
@@ -98,6 +101,7 @@ impl Terms {
     }
 
     /// Adds a term whose arguments are the top `arity` of the stack.
+    #[inline]
     pub(super) fn push(&mut self, op: Op, sort: Option<SortId>, arity: usize, node: u32) -> TermId {
         let start = self.arguments.len() as u32;
         let rest = self.stack.len() - arity;
@@ -107,37 +111,46 @@ impl Terms {
         self.list.len() - 1
     }
 
-    /// Takes back the last term if it repeats an earlier one, and returns whichever stays. Its
-    /// sort must be known, and its value must depend on its arguments alone.
-    pub(super) fn share_last(&mut self) -> TermId {
-        let id = self.list.len() - 1;
-        let (term, arguments) = (&self.list[id], self.arguments(id));
-        let mut hasher = self.hasher.build_hasher();
-        match &term.op {
+    /// As [`push`](Self::push), but it returns an earlier term that is the same, if there is one.
+    /// The term's value must depend on its arguments alone.
+    #[inline]
+    pub(super) fn push_shared(&mut self, op: Op, sort: SortId, arity: usize, node: u32) -> TermId {
+        let rest = self.stack.len() - arity;
+        let (arguments, mut hasher) = (&self.stack[rest..], self.hasher.build_hasher());
+        match &op {
             Op::Literal(value) => value.hash(&mut hasher),
             Op::Global(class) => class.hash(&mut hasher),
             Op::Call(function) => function.hash(&mut hasher),
             Op::Primitive(overloads, _) => overloads.as_ptr().hash(&mut hasher),
-            _ => return id,
+            _ => unreachable!("only expressions are shared"),
         }
-        arguments.iter().for_each(|&argument| hasher.write_u32(argument as u32));
-        let hash = hasher.finish();
+        let mix =
+            |hash: u64, &term: &TermId| (hash ^ term as u64).wrapping_mul(MIXER).rotate_left(26);
+        let hash = arguments.iter().fold(hasher.finish(), mix);
         let is_same = |&(_, earlier): &(u64, TermId)| {
-            let has_same_op = match (&term.op, &self.list[earlier].op) {
-                (Op::Literal(a), Op::Literal(b)) => a == b && term.sort == self.list[earlier].sort,
+            let term = &self.list[earlier];
+            let has_same_op = match (&op, &term.op) {
+                (Op::Literal(a), Op::Literal(b)) => a == b && term.sort == Some(sort),
                 (Op::Global(a), Op::Global(b)) => a == b,
                 (Op::Call(a), Op::Call(b)) => a == b,
                 (Op::Primitive(a, i), Op::Primitive(b, j)) => Arc::ptr_eq(a, b) && i == j,
                 _ => false,
             };
-            has_same_op && arguments.iter().eq(self.arguments(earlier))
+            has_same_op && arguments.iter().zip(self.arguments(earlier)).all(|(a, b)| a == b)
         };
         if let Some(&(_, earlier)) = self.shared.find(hash, is_same) {
-            self.arguments.truncate(term.arguments.start as usize);
-            self.list.truncate(id);
+            self.stack.truncate(rest);
             return earlier;
         }
-        self.shared.insert_unique(hash, (hash, id), |entry| entry.0);
-        id
+        self.shared.insert_unique(hash, (hash, self.list.len()), |entry| entry.0);
+        self.push(op, Some(sort), arity, node)
+    }
+
+    /// Pushes the last term again, shared, now that its sort is known.
+    pub(super) fn share_last(&mut self) -> TermId {
+        let term = self.list.pop().expect("a term has been pushed");
+        self.stack.extend(self.arguments.drain(term.arguments.start as usize..));
+        let (sort, arity) = (term.sort(), term.arguments.len());
+        self.push_shared(term.op, sort, arity, term.node)
     }
 }

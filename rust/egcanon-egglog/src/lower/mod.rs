@@ -84,6 +84,8 @@ struct Lowering<'a> {
     /// By each group's leader.
     bindings: Vec<Binding>,
     present: Option<Variable>,
+    /// The columns of the atom that is being added.
+    keys: Vec<Variable>,
     drafts: usize,
 }
 
@@ -109,7 +111,8 @@ pub(crate) fn rule(
         command,
         matching,
         context: Context { reads: matching.reads(), writes: false },
-        rule: RuleBuilder::default(),
+        rule: RuleBuilder::with_capacity(query_end, end - query_end),
+        keys: Vec::new(),
         bindings: vec![Binding::default(); end],
         present: None,
         drafts: 0,
@@ -171,7 +174,11 @@ impl Lowering<'_> {
     }
 
     fn variables(&mut self, terms: &[TermId]) -> Result<Vec<Variable>> {
-        terms.iter().map(|&term| self.variable(term)).collect()
+        let mut variables = Vec::with_capacity(terms.len());
+        for &term in terms {
+            variables.push(self.variable(term)?);
+        }
+        Ok(variables)
     }
 
     /// The output of a relation's entry that isn't subsumed.

@@ -67,24 +67,27 @@ impl Lowering<'_> {
     }
 
     fn atom(&mut self, id: TermId, function: FunctionId) -> Result<()> {
-        let keys = self.terms.arguments(id).iter().map(|&key| self.column(key));
-        let keys = keys.collect::<Result<Vec<_>>>()?;
+        self.keys.clear();
+        for &key in self.terms.arguments(id) {
+            let variable = self.column(key)?;
+            self.keys.push(variable);
+        }
         match self.scope.function(function).storage {
             Storage::Constructor(op) => {
                 let class = self.column(id)?;
-                self.rule.row(op, class, &keys);
+                self.rule.row(op, class, &self.keys);
             }
             Storage::Function(table) => {
                 let output = self.column(id)?;
-                self.rule.entry(table, output, &keys);
+                self.rule.entry(table, output, &self.keys);
             }
             Storage::Relation(table, op) => {
                 let is_check = self.matching == Matching::Check;
                 let output = if is_check { self.rule.variable() } else { self.present() };
-                self.rule.entry(table, output, &keys);
+                self.rule.entry(table, output, &self.keys);
                 // The row is equated to a global, or else its value is never read.
                 match self.binding(id).variable {
-                    Some(global) => self.rule.row(op, global, &keys),
+                    Some(global) => self.rule.row(op, global, &self.keys),
                     None => self.binding(id).definition = Some(id),
                 }
             }

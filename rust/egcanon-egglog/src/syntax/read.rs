@@ -44,10 +44,12 @@ impl Reader {
         strings.clear();
         let (text, mut at, mut items) = (source.text.as_str(), self.at, 0);
         while nodes.is_empty() || !open.is_empty() {
+            // Spaces are most of an indented file.
+            at += text.as_bytes()[at..].iter().take_while(|&&byte| byte == b' ').count();
             let mut start = at;
             at += 1;
             let item = match text.as_bytes().get(start)? {
-                b' ' | b'\t'..=b'\r' => continue,
+                b'\t'..=b'\r' => continue,
                 b';' => {
                     at = end_of_line(text, at);
                     continue;
@@ -91,7 +93,7 @@ impl Reader {
 }
 
 fn unescape(written: &str) -> Arc<str> {
-    if !written.contains('\\') {
+    if memchr::memchr(b'\\', written.as_bytes()).is_none() {
         return written.into();
     }
     let mut characters = written.chars();

@@ -24,7 +24,7 @@ impl Source {
     }
 
     pub fn line_of(&self, position: usize) -> usize {
-        let find = || self.text.match_indices('\n').map(|(at, _)| at).collect();
+        let find = || memchr::memchr_iter(b'\n', self.text.as_bytes()).collect();
         1 + self.line_ends.get_or_init(find).partition_point(|&end| end < position)
     }
 
@@ -57,7 +57,7 @@ impl Source {
 /// A text as a clean file has it, whatever editor saved it.
 fn clean(text: &str) -> String {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    if !text.contains('\r') {
+    if memchr::memchr(b'\r', text.as_bytes()).is_none() {
         text.to_owned()
     } else if text.contains('\n') {
         text.replace("\r\n", "\n")

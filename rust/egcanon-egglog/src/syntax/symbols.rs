@@ -1,6 +1,6 @@
 //! Interned names.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 
 use hashbrown::{DefaultHashBuilder, HashTable};
 
@@ -25,24 +25,34 @@ pub(crate) struct Symbols {
 }
 
 impl Symbols {
+    #[inline]
     pub fn intern(&mut self, name: &str) -> Symbol {
-        if let Some(symbol) = self.find(name) {
-            return symbol;
-        }
+        self.find(name).unwrap_or_else(|| self.add(name))
+    }
+
+    fn add(&mut self, name: &str) -> Symbol {
         let Self { text, table, hasher } = self;
         let entry = (Symbol(table.len() as u32), text.len(), text.len() + name.len());
         text.push_str(name);
-        let hash = |&(_, start, end): &(Symbol, usize, usize)| hasher.hash_one(&text[start..end]);
+        let hash = |&(_, start, end): &(Symbol, usize, usize)| hash_name(hasher, &text[start..end]);
         table.insert_unique(hash(&entry), entry, hash);
         entry.0
     }
 
+    #[inline]
     pub fn find(&self, name: &str) -> Option<Symbol> {
         let text = self.text.as_bytes();
         let is_it =
             |&(_, start, end): &(Symbol, usize, usize)| text[start..end] == *name.as_bytes();
-        self.table.find(self.hasher.hash_one(name), is_it).map(|entry| entry.0)
+        self.table.find(hash_name(&self.hasher, name), is_it).map(|entry| entry.0)
     }
+}
+
+#[inline]
+fn hash_name(hasher: &DefaultHashBuilder, name: &str) -> u64 {
+    let mut hasher = hasher.build_hasher();
+    hasher.write(name.as_bytes());
+    hasher.finish()
 }
 
 /// Something for each symbol, which is the default until it is set.

@@ -14,6 +14,9 @@ use crate::{ClassId, Expression, OpId, Result, TableId, Value};
 /// The most atoms in a rule's left side and premises together.
 pub const MAX_PATTERN_ROWS: usize = 1000;
 
+/// So many of a rule's operators are looked through, and the rest are hashed.
+const FEW_OPERATORS: usize = 16;
+
 /// Stands for a class in a [`RuleBuilder`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Variable(u32);
@@ -57,6 +60,17 @@ pub struct RuleBuilder {
 }
 
 impl RuleBuilder {
+    /// Has room for about this many terms in the query and in the actions.
+    pub fn with_capacity(query: usize, actions: usize) -> Self {
+        let mut builder = Self::default();
+        builder.parents.reserve(query + actions);
+        builder.actions.reserve(actions);
+        builder.parts.operators.reserve(FEW_OPERATORS.min(query + actions));
+        builder.parts.query.atoms.reserve(query);
+        builder.parts.query.variables.reserve(2 * query);
+        builder
+    }
+
     /// A new variable, which an atom or a computation must bind.
     pub fn variable(&mut self) -> Variable {
         self.parents.push(self.parents.len());
@@ -104,12 +118,12 @@ impl RuleBuilder {
 
     pub(super) fn operator(&mut self, value: &Value) -> u32 {
         let operators = &mut self.parts.operators;
-        const FEW: usize = 16;
-        if let Some(place) = operators.iter().take(FEW).position(|known| known == value) {
+
+        if let Some(place) = operators.iter().take(FEW_OPERATORS).position(|known| known == value) {
             return place as u32;
         }
         let next = operators.len() as u32;
-        let number = if operators.len() < FEW {
+        let number = if operators.len() < FEW_OPERATORS {
             next
         } else {
             *self.numbers.entry(value.clone()).or_insert(next)
@@ -326,6 +340,8 @@ impl RuleBuilder {
     fn drop_repeated_atoms(&mut self, query: &mut Query) {
         let (atoms, mut variables, top) =
             (std::mem::take(&mut query.atoms), std::mem::take(&mut query.variables), query.top);
+        query.atoms.reserve_exact(atoms.len());
+        query.variables.reserve_exact(variables.len());
         for (number, atom) in atoms.into_iter().enumerate() {
             let own = &mut variables[atom.variables];
             own.iter_mut().for_each(|variable| *variable = self.root(*variable));
