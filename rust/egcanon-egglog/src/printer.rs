@@ -4,14 +4,17 @@ use std::cmp::Ordering;
 use std::fmt::Write;
 use std::ops::Range;
 
-use egcanon::extract::Trees;
+use egcanon::extract::{Costs, Trees};
 use egcanon::{ClassId, Container, OpId, Stop, Value};
 use hashbrown::HashMap;
 
 use crate::error::{Error, Result};
 use crate::limits::MAX_PRINTED_BYTES;
-use crate::scope::{Function, Scope, Storage};
+use crate::scope::{Function, FunctionId, Scope, Storage};
 use crate::sorts::{Kind, SortId};
+
+/// So many roots of one graph get the trees below them alone, and the next gets the whole graph's.
+const SINGLE_ROOTS: usize = 4;
 
 /// A term, by its place in a [`Printer`].
 pub(crate) type TermId = usize;
@@ -28,12 +31,45 @@ struct Term {
     written: (usize, usize),
 }
 
+#[derive(Default)]
+struct Declared {
+    /// The numbers of sorts, functions and operators that this was made from.
+    counts: [usize; 3],
+    costs: Costs,
+    functions: HashMap<OpId, FunctionId>,
+}
+
+impl Declared {
+    fn update(&mut self, scope: &Scope) {
+        let counts =
+            [scope.sorts.ids().len(), scope.functions.len(), scope.graph.operators().len()];
+        if counts != self.counts {
+            let by_op =
+                (0..).zip(&scope.functions).filter_map(|(id, function)| match function.storage {
+                    Storage::Constructor(op) | Storage::Relation(_, op) => {
+                        Some((op, FunctionId(id)))
+                    }
+                    Storage::Function(_) => None,
+                });
+            *self = Self { counts, costs: scope.costs(), functions: by_op.collect() };
+        }
+    }
+
+    fn function<'a>(&self, scope: &'a Scope, op: OpId) -> Option<&'a Function> {
+        self.functions.get(&op).map(|&id| scope.function(id))
+    }
+}
+
 /// The cheapest terms of a graph. It serves until the graph changes.
 #[derive(Default)]
 pub(crate) struct Printer {
     version: usize,
     /// Found on first need, since tables of base values have none.
-    trees: Option<(Trees, HashMap<OpId, Function>)>,
+    trees: Option<Trees>,
+    /// How many times they have been found for this version.
+    searches: usize,
+    /// The operators' costs, and each constructor by its operator. They outlast a version.
+    declared: Declared,
     terms: Vec<Term>,
     by_class: HashMap<(ClassId, SortId), TermId>,
     heads: String,
@@ -42,24 +78,31 @@ pub(crate) struct Printer {
 }
 
 impl Printer {
-    /// Readies the printer for classes of these sorts.
-    pub fn prepare(&mut self, scope: &mut Scope, sorts: &[SortId], stop: Stop) -> Result<()> {
+    /// Readies the printer for the class `root`, or else for any class, of these sorts.
+    pub fn prepare(
+        &mut self,
+        scope: &mut Scope,
+        sorts: &[SortId],
+        root: Option<ClassId>,
+        stop: Stop,
+    ) -> Result<()> {
         if self.version != scope.graph.version() {
-            *self = Self { version: scope.graph.version(), ..Self::default() };
+            let declared = std::mem::take(&mut self.declared);
+            *self = Self { version: scope.graph.version(), declared, ..Self::default() };
         }
-        if self.trees.is_none() && !sorts.iter().all(|sort| sort.is_base()) {
-            let costs = scope.costs();
-            let by_op = scope.functions.iter().filter_map(|function| match function.storage {
-                Storage::Constructor(op) | Storage::Relation(_, op) => Some((op, function.clone())),
-                Storage::Function(_) => None,
-            });
-            let by_op = by_op.collect();
-            self.trees = Some((Trees::new(&mut scope.graph, &costs, stop)?, by_op));
+        if self.searches > SINGLE_ROOTS || sorts.iter().all(|sort| sort.is_base()) {
+            return Ok(());
         }
+        self.declared.update(scope);
+        let (graph, costs) = (&mut scope.graph, &self.declared.costs);
+        (self.trees, self.searches) = match root.filter(|_| self.searches < SINGLE_ROOTS) {
+            Some(root) => (Some(Trees::below(graph, &[root], costs, stop)?), self.searches + 1),
+            None => (Some(Trees::new(graph, costs, stop)?), usize::MAX),
+        };
         Ok(())
     }
 
-    fn trees(&self) -> &(Trees, HashMap<OpId, Function>) {
+    fn trees(&self) -> &Trees {
         self.trees.as_ref().expect("the printer has been prepared")
     }
 
@@ -95,7 +138,7 @@ impl Printer {
 
     /// Of a class's cheapest rows, that of the constructor that was declared first, as in egglog.
     fn best_row(&self, class: ClassId) -> Option<(OpId, &[ClassId])> {
-        let trees = &self.trees().0;
+        let trees = self.trees();
         let (cost, best) = (trees.cost(class)?, trees.best(class)?);
         // A row that costs no more than one of its children may close a cycle.
         let is_above = |row: &[ClassId]| row.iter().all(|&child| trees.cost(child) < Some(cost));
@@ -115,12 +158,10 @@ impl Printer {
         if *scope.sorts.kind(sort) != Kind::Eq {
             return self.best(scope, class, sort).into_iter().collect();
         }
-        let (trees, functions) = self.trees();
-        let mut rows = trees.variants(class, usize::MAX);
+        let name = |op| self.declared.function(scope, op).map(|function| &function.name);
+        let mut rows = self.trees().variants(class, usize::MAX);
         // egglog breaks ties by name.
-        rows.sort_by(|a, b| {
-            a.0.total_cmp(&b.0).then_with(|| functions[&a.1].name.cmp(&functions[&b.1].name))
-        });
+        rows.sort_by(|a, b| a.0.total_cmp(&b.0).then_with(|| name(a.1).cmp(&name(b.1))));
         let rows = rows.into_iter().take(count);
         let rows: Vec<(OpId, Vec<_>)> = rows
             .map(|(_, op, row)| (op, self.with_sorts(scope, sort, op, row).collect()))
@@ -141,7 +182,7 @@ impl Printer {
         op: OpId,
         children: &[ClassId],
     ) -> impl Iterator<Item = (ClassId, SortId)> {
-        let function = self.trees().1.get(&op);
+        let function = self.declared.function(scope, op);
         children.iter().enumerate().map(move |(place, &child)| match function {
             Some(function) => (child, function.inputs[place]),
             None => (child, scope.sorts.item(sort, op, place, scope.graph.operators())),
@@ -163,7 +204,7 @@ impl Printer {
             Some(_) => children.sort_by(|&a, &b| self.compare(a, b)),
         }
         let start = self.heads.len();
-        match self.trees.as_ref().and_then(|(_, functions)| functions.get(&op)) {
+        match self.declared.function(scope, op) {
             Some(function) => self.heads.push_str(&function.name),
             None => {
                 self.heads += &scope.sorts.head(sort, op, children.len(), scope.graph.operators())

@@ -161,10 +161,7 @@ impl<'s, 'a> Checker<'s, 'a> {
 
     fn global(&mut self, global: u32, form: Form<'a>) -> TermId {
         let global = &self.scope.globals[global as usize];
-        let op = match self.scope.value_of(global.sort, global.class) {
-            Value::Class(class) => Op::Global(class),
-            value => Op::Literal(value),
-        };
+        let op = Op::constant(self.scope.value_of(global.sort, global.class));
         self.terms.push_shared(op, global.sort, 0, form.node)
     }
 

@@ -40,6 +40,13 @@ pub(crate) enum Op {
     Panic(Arc<str>),
 }
 
+impl Op {
+    /// A global or a literal, for a value as a register holds it.
+    pub fn constant(value: Value) -> Self {
+        if let Value::Class(class) = value { Self::Global(class) } else { Self::Literal(value) }
+    }
+}
+
 pub(crate) struct Term {
     pub op: Op,
     /// None until it has been inferred.

@@ -80,7 +80,11 @@ impl Evaluator {
                 let primitive = overloads[*chosen].primitive(sorts, graph, Context::FULL)?;
                 let values: Vec<_> =
                     arguments.iter().map(|&term| self.values[term].clone()).collect();
-                Ok(primitive.call(&mut Access::Write(graph), &values)?)
+                let value = primitive.call(&mut Access::Write(graph), &values)?;
+                if overloads[*chosen].needs.writes {
+                    graph.rebuild(stop)?;
+                }
+                Ok(value)
             }
             Op::Panic(message) => Err(Error::run(panicked(message))),
             Op::Call(function) => {

@@ -8,7 +8,7 @@ use super::usage;
 use crate::advice;
 use crate::check::{Checker, Position, Terms};
 use crate::error::Result;
-use crate::limits::MAX_RULE_TERMS;
+use crate::limits::MAX_QUERY_TERMS;
 use crate::lower;
 use crate::scope::{Function, FunctionId, Meaning, Scope, Storage};
 use crate::sorts::{Kind, SortId};
@@ -199,8 +199,8 @@ pub(super) fn function(
                 return Err(key.form.error("a function has one `:merge` or `:no-merge`, not two"));
             }
             (":no-merge", []) => merge = Some(lower::no_merge(name.text)),
-            (":merge", &[expression]) if expression.nodes().count() > MAX_RULE_TERMS => {
-                return Err(expression.error(format!("this has over {MAX_RULE_TERMS} terms")));
+            (":merge", &[expression]) if expression.nodes().count() > MAX_QUERY_TERMS => {
+                return Err(expression.error(format!("this has over {MAX_QUERY_TERMS} terms")));
             }
             (":merge", &[expression]) => {
                 let mut checker = Checker::new(scope, terms, command, Position::Merge);

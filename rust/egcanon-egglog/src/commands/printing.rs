@@ -23,9 +23,9 @@ impl Runner<'_, '_> {
         Ok(())
     }
 
-    fn prepare_printer(&mut self, sorts: &[SortId]) -> Result<()> {
+    fn prepare_printer(&mut self, sorts: &[SortId], root: Option<ClassId>) -> Result<()> {
         let Program { scope, printer, .. } = &mut *self.program;
-        printer.prepare(scope, sorts, &mut || self.watch.should_stop())
+        printer.prepare(scope, sorts, root, &mut || self.watch.should_stop())
     }
 
     /// A class's cheapest term, if it has one. The printer must be prepared.
@@ -41,7 +41,7 @@ impl Runner<'_, '_> {
     fn root(&mut self, command: Form, expression: Form) -> Result<(SortId, ClassId)> {
         let term = self.evaluate(command, expression)?;
         let (sort, mut class) = self.class(term)?;
-        self.prepare_printer(&[sort])?;
+
         let scope = &self.program.scope;
         if let Some((_, table)) = scope.leader_tables.iter().find(|table| table.0 == sort)
             && let Meaning::Function(table) = scope.meanings.get(*table)
@@ -50,6 +50,7 @@ impl Runner<'_, '_> {
         {
             class = row[2];
         }
+        self.prepare_printer(&[sort], Some(class))?;
         Ok((sort, class))
     }
 
@@ -122,7 +123,7 @@ impl Runner<'_, '_> {
         let is_relation = matches!(function.storage, Storage::Relation(..));
         let mut sorts = function.inputs.to_vec();
         sorts.extend((!is_relation && function.output != SortId::UNIT).then_some(function.output));
-        self.prepare_printer(&sorts)?;
+        self.prepare_printer(&sorts, None)?;
 
         let mut text = String::from(if is_csv { "" } else { "(\n" });
         let arity = function.inputs.len();

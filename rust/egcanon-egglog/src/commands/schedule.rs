@@ -80,7 +80,10 @@ impl Runner<'_, '_> {
     fn read_step(&mut self, form: Form, ruleset: Option<Form>, rest: &[Form]) -> Result<Schedule> {
         let until = match split_options(rest).1[..] {
             [] => None,
-            [(key, facts)] if key.text == ":until" => Some(self.read_query(form, facts)?.0),
+            [(key, facts)] if key.text == ":until" => {
+                self.read_query(form, facts)?;
+                Some(self.lower_query(form, self.program.terms.list.len())?)
+            }
             [.., (key, _)] => return Err(key.bad_option(&[":until FACT..."])),
         };
         let scope = &mut self.program.scope;
@@ -91,15 +94,15 @@ impl Runner<'_, '_> {
         Ok(Schedule::Step { rules: scope.rulesets.runnable(id, &scope.meanings)?, until })
     }
 
-    /// A query, and where each of its facts ends among the program's terms.
-    fn read_query(&mut self, command: Form, facts: &[Form]) -> Result<(Rule, Vec<usize>)> {
+    /// Checks a query, and returns where each of its facts ends among the program's terms.
+    fn read_query(&mut self, command: Form, facts: &[Form]) -> Result<Vec<usize>> {
         let program = &mut *self.program;
         let position = Position::Query { reads: true };
         let mut checker = Checker::new(&mut program.scope, &mut program.terms, command, position);
         let ends = facts.iter().map(|&fact| checker.fact(fact).map(|()| checker.len()));
         let ends = ends.collect::<Result<Vec<_>>>()?;
         checker.finish()?;
-        Ok((self.lower_query(command, self.program.terms.list.len())?, ends))
+        Ok(ends)
     }
 
     fn lower_query(&mut self, command: Form, end: usize) -> Result<Rule> {
@@ -119,12 +122,18 @@ impl Runner<'_, '_> {
     }
 
     pub(super) fn check(&mut self, command: Form, facts: &[Form]) -> Result<()> {
-        let (query, ends) = self.read_query(command, facts)?;
-        if self.has_match(&query)? {
-            return Ok(());
+        let ends = self.read_query(command, facts)?;
+        let program = &mut *self.program;
+        let missing = lower::look_up_ground_terms(&mut program.scope, &mut program.terms)?;
+        if missing.is_none() {
+            let query = self.lower_query(command, self.program.terms.list.len())?;
+            if self.has_match(&query)? {
+                return Ok(());
+            }
         }
+        let last = facts.len().saturating_sub(1);
+        let mut first = missing.map_or(last, |term| ends.partition_point(|&end| end <= term));
         // The first facts alone may leave a variable ungrounded, and then they can't be tried.
-        let mut first = facts.len().saturating_sub(1);
         for (place, &end) in ends[..first].iter().enumerate() {
             if let Ok(query) = self.lower_query(command, end)
                 && !self.has_match(&query)?
@@ -166,6 +175,10 @@ impl Runner<'_, '_> {
         let outcome = graph.step(&rules.set, self.max_rows, &mut || self.watch.should_stop());
         let has_changed = outcome.map_err(|failure| {
             let (rule, error) = (failure.rule, Error::from(failure.error));
+            if error.kind != ErrorKind::Interrupted {
+                // What the iteration left half done may fail as well, and no later command is to blame.
+                _ = graph.rebuild(&mut || self.watch.should_stop());
+            }
             match rule {
                 Some(rule) if error.kind != ErrorKind::Interrupted => {
                     rules.rules[rule].place.blame(error)

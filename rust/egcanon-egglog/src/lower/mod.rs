@@ -6,6 +6,7 @@
 
 mod actions;
 mod calls;
+mod ground;
 mod groups;
 mod merge;
 mod query;
@@ -17,11 +18,12 @@ use egcanon::{Expression, Instruction, Register};
 
 use self::calls::Call;
 pub(crate) use self::calls::{no_value, panicked};
+pub(crate) use self::ground::look_up_ground_terms;
 use self::groups::Groups;
 pub(crate) use self::merge::{merge, no_merge, relation_merge};
 use crate::check::{Op, TermId, Terms};
 use crate::error::Result;
-use crate::limits::MAX_RULE_TERMS;
+use crate::limits::{MAX_QUERY_TERMS, MAX_RULE_TERMS};
 use crate::primitives::Context;
 use crate::scope::Scope;
 use crate::syntax::Form;
@@ -48,7 +50,8 @@ impl Matching {
 /// Where a group's value comes from. The first of these that it has is used.
 #[derive(Clone, Copy, Default)]
 struct Binding {
-    literal: Option<TermId>,
+    /// A literal or a global, which gets its variable when one is needed.
+    constant: Option<TermId>,
     variable: Option<Variable>,
     /// The call that computes it.
     definition: Option<TermId>,
@@ -98,12 +101,16 @@ pub(crate) fn rule(
     matching: Matching,
     name: &str,
 ) -> Result<Rule> {
-    if end > MAX_RULE_TERMS {
-        return Err(
-            command.error(format!("this has {end} terms, over the limit of {MAX_RULE_TERMS}"))
-        );
+    for (count, most, what) in
+        [(query_end, MAX_QUERY_TERMS, "query"), (end, MAX_RULE_TERMS, "rule")]
+    {
+        if count > most {
+            return Err(
+                command.error(format!("the {what} has {count} terms, over the limit of {most}"))
+            );
+        }
     }
-    fold_literals(scope, terms, end)?;
+    ground::fold_literals(scope, terms, end)?;
     let mut lowering = Lowering {
         groups: Groups::new(scope, terms, command, query_end, end)?,
         scope,
@@ -129,29 +136,6 @@ pub(crate) fn rule(
     Ok(rule.build(name)?)
 }
 
-/// Replaces each call of a primitive on literals by its value, as in `(bigrat (bigint 1) (bigint 2))`.
-/// A call that fails or has no value stays, to do so when the rule matches.
-fn fold_literals(scope: &mut Scope, terms: &mut Terms, end: usize) -> Result<()> {
-    for id in 0..end {
-        let Some(overload) = terms.list[id].overload() else { continue };
-        let literal = |&argument: &TermId| match &terms.list[argument].op {
-            Op::Literal(value) => Some(value.clone()),
-            _ => None,
-        };
-        if overload.output.is_base()
-            && let Some(values) =
-                terms.arguments(id).iter().map(literal).collect::<Option<Vec<_>>>()
-            && let primitive = overload.primitive(&scope.sorts, &mut scope.graph, Context::PURE)?
-            && !primitive.needs_calling_thread()
-            && let Ok(Some(value)) =
-                primitive.call(&mut egcanon::Access::Read(&scope.graph), &values)
-        {
-            terms.list[id].op = Op::Literal(value);
-        }
-    }
-    Ok(())
-}
-
 impl Lowering<'_> {
     fn binding(&mut self, term: TermId) -> &mut Binding {
         &mut self.bindings[self.groups.leader(term)]
@@ -160,9 +144,11 @@ impl Lowering<'_> {
     /// The variable of a term's class. One that is computed gets it from an action.
     fn variable(&mut self, term: TermId) -> Result<Variable> {
         let binding = *self.binding(term);
-        let variable = match (binding.variable, binding.literal.map(|id| &self.terms.list[id].op)) {
+        let variable = match (binding.variable, binding.constant.map(|id| &self.terms.list[id].op))
+        {
             (Some(variable), _) => return Ok(variable),
             (None, Some(Op::Literal(value))) => self.rule.fixed(self.scope.graph.add_leaf(value)?),
+            (None, Some(Op::Global(class))) => self.rule.fixed(*class),
             _ => {
                 let mut draft = self.draft();
                 self.write(&mut draft, term)?;
@@ -207,10 +193,10 @@ impl Lowering<'_> {
             }
             let binding = *self.binding(term);
             let register =
-                if let Some(Op::Literal(value)) = binding.literal.map(|id| &terms.list[id].op) {
+                if let Some(Op::Literal(value)) = binding.constant.map(|id| &terms.list[id].op) {
                     draft.expression.push(Instruction::Literal(value.clone()))
-                } else if let Some(variable) = binding.variable {
-                    draft.arguments.push(variable);
+                } else if binding.variable.is_some() || binding.constant.is_some() {
+                    draft.arguments.push(self.variable(term)?);
                     draft
                         .expression
                         .push(terms.list[term].sort().read(draft.arguments.len() as u32 - 1))

@@ -11,7 +11,7 @@ use crate::sorts::SortId;
 
 impl Binding {
     fn is_grounded(&self) -> bool {
-        self.literal.is_some() || self.variable.is_some() || self.definition.is_some()
+        self.constant.is_some() || self.variable.is_some() || self.definition.is_some()
     }
 }
 
@@ -36,23 +36,17 @@ impl Lowering<'_> {
 
     /// Binds a group to a literal or a global. If it has one already, the two must be equal.
     pub(super) fn constant(&mut self, id: TermId) -> Result<()> {
-        let is_first = !self.binding(id).is_grounded();
+        if !self.binding(id).is_grounded() {
+            self.binding(id).constant = Some(id);
+            return Ok(());
+        }
         let class = match &self.terms.list[id].op {
-            Op::Literal(_) if is_first => {
-                self.binding(id).literal = Some(id);
-                return Ok(());
-            }
             Op::Literal(value) => self.scope.graph.add_leaf(value)?,
             Op::Global(class) => *class,
             _ => unreachable!("the term is a constant"),
         };
-        let fixed = self.rule.fixed(class);
-        if is_first {
-            self.binding(id).variable = Some(fixed);
-        } else {
-            let first = self.variable(id)?;
-            self.rule.equate(first, fixed);
-        }
+        let (first, second) = (self.variable(id)?, self.rule.fixed(class));
+        self.rule.equate(first, second);
         Ok(())
     }
 
@@ -86,9 +80,11 @@ impl Lowering<'_> {
                 let output = if is_check { self.rule.variable() } else { self.present() };
                 self.rule.entry(table, output, &self.keys);
                 // The row is equated to a global, or else its value is never read.
-                match self.binding(id).variable {
-                    Some(global) => self.rule.row(op, global, &self.keys),
-                    None => self.binding(id).definition = Some(id),
+                if self.binding(id).constant.is_some() {
+                    let global = self.variable(id)?;
+                    self.rule.row(op, global, &self.keys);
+                } else {
+                    self.binding(id).definition = Some(id);
                 }
             }
         }

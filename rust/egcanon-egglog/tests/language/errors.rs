@@ -70,6 +70,9 @@ const CASES: &[(ErrorKind, &str, &str)] = &[
     (Input, "^(include \"x.egg\")", "no directory"),
     (Run, "(check (edge a b) ^(edge b c) (edge c d))", "`(edge b c)` has no match together"),
     (Run, "(check (< a 9) ^(edge 7 a) (edge a a))", "`(edge 7 a)` has no match"),
+    (Run, "(check (edge 1 a) ^(= b (Add (Zero) $one)) (edge a 1))", "has no match"),
+    (Run, "(check ^(edge a 1) (= b (Add (Zero) $one)))", "has no match"),
+    (Run, "^(rule ((edge a b)) ((set (weight $one) 5) (Num (/ a 0)))) (run 1)", "no value"),
     (Run, "^(set (weight $one) 2)", "`weight` is declared `:no-merge`"),
     (Run, "(Num ^(weight (Zero)))", "`weight` has no value"),
     (Run, "(Num ^(+ 9223372036854775807 1))", "has no value"),
@@ -143,6 +146,17 @@ fn a_text_reads_the_same_however_it_was_saved() {
         assert_eq!(run(text), "(変数 \"a\nb\")\n");
         let error = new_program().run(&format!("{text}\u{feff}(変数 1)")).unwrap_err();
         assert_eq!((error.line, error.kind), (4, Input));
+    }
+}
+
+#[test]
+fn parentheses_in_comments_and_strings_are_text_wherever_they_fall() {
+    for indent in 0..130 {
+        let (spaces, name) = (" ".repeat(indent), "é".repeat(indent / 2));
+        let text = format!("{spaces}(let a\"{name} \"(\\\";\") ; (\"\n{spaces}(extract a\"{name})");
+        assert_eq!(run(&text), "\"(\\\";\"\n");
+        let error = new_program().run(&format!("{text})")).unwrap_err();
+        assert_eq!((error.line, error.column, &*error.output), (2, indent + indent / 2 + 13, ""));
     }
 }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use egcanon::extract::Method;
 use egcanon::{Access, Primitive, Value};
-use egcanon_egglog::limits::{MAX_NESTING, MAX_RULE_TERMS};
+use egcanon_egglog::limits::{MAX_NESTING, MAX_QUERY_TERMS};
 use egcanon_egglog::{ErrorKind, Options, Progress};
 
 use crate::{new_program, run};
@@ -94,8 +94,9 @@ fn a_caller_adds_primitives_evaluates_and_extracts() {
 #[test]
 fn nothing_recurses_on_the_depth_of_a_term() {
     let deep = || {
-        let term = nest("(S ", "(Z)", 50_000);
-        assert_eq!(run(&format!("(datatype N (Z) (S N)) (extract {term})")), term + "\n");
+        let term = nest("(S ", "(Z)", 20_000);
+        let checks = format!("(check (= n {term})) (fail (check (S {term})))");
+        assert_eq!(run(&format!("(datatype N (Z) (S N)) (extract {term}) {checks}")), term + "\n");
         let sum = |inner| nest("(+ 1 ", inner, 10_000);
         assert_eq!(run(&format!("(extract {})", sum("0"))), "10000\n");
         let (sum, term) = (sum("a"), nest("(S ", "(Z)", 5_000));
@@ -118,7 +119,8 @@ fn input_past_a_limit_is_refused() {
     for (text, cause) in [
         (schedule(MAX_NESTING + 1), "nested over"),
         (nest("(fail ", "(check)", 10 * MAX_NESTING), "nested over"),
-        (format!("(check {})", nest("(+ 1 ", "1", MAX_RULE_TERMS)), "over the limit"),
+        (format!("(check {})", nest("(+ 1 ", "1", MAX_QUERY_TERMS)), "over the limit"),
+        (format!("(datatype N (S N)) (check {})", nest("(S ", "n", 5_000)), "the limit is"),
         (
             format!("(datatype T (One) (Two T T)) (let t0 (One)) {doubling} (extract t70)"),
             "would print",

@@ -38,7 +38,12 @@ impl Trees {
     /// Rebuilds `graph`, and reads all of it.
     pub fn new(graph: &mut EGraph, costs: &Costs, stop: Stop) -> Result<Self> {
         let roots = graph.classes(stop)?;
-        let part = graph.part(&roots, costs, stop)?.checked()?;
+        Self::below(graph, &roots, costs, stop)
+    }
+
+    /// Rebuilds `graph`, and reads only what `roots` reach. Any other class counts as having no term.
+    pub fn below(graph: &mut EGraph, roots: &[ClassId], costs: &Costs, stop: Stop) -> Result<Self> {
+        let part = graph.part(roots, costs, stop)?.checked()?;
         let (ids, slots) = (&part.labels.ids, part.graph.child_lists().1);
         Ok(Self {
             forest: Forest::cheapest(&part.graph)?,

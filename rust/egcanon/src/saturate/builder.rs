@@ -226,7 +226,8 @@ impl RuleBuilder {
             for variable in used {
                 let (variable, query) = (self.root(variable.0 as usize), &mut self.parts.query);
                 if is_bound[variable] && nodes[variable].is_none() {
-                    let fixed = query.fixed.iter().find(|fixed| fixed.0 == variable);
+                    let place = query.fixed.partition_point(|fixed| fixed.0 < variable);
+                    let fixed = query.fixed.get(place).filter(|fixed| fixed.0 == variable);
                     let operand =
                         fixed.map_or(Operand::Column(query.outputs.len()), |f| Operand::Class(f.1));
                     query.outputs.extend(fixed.is_none().then_some(variable));
