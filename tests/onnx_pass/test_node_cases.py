@@ -8,13 +8,13 @@ import pytest
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 
-from egcanon.passes._tensor.driver import Plan
+from egcanon.passes._tensor.driver import Rewrites
 from egcanon.passes.onnx._constants import Constants
 from egcanon.passes.onnx._lowered import Lowered
 from egcanon.passes.onnx._operators import Operators
 from egcanon.passes.onnx._proto import ProtoModel
 from egcanon.passes.onnx._rows import Rows
-from egcanon.passes.onnx._splice import splice_of
+from egcanon.passes.onnx._splice import edit_of
 from onnx_pass.support import all_nodes, clone, optimize, run
 
 RANDOM = ("test_bernoulli", "test_random", "test_training_dropout", "test_multinomial")
@@ -90,8 +90,8 @@ def respelled(case):
     expected = outputs_or_none(model, given) if lowered.nodes and lowered.opset >= 10 else None
     if expected is None:
         return False
-    plan = Plan([(value, value.definition) for value in lowered.nodes])
-    view.splice(splice_of(plan, lowered, rows))
+    plan = Rewrites([(value, value.definition) for value in lowered.nodes])
+    view.apply([edit_of(plan, lowered, rows)])
     for (dtype, shape, got), want in zip(run(model, given), expected, strict=True):
         assert (dtype, shape) == want[:2], case.name
         arrays = (np.frombuffer(data, dtype).astype(float) for data in (got, want[2]))

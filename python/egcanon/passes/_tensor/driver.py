@@ -20,7 +20,7 @@ _EXTRACTIONS = 3
 
 
 @dataclass(eq=False)
-class Plan:
+class Rewrites:
     """What an adapter is to change."""
 
     replacements: list[tuple[Value, Term]] = field(default_factory=list)
@@ -39,13 +39,13 @@ def plan_rewrites(
     options: Options,
     prices: Prices,
     can_emit: CanEmit = lambda op, params, operands: True,
-) -> Plan:
+) -> Rewrites:
     """Plans how to compute `roots` in less time. It changes nothing."""
     roots = list(dict.fromkeys(roots))
     needed = reachable(roots, {})
     live = [value for value in program.values if value in needed]
     if all(value.definition is None for value in live):
-        return Plan()
+        return Rewrites()
     search = Search(program, options, prices, can_emit)
     unstored: set[int] = set()
     for _ in range(_EXTRACTIONS):
@@ -65,7 +65,7 @@ def plan_rewrites(
     def seconds(steps: Iterable[Step]) -> float:
         return sum(prices.of(step) for step in steps if not (step.precompute or is_free(step)))
 
-    plan = Plan(cost_before=seconds(step for value in live for step in value.steps))
+    plan = Rewrites(cost_before=seconds(step for value in live for step in value.steps))
     kept: dict[Value, Term] = {}
     for region in regions:
         saving = Saving(region, is_free)
@@ -107,7 +107,7 @@ def _can_be_written(region: Region, program: Program, can_emit: CanEmit) -> bool
 
 
 def report_of(
-    plans: Sequence[Plan],
+    plans: Sequence[Rewrites],
     nodes_before: int,
     nodes_after: int,
     name: Callable[[Any], str],

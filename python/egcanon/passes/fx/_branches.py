@@ -8,11 +8,11 @@ from torch.fx import Graph, GraphModule, Node
 
 from egcanon.passes.fx._bodies import is_control_flow
 from egcanon.passes.fx._edit import Editor
-from egcanon.passes.fx._plan import Plan
+from egcanon.passes.fx._plan import Merges
 
 
 def reuse_outer_values(
-    plan: Plan, plans: Mapping[GraphModule, Plan], editor: Editor
+    plan: Merges, plans: Mapping[GraphModule, Merges], editor: Editor
 ) -> list[tuple[str, str]]:
     """Edit each such call in a merged graph. Return each erased name, and its survivor's."""
     table, merged = plan.table, []
@@ -45,7 +45,7 @@ def _is_private(reader: Node, readers: Counter[str]) -> bool:
     return is_direct and readers[reader.target] == len(reader.users) == len(uses) == 1
 
 
-def _repeats(plan: Plan, call: int, branch: Plan) -> dict[Node, Node]:
+def _repeats(plan: Merges, call: int, branch: Merges) -> dict[Node, Node]:
     """Return the nodes of a branch that can go, each with the outer node that it repeats."""
     table = plan.table
     passed = {table.rows[operand] for operand in table.node(call).args[-1]}

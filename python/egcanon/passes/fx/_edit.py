@@ -8,7 +8,7 @@ from typing import Any
 from torch.fx import GraphModule, Node
 from torch.fx.node import map_arg
 
-from egcanon.passes.fx._plan import Plan
+from egcanon.passes.fx._plan import Merges
 
 
 class Editor:
@@ -56,7 +56,7 @@ class Editor:
         self._undo.insert(0, module.recompile)
 
 
-def merge(plan: Plan, editor: Editor) -> list[tuple[str, str]]:
+def merge(plan: Merges, editor: Editor) -> list[tuple[str, str]]:
     """Replace and erase the repeated nodes. Return each erased name, and its survivor's."""
     table = plan.table
     survivors = {table.node(row): table.node(first) for row, first in plan.replaced.items()}
@@ -104,7 +104,7 @@ def _redirect(
             editor.set(user, "kwargs", map_arg(user.kwargs, survivor))
 
 
-def _drop_unused_bodies(plan: Plan, editor: Editor) -> None:
+def _drop_unused_bodies(plan: Merges, editor: Editor) -> None:
     table, graph = plan.table, plan.table.module.graph
     gone = {table.node(row).target for row in table.bodies if table.node(row)._erased}
     gone &= {table.node(row).target for row in table.bodies if row not in table.auxiliary}

@@ -10,13 +10,13 @@ from egcanon._native import Rule
 from egcanon._support.errors import InputError
 from egcanon.cost import HardwareEnvelope
 from egcanon.passes._report import Report
-from egcanon.passes._tensor.driver import Options, Plan, Prices, plan_rewrites, report_of
+from egcanon.passes._tensor.driver import Options, Prices, Rewrites, plan_rewrites, report_of
 from egcanon.passes._tensor.sizes import Size
 from egcanon.passes.fx._bodies import count_nodes, innermost_first
 from egcanon.passes.fx._edit import Editor
 from egcanon.passes.fx._patterns import Patterns
 from egcanon.passes.fx._plan import plan_program
-from egcanon.passes.fx._program import Program, Traced
+from egcanon.passes.fx._program import Traced, TracedProgram
 from egcanon.passes.fx._rewrite.builder import UnknownSizeError
 from egcanon.passes.fx._rewrite.stretches import Reader
 from egcanon.passes.fx._rewrite.writer import Writer
@@ -48,7 +48,7 @@ def optimize(
         reassociate_half: Also reorder float16 and bfloat16 arithmetic, which may then overflow.
     """
     options = Options(rules, sizes, machine, time_limit, reassociate_half)
-    whole = Program.of(program)
+    whole = TracedProgram.of(program)
     locations = innermost_first(whole.root)
     before = count_nodes(locations)
     patterns = Patterns(for_rewriting=True)
@@ -59,7 +59,7 @@ def optimize(
     given = _symbol_sizes(options.sizes, readers[whole.root])
     names = {n: where.prefix + n.name for m, where in locations.items() for n in m.graph.nodes}
     held_back: list[tuple[str, str]] = []
-    plans: list[Plan] = []
+    plans: list[Rewrites] = []
     with Editor() as editor:
         for module, reader in readers.items():
             obstacle = "runs autograd" if patterns.runs_autograd else reader.obstacle()
@@ -95,7 +95,7 @@ def backend(
     return inductor(graph_module, example_inputs)
 
 
-def _plan(reader: Reader, options: Options, given: Mapping[Hashable, int]) -> list[Plan]:
+def _plan(reader: Reader, options: Options, given: Mapping[Hashable, int]) -> list[Rewrites]:
     stretches = list(reader.stretches())  # Reading them finds the typical sizes.
     prices = Prices(
         options.machine, {**reader.examples.typical, **given}, free_views=True, hints={}
@@ -107,7 +107,9 @@ def _plan(reader: Reader, options: Options, given: Mapping[Hashable, int]) -> li
     return plans
 
 
-def _write(reader: Reader, plans: list[Plan], editor: Editor, is_functional: bool) -> str | None:
+def _write(
+    reader: Reader, plans: list[Rewrites], editor: Editor, is_functional: bool
+) -> str | None:
     """Carry out the plans of one graph, or change nothing and return why."""
     if any(plan.replacements for plan in plans):
         try:
@@ -119,8 +121,8 @@ def _write(reader: Reader, plans: list[Plan], editor: Editor, is_functional: boo
     return None
 
 
-def _abandoned(plan: Plan) -> Plan:
-    return Plan(cost_before=plan.cost_before, cost_after=plan.cost_before)
+def _abandoned(plan: Rewrites) -> Rewrites:
+    return Rewrites(cost_before=plan.cost_before, cost_after=plan.cost_before)
 
 
 def _symbol_sizes(sizes: Mapping[Hashable, int], reader: Reader) -> dict[Hashable, int]:

@@ -15,7 +15,7 @@ from egcanon.passes.fx._edit import Editor, merge
 from egcanon.passes.fx._equal import Value
 from egcanon.passes.fx._patterns import Patterns
 from egcanon.passes.fx._plan import plan_program
-from egcanon.passes.fx._program import Program, Traced
+from egcanon.passes.fx._program import Traced, TracedProgram
 
 # Merged nodes share a history. That reorders a gradient's sums, and one backward pass frees it.
 _SHARED_HISTORY = "is in a program that runs autograd"
@@ -41,7 +41,7 @@ def cse(
         keep_peak_memory: Merge only where no value has to live longer for it, so that activations
             which the graph recomputes on purpose stay recomputed.
     """
-    program = Program.of(graph_module)
+    program = TracedProgram.of(graph_module)
     locations = innermost_first(program.root)
     patterns = Patterns(commutative)
     plans = plan_program(program, locations, patterns, equal, keep_peak_memory)

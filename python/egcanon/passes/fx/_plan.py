@@ -14,7 +14,7 @@ from egcanon.passes.fx._equal import Value, declared_rows
 from egcanon.passes.fx._lifetimes import Lifetimes
 from egcanon.passes.fx._memory import Memory, with_bases
 from egcanon.passes.fx._patterns import Patterns
-from egcanon.passes.fx._program import Program
+from egcanon.passes.fx._program import TracedProgram
 from egcanon.passes.fx._records import is_outdated
 from egcanon.passes.fx._scan import Context, scan
 from egcanon.passes.fx._table import OUTSIDE_ROW, Table
@@ -34,7 +34,7 @@ _MEMORY = "would keep a value alive for longer"
 _NAMED = "is named by the signature of a submodule"
 
 
-class Plan:
+class Merges:
     """The merges of one graph.
 
     The engine finds the rows with equal values. Sharing one object among them is a further
@@ -246,17 +246,17 @@ class Plan:
 
 
 def plan_program(
-    program: Program,
+    program: TracedProgram,
     locations: Mapping[GraphModule, Location],
     patterns: Patterns,
     equal: Iterable[tuple[Value, Value]] = (),
     keep_peak_memory: bool = False,
-) -> dict[GraphModule, Plan]:
+) -> dict[GraphModule, Merges]:
     """Plan each graph of `locations`, in which a body comes before the graphs that run it."""
     *bodies, root = locations
     context, plans = Context(patterns, locations), {}
     context.has_outdated_records = patterns.check_records and _has_outdated_records(locations)
-    plan = partial(Plan, patterns=patterns, keep_peak_memory=keep_peak_memory)
+    plan = partial(Merges, patterns=patterns, keep_peak_memory=keep_peak_memory)
     for body in bodies:
         plans[body] = plan(scan(body, context), is_body=True)
         context.bodies[body] = plans[body].as_body()

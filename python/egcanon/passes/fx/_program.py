@@ -11,7 +11,7 @@ Traced: TypeAlias = GraphModule | ExportedProgram | Graph
 
 
 @dataclass
-class Program:
+class TracedProgram:
     """The outermost graph, and what an exported program's signature says about its nodes."""
 
     root: GraphModule
@@ -32,7 +32,7 @@ class Program:
     """The nodes that the signature of a submodule refers to."""
 
     @classmethod
-    def of(cls, traced: Traced) -> "Program":
+    def of(cls, traced: Traced) -> "TracedProgram":
         if isinstance(traced, GraphModule):
             # The graphs that `export` and AOTAutograd keep functional return a plain sequence.
             results = [node.args[0] for node in traced.graph.find_nodes(op="output")]

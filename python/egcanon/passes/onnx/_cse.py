@@ -15,10 +15,10 @@ from .._report import Report
 from .._survivors import survivors
 from . import _types
 from ._constants import Constants
-from ._graph import Edit, FunctionId, Model, Program, canonical_domain
+from ._graph import Edit, FunctionId, Model, Routine, canonical_domain
 from ._names import order_dependent_names
 from ._operators import Function, Operators
-from ._plan import Plan
+from ._plan import EditPlanner
 from ._proto import ProtoModel
 from ._rows import Rows
 
@@ -64,15 +64,15 @@ def _run(view: Model, constants: Constants, commutative: bool, equal: Iterable[A
     merged: list[tuple[str, str]] = []
     held: list[tuple[str, str]] = []
 
-    for function, program in [*_callees_first(view), (None, view.main)]:
-        rows = Rows(view, program, Operators(program, functions), constants, commutative)
+    for function, routine in [*_callees_first(view), (None, view.main)]:
+        rows = Rows(view, routine, Operators(routine, functions), constants, commutative)
         if function is None:
             rows.equal += _declared_pairs(rows, equal)
         else:
-            effects = rows.graph_rows[program.graphs[0]].effects
-            functions[function] = Function(program.defaults, next(iter(effects.values()), None))
+            effects = rows.graph_rows[routine.graphs[0]].effects
+            functions[function] = Function(routine.defaults, next(iter(effects.values()), None))
         frozen = frozen or rows.frozen
-        plan = Plan(rows, _survivors(rows))
+        plan = EditPlanner(rows, _survivors(rows))
         edits += plan.edits
         after += plan.nodes_after
         prefix = f"{function[1]}/" if function else ""
@@ -103,23 +103,23 @@ def view_of(model: Any, constants: Constants) -> Model:
 
 
 def node_count(view: Model) -> int:
-    programs = (*view.functions.values(), view.main)
-    return sum(len(graph.nodes) for program in programs for graph in program.graphs)
+    routines = (*view.functions.values(), view.main)
+    return sum(len(graph.nodes) for routine in routines for graph in routine.graphs)
 
 
 def _survivors(rows: Rows) -> list[int]:
-    scopes = rows.scopes if len(rows.program.graphs) > 1 else None
+    scopes = rows.scopes if len(rows.routine.graphs) > 1 else None
     return survivors(
         rows.keys, rows.operands, commutative=rows.commutative, equal=rows.equal, scopes=scopes
     )
 
 
-def _callees(program: Program) -> set[FunctionId]:
-    calls = (op for graph in program.graphs for op in graph.ops if not isinstance(op, int))
+def _callees(routine: Routine) -> set[FunctionId]:
+    calls = (op for graph in routine.graphs for op in graph.ops if not isinstance(op, int))
     return {(canonical_domain(domain), name, overload) for domain, name, overload, _ in calls}
 
 
-def _callees_first(view: Model) -> list[tuple[FunctionId, Program]]:
+def _callees_first(view: Model) -> list[tuple[FunctionId, Routine]]:
     functions = view.functions
     callees = {name: sorted(_callees(body) & functions.keys()) for name, body in functions.items()}
     try:
@@ -129,8 +129,8 @@ def _callees_first(view: Model) -> list[tuple[FunctionId, Program]]:
 
 
 def differentiates(view: Model) -> str | None:
-    for program in (view.main, *view.functions.values()):
-        if _GRADIENT[0] in program.opsets and _GRADIENT in _callees(program):
+    for routine in (view.main, *view.functions.values()):
+        if _GRADIENT[0] in routine.opsets and _GRADIENT in _callees(routine):
             return "a Gradient node refers to the model's values by name"
     return None
 

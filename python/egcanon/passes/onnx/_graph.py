@@ -3,10 +3,10 @@
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
-from onnx import NodeProto, TypeProto
+from onnx import AttributeProto, NodeProto, TypeProto
 
 # A value: its name in a proto, the object itself in onnx-ir. False for a slot that is left out.
 Ref = Any
@@ -64,7 +64,7 @@ def nested(top: Graph, fill: Callable[[Graph], None] = lambda graph: None) -> li
 
 
 @dataclass(eq=False)
-class Program:
+class Routine:
     """The main graph or a function, with its bodies. No value passes from one to another."""
 
     graphs: list[Graph]
@@ -81,16 +81,26 @@ class Program:
         imports: dict[str, int],
         model_imports: dict[str, int],
         defaults: frozenset[Attribute] = frozenset(),
-    ) -> "Program":
-        """`imports` are the program's own, with the domains as they are spelled."""
+    ) -> "Routine":
+        """`imports` are the routine's own, with the domains as they are spelled."""
         pairs = chain(model_imports.items(), imports.items())
         opsets = {canonical_domain(domain): version for domain, version in pairs}
         return cls(graphs, opsets, (imports.get("", 0), model_imports.get("", 0)), defaults)
 
 
+class NewNode(NamedTuple):
+    """A node to put before an old one. Its output may take the place of a removed value."""
+
+    before: int
+    op_type: str
+    inputs: Sequence[Ref]
+    output: Ref
+    attributes: Sequence[AttributeProto] = ()
+
+
 @dataclass(eq=False)
 class Edit:
-    """The changes to one graph. Nodes are given by their index before any change."""
+    """The changes to one graph. Nodes go by their index before any change, new values by name."""
 
     graph: Graph
     removed_nodes: list[int] = field(default_factory=list)
@@ -99,27 +109,15 @@ class Edit:
     """A node, one of its input slots, and the value to read there."""
     renamed: list[tuple[int, Ref, Ref]] = field(default_factory=list)
     """A node, one of its outputs, and the graph output that this takes the place of."""
-    copies: list[tuple[int, Ref, Ref]] = field(default_factory=list)
-    """A removed node, and the input and the output of an Identity that goes where it was."""
-
-
-@dataclass(eq=False)
-class Splice:
-    """New nodes for the main graph, and the old ones that go. Values are given by name."""
-
-    added_nodes: list[tuple[int, NodeProto]] = field(default_factory=list)
-    """The index of an old node, and a node to put before it. This may redefine a removed value."""
+    added_nodes: list[NewNode] = field(default_factory=list)
     added_initializers: dict[str, NDArray[Any]] = field(default_factory=dict)
-    removed_nodes: list[int] = field(default_factory=list)
-    removed_initializers: list[str] = field(default_factory=list)
-    rewired: list[tuple[int, int, str]] = field(default_factory=list)
 
 
 class Model(Protocol):
     """What the pass needs of a model, which reading must leave untouched."""
 
-    main: Program
-    functions: dict[FunctionId, Program]
+    main: Routine
+    functions: dict[FunctionId, Routine]
     ir_version: int
 
     frozen: str | None
@@ -139,9 +137,6 @@ class Model(Protocol):
 
     def node_proto(self, node: Any) -> NodeProto:
         """One of a graph's nodes, which must not be changed."""
-
-    def splice(self, splice: Splice) -> None:
-        """Change the main graph, whose values must have distinct names."""
 
 
 def canonical_domain(domain: str) -> str:

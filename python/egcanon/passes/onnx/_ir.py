@@ -20,9 +20,8 @@ from ._graph import (
     Attribute,
     Edit,
     Graph,
-    Program,
     Ref,
-    Splice,
+    Routine,
     canonical_domain,
     nested,
 )
@@ -44,7 +43,7 @@ class IrModel:
         self.ir_version = model.ir_version
         self.frozen = SHARDED if getattr(model, "device_configurations", None) else None
         self._imports = imports = model.opset_imports
-        self.main = Program.of(nested(Graph(model.graph), self._fill), imports, imports)
+        self.main = Routine.of(nested(Graph(model.graph), self._fill), imports, imports)
         self.functions = {
             (canonical_domain(domain), name, overload): self._function(function)
             for (domain, name, overload), function in model.functions.items()
@@ -63,11 +62,14 @@ class IrModel:
 
     def apply(self, edits: list[Edit]) -> None:
         # A node's outputs are fixed, so a survivor takes the name of the output it replaces.
-        renamed_to = {output: ref for edit in edits for _, ref, output in edit.renamed}
+        stand_ins = {output: ref for edit in edits for _, ref, output in edit.renamed}
         for edit in edits:
-            _rewire(edit, renamed_to)
-            if edit.renamed or edit.copies:
-                _replace_outputs(edit, renamed_to)
+            redefined = _add_values(edit, stand_ins)
+            _rewire(edit, stand_ins)
+            for old, new in redefined.items():
+                for reader, slot in tuple(old.uses()):
+                    reader.replace_input_with(slot, new)
+            _take_place_of({old: new for _, new, old in edit.renamed} | redefined, edit.graph)
             _remove_nodes(edit)
             for value in edit.removed_initializers:
                 del edit.graph.source.initializers[value.name]
@@ -81,34 +83,9 @@ class IrModel:
     def node_proto(self, node: ir.Node) -> NodeProto:
         return ir.serde.serialize_node(node)
 
-    def splice(self, splice: Splice) -> None:
-        graph = self.main.graphs[0]
-        values = {value.name: value for value in graph.definitions()}
-        for name, array in splice.added_initializers.items():
-            tensor = ir.Tensor(array, name=name)
-            value = values[name] = ir.Value(
-                name=name, type=ir.TensorType(tensor.dtype), shape=tensor.shape, const_value=tensor
-            )
-            graph.source.register_initializer(value)
-        for before, new in splice.added_nodes:
-            attributes = [ir.serde.deserialize_attribute(each) for each in new.attribute]
-            value, inputs = ir.Value(name=new.output[0]), [values[name] for name in new.input]
-            node = ir.Node("", new.op_type, inputs, attributes, outputs=[value])
-            graph.source.insert_before(graph.nodes[before], node)
-            if (old := values.get(value.name)) is not None:
-                _take_place_of({old: value}, graph)
-                for reader, slot in tuple(old.uses()):
-                    reader.replace_input_with(slot, value)
-            values[value.name] = value
-        for reader, slot, name in splice.rewired:
-            graph.nodes[reader].replace_input_with(slot, values[name])
-        _remove_nodes(Edit(graph, splice.removed_nodes))
-        for name in splice.removed_initializers:
-            del graph.source.initializers[name]
-
-    def _function(self, function: ir.Function) -> Program:
+    def _function(self, function: ir.Function) -> Routine:
         defaults = [one for one in function.attributes.values() if one.value is not None]
-        return Program.of(
+        return Routine.of(
             nested(Graph(function.graph), self._fill),
             function.opset_imports,
             self._imports,
@@ -211,12 +188,12 @@ def _data(tensor: Any) -> Data:
     return bytes(tensor.tobytes())
 
 
-def _rewire(edit: Edit, renamed_to: dict[ir.Value, ir.Value]) -> None:
+def _rewire(edit: Edit, stand_ins: dict[Ref, ir.Value]) -> None:
     graph = edit.graph
     for node, changes in groupby(edit.rewired, itemgetter(0)):
         inputs = list(graph.node_inputs[node])
         for _, slot, value in changes:
-            inputs[slot] = renamed_to.get(value, value)
+            inputs[slot] = stand_ins.get(value, value)
         _set_inputs(graph.nodes[node], inputs)
 
 
@@ -235,14 +212,24 @@ def _set_inputs(node: ir.Node, inputs: list[ir.Value | None]) -> None:
     node._inputs = tuple(inputs)
 
 
-def _replace_outputs(edit: Edit, renamed_to: dict[ir.Value, ir.Value]) -> None:
-    graph = edit.graph
-    replacements = {output: value for _, value, output in edit.renamed}
-    for node, value, output in edit.copies:
-        copy = replacements[output] = ir.Value(name=output.name)
-        identity = ir.Node("", "Identity", [renamed_to.get(value, value)], outputs=[copy])
-        graph.source.insert_before(graph.nodes[node], identity)
-    _take_place_of(replacements, graph)
+def _add_values(edit: Edit, stand_ins: dict[Ref, ir.Value]) -> dict[ir.Value, ir.Value]:
+    """Add the new initializers and nodes, and return the old values that they redefine."""
+    graph, redefined = edit.graph, {}
+    for name, array in edit.added_initializers.items():
+        tensor = ir.Tensor(array, name=name)
+        stand_ins[name] = ir.Value(
+            name=name, type=ir.TensorType(tensor.dtype), shape=tensor.shape, const_value=tensor
+        )
+        graph.source.register_initializer(stand_ins[name])
+    for before, op_type, inputs, output, protos in edit.added_nodes:
+        operands = [stand_ins.get(ref, ref) for ref in inputs]
+        value = stand_ins[output] = ir.Value(name=getattr(output, "name", output))
+        attributes = [ir.serde.deserialize_attribute(each) for each in protos]
+        node = ir.Node("", op_type, operands, attributes, outputs=[value])
+        graph.source.insert_before(graph.nodes[before], node)
+        if isinstance(output, ir.Value):
+            redefined[output] = value
+    return redefined
 
 
 def _take_place_of(replacements: dict[ir.Value, ir.Value], graph: Graph) -> None:

@@ -13,7 +13,7 @@ def shape_hints(rows: Rows) -> set[int]:
     """The rows that inference can read a shape from, in loops that depend on it."""
     loops = [
         body
-        for graph in rows.program.graphs
+        for graph in rows.routine.graphs
         for node, bodies in graph.bodies.items()
         for _, body in bodies
         if _name(rows, graph.ops[node]) == "Loop" and _stacks_an_undeclared_shape(rows, body)

@@ -29,8 +29,8 @@ class Lowered:
 
     def __init__(self, rows: Rows, sizes: Mapping[Hashable, int]) -> None:
         self._rows, self._model, self._sizes = rows, rows.model, sizes
-        self.graph = graph = rows.program.graphs[0]
-        self.opset = rows.program.opsets.get("", 0)
+        self.graph = graph = rows.routine.graphs[0]
+        self.opset = rows.routine.opsets.get("", 0)
         self.program = Program()
         self.values: dict[str, Value] = {}
         self.nodes: dict[Value, int] = {}
@@ -46,7 +46,7 @@ class Lowered:
 
         name = self._model.name
         inner = (
-            ref for body in rows.program.graphs[1:] for refs in body.node_inputs for ref in refs
+            ref for body in rows.routine.graphs[1:] for refs in body.node_inputs for ref in refs
         )
         self.pinned = {name(ref) for ref in (*graph.outputs, *inner) if ref}
         """The names that must stay, because they are outputs or a body reads them."""

@@ -2,12 +2,12 @@
 
 from itertools import chain, count
 
-from ._graph import Graph, Model, Program
+from ._graph import Graph, Model, Routine
 
 
-def shadowed_names(model: Model, program: Program) -> set[tuple[Graph, str]]:
+def shadowed_names(model: Model, routine: Routine) -> set[tuple[Graph, str]]:
     """The names that mean one thing in a graph and another in some body within it."""
-    return {(outer, name) for outer, _, name in _shared_names(model, program)}
+    return {(outer, name) for outer, _, name in _shared_names(model, routine)}
 
 
 def order_dependent_names(model: Model) -> list[tuple[Graph, str, str]]:
@@ -17,13 +17,13 @@ def order_dependent_names(model: Model) -> list[tuple[Graph, str, str]]:
     in an order of its own, which any edit may change. Inner bodies come first.
     """
     renames = []
-    for program in (model.main, *model.functions.values()):
+    for routine in (model.main, *model.functions.values()):
         shared: dict[Graph, set[str]] = {}
-        for _, body, name in _shared_names(model, program):
+        for _, body, name in _shared_names(model, routine):
             shared.setdefault(body, set()).add(name)
         if not shared:
             continue
-        taken = {model.name(ref) for graph in program.graphs for ref in graph.definitions()}
+        taken = {model.name(ref) for graph in routine.graphs for ref in graph.definitions()}
         numbers = count(1)
         for body in reversed(shared):
             for name in map(model.name, filter(None, chain.from_iterable(body.node_outputs))):
@@ -33,13 +33,13 @@ def order_dependent_names(model: Model) -> list[tuple[Graph, str, str]]:
     return renames
 
 
-def _shared_names(model: Model, program: Program) -> list[tuple[Graph, Graph, str]]:
+def _shared_names(model: Model, routine: Routine) -> list[tuple[Graph, Graph, str]]:
     """A graph, a body within it, and a name that both define. Outer bodies come first."""
-    if len(program.graphs) == 1:
+    if len(routine.graphs) == 1:
         return []
-    names = {graph: set(map(model.name, graph.definitions())) for graph in program.graphs}
+    names = {graph: set(map(model.name, graph.definitions())) for graph in routine.graphs}
     shared: list[tuple[Graph, Graph, str]] = []
-    for body in program.graphs:
+    for body in routine.graphs:
         outer = body.parent
         while outer is not None:
             shared += ((outer, body, name) for name in names[body] & names[outer])

@@ -7,7 +7,7 @@ from onnx import TypeProto
 
 from . import _schemas, _types
 from ._attributes import GRAPH_TYPES, Kind
-from ._graph import Attribute, Call, FunctionId, Op, Program, canonical_domain
+from ._graph import Attribute, Call, FunctionId, Op, Routine, canonical_domain
 
 # Convolution, pooling and Scan give these defaults, the same for every item, in prose alone.
 _LIST_DEFAULTS = {
@@ -35,11 +35,11 @@ class Operator(NamedTuple):
 
 
 class Operators:
-    """The operators of one program, under its opsets."""
+    """The operators of one routine, under its opsets."""
 
-    def __init__(self, program: Program, functions: Mapping[FunctionId, Function]) -> None:
-        self._opsets = program.opsets
-        self._default_opsets = program.default_opsets
+    def __init__(self, routine: Routine, functions: Mapping[FunctionId, Function]) -> None:
+        self._opsets = routine.opsets
+        self._default_opsets = routine.default_opsets
         self._functions = functions
         self._keys: dict[Hashable, int] = {}
         self._resolved: dict[Call, Operator] = {}

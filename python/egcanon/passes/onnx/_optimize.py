@@ -21,7 +21,7 @@ from ._lowered import Lowered
 from ._names import order_dependent_names
 from ._operators import Function, Operators
 from ._rows import Rows
-from ._splice import splice_of
+from ._splice import edit_of
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -73,12 +73,12 @@ def optimize(
     plan = plan_rewrites(lowered.program, lowered.roots(), options, prices, can_write)
     if not plan.replacements:
         return report_of([plan], before, before, str)
-    splice = splice_of(plan, lowered, rows)
-    after = before + len(splice.added_nodes) - len(splice.removed_nodes)
+    edit = edit_of(plan, lowered, rows)
+    after = before + len(edit.added_nodes) - len(edit.removed_nodes)
     report = report_of([plan], before, after, str)
     renames = order_dependent_names(view)
     with uninterrupted():
-        view.splice(splice)
+        view.apply([edit])
         for rename in renames:
             view.rename(*rename)
     return report

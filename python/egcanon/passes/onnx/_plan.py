@@ -4,20 +4,20 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import cast
 
-from ._graph import Edit, Graph, Ref, nested
+from ._graph import Edit, Graph, NewNode, Ref, nested
 from ._loops import shape_hints
 from ._names import shadowed_names
 from ._rows import INITIALIZER, INPUT, Place, Rows
 
 
-class Plan:
-    """The edits to one program. Making the plan changes nothing."""
+class EditPlanner:
+    """Works out the edits to one routine, and leaves the model as it is."""
 
     def __init__(self, rows: Rows, survivors: list[int]) -> None:
         self._rows = rows
         self._places = cast(list[Place], rows.places)  # No row without a place is looked up.
         self._survivors = survivors
-        self._shadowed = shadowed_names(rows.model, rows.program)
+        self._shadowed = shadowed_names(rows.model, rows.routine)
         self._moved: dict[int, int] = {}  # The row to read in place of another.
         self._renamed: dict[int, Ref] = {}
         self._removed_rows: set[int] = set()
@@ -27,13 +27,13 @@ class Plan:
         self.nodes_after = 0
 
         duplicates = self._duplicates()
-        graphs = [rows.program.graphs[0]]
+        graphs = [rows.routine.graphs[0]]
         for graph in graphs:
             edit = self._edit(graph, duplicates.get(graph, {}))
             removed = set(edit.removed_nodes)
             self._rewire(edit, removed)
             self.edits.append(edit)
-            self.nodes_after += len(graph.nodes) - len(removed) + len(edit.copies)
+            self.nodes_after += len(graph.nodes) - len(removed) + len(edit.added_nodes)
             for node, bodies in graph.bodies.items():
                 if node not in removed:
                     graphs.extend(body for _, body in bodies)
@@ -93,7 +93,10 @@ class Plan:
                 continue
             for row in rows:
                 moved[row] = survivors[row]
-        edit.copies = [(node, self._ref(row), self._places[row][2]) for node, row in copies]
+        edit.added_nodes = [
+            NewNode(node, "Identity", [self._ref(row)], self._places[row][2])
+            for node, row in copies
+        ]
         return edit
 
     def _replace_outputs(

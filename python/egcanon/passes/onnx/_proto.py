@@ -25,9 +25,8 @@ from ._graph import (
     Attribute,
     Edit,
     Graph,
-    Program,
     Ref,
-    Splice,
+    Routine,
     canonical_domain,
     nested,
 )
@@ -53,7 +52,7 @@ class ProtoModel:
         elif getattr(model, "configuration", None):
             self.frozen = SHARDED
         self._imports = imports = _imports(model.opset_import)
-        self.main = Program.of(nested(Graph(model.graph), self._fill), imports, imports)
+        self.main = Routine.of(nested(Graph(model.graph), self._fill), imports, imports)
         self.functions = {
             (canonical_domain(each.domain), each.name, each.overload): self._function(each)
             for each in model.functions
@@ -75,30 +74,18 @@ class ProtoModel:
     def apply(self, edits: list[Edit]) -> None:
         _check_names(edits)
         for edit in edits:
+            _add_initializers(edit.graph.source, edit.added_initializers)
             nodes = edit.graph.nodes
             for node, slot, name in edit.rewired:
                 nodes[node].input[slot] = name
             for node, old, new in edit.renamed:
                 nodes[node].output[edit.graph.node_outputs[node].index(old)] = new
-            if edit.removed_nodes or edit.removed_initializers:
+            if edit.removed_nodes or edit.removed_initializers or edit.added_nodes:
                 _remove_values(edit)
-                copies = [
-                    (node, NodeProto(op_type="Identity", input=[source], output=[output]))
-                    for node, source, output in edit.copies
-                ]
-                _replace_nodes(edit, copies)
+                _replace_nodes(edit)
 
     def node_proto(self, node: NodeProto) -> NodeProto:
         return node
-
-    def splice(self, splice: Splice) -> None:
-        graph = self.main.graphs[0]
-        _add_initializers(graph.source, splice.added_initializers)
-        edit = Edit(graph, splice.removed_nodes, splice.removed_initializers)
-        for node, slot, name in splice.rewired:
-            graph.nodes[node].input[slot] = name
-        _remove_values(edit)
-        _replace_nodes(edit, splice.added_nodes)
 
     def rename(self, body: Graph, old: str, new: str) -> None:
         sources = [body.source]
@@ -115,9 +102,9 @@ class ProtoModel:
                 for attribute in node.attribute:
                     sources += [attribute.g] if attribute.HasField("g") else attribute.graphs
 
-    def _function(self, function: FunctionProto) -> Program:
+    def _function(self, function: FunctionProto) -> Routine:
         defaults = (_attributes.of_proto(one, self._constants) for one in function.attribute_proto)
-        return Program.of(
+        return Routine.of(
             nested(Graph(function), self._fill),
             _imports(function.opset_import),
             self._imports,
@@ -173,6 +160,8 @@ def _imports(imports: Iterable[OperatorSetIdProto]) -> dict[str, int]:
 
 def _add_initializers(graph: GraphProto, arrays: dict[str, NDArray[Any]]) -> None:
     """Add all or none. They are built in place, since appending a message copies its weights."""
+    if not arrays:  # A function has no such field.
+        return
     count = len(graph.initializer)
     try:
         for name, array in arrays.items():
@@ -190,7 +179,8 @@ def _check_names(edits: list[Edit]) -> None:
     """Protobuf reads a name that isn't UTF-8 as bytes, and would refuse to write it halfway."""
     for edit in edits:
         names = [name for _, _, name in edit.rewired]
-        names += [name for _, *pair in edit.renamed + edit.copies for name in pair]
+        names += [name for _, *pair in edit.renamed for name in pair]
+        names += [name for new in edit.added_nodes for name in (*new.inputs, new.output)]
         if bad := [name for name in names if type(name) is not str]:
             raise InputError(f"the name {bad[0]!r} is not UTF-8")
 
@@ -209,13 +199,13 @@ def _remove_values(edit: Edit) -> None:
     _remove(source.value_info, [info.name in gone for info in source.value_info[:]])
 
 
-def _replace_nodes(edit: Edit, added: list[tuple[int, NodeProto]]) -> None:
+def _replace_nodes(edit: Edit) -> None:
     nodes = edit.graph.source.node
     ranks: list[int | None] = [2 * node + 1 for node in range(len(nodes))]
     for node in edit.removed_nodes:
         ranks[node] = None
-    for before, new in added:
-        nodes.append(new)
+    for before, op_type, inputs, output, attributes in edit.added_nodes:
+        nodes.add(op_type=op_type, input=inputs, output=[output], attribute=attributes)
         ranks.append(2 * before)
     _arrange(nodes, ranks)
 

@@ -1,4 +1,4 @@
-"""Number the values of a program and its bodies, with the keys and operands of `survivors`.
+"""Number the values of a routine and its bodies, with the keys and operands of `survivors`.
 
 Each value gets a row. A node with bodies takes their results as further operands, so two Ifs are
 equal when their conditions and their branches' results are. A body's parameter is keyed by its
@@ -15,7 +15,7 @@ from onnx import AttributeProto, TensorProto, TypeProto, helper
 from ..._support.errors import InputError
 from . import _types
 from ._constants import Constants
-from ._graph import Call, Graph, Model, Op, Program, Ref
+from ._graph import Call, Graph, Model, Op, Ref, Routine
 from ._operators import Operator, Operators
 
 # The row of an input that is left out.
@@ -49,18 +49,18 @@ class GraphRows:
 
 
 class Rows:
-    """The rows of one program."""
+    """The rows of one routine."""
 
     def __init__(
         self,
         model: Model,
-        program: Program,
+        routine: Routine,
         operators: Operators,
         constants: Constants,
         commutative: bool,
     ) -> None:
         self.model = model
-        self.program = program
+        self.routine = routine
         self.operators = operators
         self.constants = constants
         self.keys: list[int | None] = [None]
@@ -76,7 +76,7 @@ class Rows:
         self._may_commute = commutative
         self._plain_keys: dict[Op, int] = {}
 
-        scans = [self._scan(program.graphs[0], (0,))]
+        scans = [self._scan(routine.graphs[0], (0,))]
         while scans:
             if (inner := next(scans[-1], None)) is None:
                 scans.pop()
@@ -236,7 +236,7 @@ class Rows:
         return self.operators.key(tuple(signature)), operands, effect
 
     def _is_inference(self, dropout: Call, reads: list[int]) -> bool:
-        if self.program.opsets[""] < 12:  # From 7 to 11, the runtime chooses the mode.
+        if self.routine.opsets[""] < 12:  # From 7 to 11, the runtime chooses the mode.
             return ("is_test", AttributeProto.INT, 1) in dropout[3]
         false = self.constants.of_key(TensorProto.BOOL, (), b"\0")
         return len(reads) < 3 or self.keys[reads[2]] == false

@@ -7,16 +7,16 @@ from typing import Any
 from numpy.typing import NDArray
 from onnx import NodeProto
 
-from .._tensor.driver import Plan
+from .._tensor.driver import Rewrites
 from .._tensor.language import Term, Value
 from ._emit import Emitter
-from ._graph import Splice
+from ._graph import Edit, NewNode
 from ._lowered import Lowered
 from ._rows import Rows
 
 
-def splice_of(plan: Plan, lowered: Lowered, rows: Rows) -> Splice:
-    """Making it changes nothing."""
+def edit_of(plan: Rewrites, lowered: Lowered, rows: Rows) -> Edit:
+    """The edit that carries out a plan. The model is not changed yet."""
     graph, name = lowered.graph, rows.model.name
 
     def read(value: Value) -> NDArray[Any]:
@@ -52,17 +52,18 @@ def splice_of(plan: Plan, lowered: Lowered, rows: Rows) -> Splice:
         renamed[old] = renamed.get(new, new)
         added.setdefault(index, []).extend(emitter.nodes[start:])
 
-    splice, needed = _prune(lowered, rows, added, renamed)
-    splice.added_initializers = {new: x for new, x in emitter.arrays.items() if new in needed}
-    return splice
+    edit, needed = _prune(lowered, rows, added, renamed)
+    edit.added_initializers = {new: x for new, x in emitter.arrays.items() if new in needed}
+    return edit
 
 
 def _prune(
     lowered: Lowered, rows: Rows, added: dict[int, list[NodeProto]], renamed: dict[str, str]
-) -> tuple[Splice, set[str]]:
+) -> tuple[Edit, set[str]]:
     """Keep the old and new nodes that are needed, and those that were dead already."""
     graph, name = lowered.graph, rows.model.name
-    effects, splice = rows.graph_rows[graph].effects, Splice()
+    effects, edit = rows.graph_rows[graph].effects, Edit(graph)
+    old_refs = {name(ref): ref for ref in graph.definitions()}
     was_read = lowered.pinned | {name(ref) for refs in graph.node_inputs for ref in refs if ref}
     needed = set(lowered.pinned)
     for index in reversed(range(len(graph.nodes))):
@@ -77,22 +78,21 @@ def _prune(
                 old = name(ref) if ref else ""
                 needed.add(new := renamed.get(old, old))
                 if new != old:
-                    splice.rewired.append((index, slot, new))
+                    edit.rewired.append((index, slot, old_refs.get(new, new)))
         else:
-            splice.removed_nodes.append(index)
+            edit.removed_nodes.append(index)
         for node in reversed(added.get(index, [])):
             if node.output[0] in needed:
-                node.input[:] = [renamed.get(each, each) for each in node.input]
-                needed.update(node.input)
-                splice.added_nodes.append((index, node))
-    splice.added_nodes.reverse()
+                inputs = [renamed.get(each, each) for each in node.input]
+                needed.update(inputs)
+                output, *refs = (old_refs.get(each, each) for each in (*node.output, *inputs))
+                edit.added_nodes.append(NewNode(index, node.op_type, refs, output, node.attribute))
+    edit.added_nodes.reverse()
     unneeded = was_read - needed - set(map(name, graph.inputs))
-    splice.removed_initializers = [
-        name(ref) for ref, _ in graph.initializers if name(ref) in unneeded
-    ]
-    return splice, needed
+    edit.removed_initializers = [ref for ref, _ in graph.initializers if name(ref) in unneeded]
+    return edit, needed
 
 
 def _fresh_names(rows: Rows) -> Iterator[str]:
-    taken = {rows.model.name(ref) for graph in rows.program.graphs for ref in graph.definitions()}
+    taken = {rows.model.name(ref) for graph in rows.routine.graphs for ref in graph.definitions()}
     return (name for number in count() if (name := f"egcanon_{number}") not in taken)

@@ -11,15 +11,15 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from egcanon.passes._tensor.driver import Plan as Rewrites
+from egcanon.passes._tensor.driver import Rewrites
 from egcanon.passes._tensor.language import Value, steps_of
-from egcanon.passes._tensor.program import Program as TensorProgram
+from egcanon.passes._tensor.program import Program
 from egcanon.passes._tensor.sizes import Size
 from egcanon.passes.fx._attributes import Attributes
 from egcanon.passes.fx._memory import with_bases
 from egcanon.passes.fx._names import name_set
-from egcanon.passes.fx._plan import Plan
-from egcanon.passes.fx._program import Program
+from egcanon.passes.fx._plan import Merges
+from egcanon.passes.fx._program import TracedProgram
 from egcanon.passes.fx._rewrite.calls import Template, Translator, name_of, source_of
 from egcanon.passes.fx._rewrite.examples import Examples
 from egcanon.passes.fx._table import OUTSIDE_ROW
@@ -37,7 +37,7 @@ _COPIES = name_set("clone detach_ lift_fresh_copy")
 
 @dataclass
 class Stretch:
-    program: TensorProgram
+    program: Program
     roots: list[Value]
     sealed: set[Value]
     """The roots that may neither gain nor lose a use."""
@@ -56,7 +56,7 @@ class Stretch:
 class Reader:
     """Reads one graph. `plan` is what `cse` knows of its effects, aliases and observers."""
 
-    def __init__(self, plan: Plan, attributes: Attributes, program: Program) -> None:
+    def __init__(self, plan: Merges, attributes: Attributes, program: TracedProgram) -> None:
         self.plan, self.attributes = plan, attributes
         self.examples = Examples(plan.table)
         self.templates: dict[Hashable, Template] = {}
@@ -179,7 +179,7 @@ class Reader:
         return None
 
 
-def _last_writes(plan: Plan) -> list[int]:
+def _last_writes(plan: Merges) -> list[int]:
     """Return, for each row, the last row that writes to it, to a view of it or to its base."""
     table = plan.table
     last = [0] * len(table.nodes)
@@ -194,7 +194,7 @@ def _last_writes(plan: Plan) -> list[int]:
     return last
 
 
-def _sole_views(plan: Plan) -> list[bool]:
+def _sole_views(plan: Merges) -> list[bool]:
     """Return, for each row, whether no observer could tell it from a copy."""
     table = plan.table
     observed = [row for row in range(len(table.nodes)) if plan.is_observed(row)]

@@ -11,7 +11,7 @@ from torch.fx.node import map_arg
 
 from egcanon.passes._tensor import language as tl
 from egcanon.passes._tensor.analysis import ARITHMETIC
-from egcanon.passes._tensor.driver import Plan
+from egcanon.passes._tensor.driver import Rewrites
 from egcanon.passes._tensor.language import Step, Term, Value
 from egcanon.passes._tensor.regions import reachable
 from egcanon.passes._tensor.sizes import Dim, product
@@ -35,7 +35,7 @@ class Writer:
         self._uses: Counter[Term] = Counter()
         self._checked: set[Node] = set()
 
-    def write(self, plans: Sequence[Plan]) -> None:
+    def write(self, plans: Sequence[Rewrites]) -> None:
         replacements = {v.handle: (v, term) for plan in plans for v, term in plan.replacements}
         dead = {v.handle: v for plan in plans for v in plan.dead if v.definition is not None}
         steps = {step for _, term in replacements.values() for step in tl.steps_of(term)}
