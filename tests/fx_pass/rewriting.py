@@ -60,7 +60,12 @@ def runnable(program):
 
 def optimized(tracer, function, inputs, dynamic=False, **options):
     """Return the function after the pass, and the pass's report."""
-    options = {"machine": SLOW, **options}
+    # After `symbolic_trace` every size is symbolic, even a weight's that comes as an input.
+    options = {
+        "machine": SLOW,
+        "sizes": "traced" if tracer == "symbolic_trace" else None,
+        **options,
+    }
     if tracer != "dynamo":
         program = traced(tracer, function, inputs)
         report = optimize(program, **options)

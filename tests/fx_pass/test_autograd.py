@@ -79,36 +79,56 @@ def propagated(module, value):
     return module
 
 
-def from_a_leaf(x):
-    return loss_and_activation(torch.ops.aten.requires_grad_.default(x.detach().clone()))
-
-
-KNOWN_TO_NEED_GRADIENTS = {
-    "parameters": lambda: symbolic_trace(Features(nn.Linear(3, 3))),
-    "exported parameters": lambda: export(Features(nn.Linear(3, 3)), sample()),
-    "a body's parameters": lambda: keeping_graphs(Features(symbolic_trace(nn.Linear(3, 3)))),
-    "an unknown layer's parameters": lambda: keeping_graphs(Features(Opaque(3, 3))),
-    "ShapeProp": lambda: propagated(symbolic_trace(loss_and_activation), trained()),
-    "make_fx": lambda: make_fx(loss_and_activation)(trained()),
-    "make_fx, then ShapeProp": lambda: propagated(
-        make_fx(loss_and_activation)(*sample()), trained()
-    ),
-    "an input in a list": lambda: propagated(
-        symbolic_trace(lambda xs: loss_and_activation(xs[0])), [trained()]
-    ),
-    "a leaf that ATen makes": lambda: symbolic_trace(from_a_leaf),
+MAY_NEED_GRADIENTS = {
+    "nothing recorded": lambda: symbolic_trace(loss_and_activation),
+    "frozen export": lambda: export(Features(nn.Linear(3, 3).requires_grad_(False)), sample()),
+    "decomposed": lambda: export(loss_and_activation, sample()).run_decompositions(),
+    "an unknown layer": lambda: keeping_graphs(Features(Opaque(3, 3))),
+    "ShapeProp": lambda: propagated(symbolic_trace(loss_and_activation), *sample()),
+    "make_fx": lambda: make_fx(loss_and_activation)(*sample()),
 }
 
 
-@pytest.mark.parametrize("evidence", KNOWN_TO_NEED_GRADIENTS)
-def test_a_returned_activation_keeps_its_gradient_and_may_be_overwritten(evidence):
-    program = KNOWN_TO_NEED_GRADIENTS[evidence]()
+@pytest.mark.parametrize("case", MAY_NEED_GRADIENTS)
+def test_a_returned_activation_keeps_its_gradient_and_may_be_overwritten(case):
+    program = MAY_NEED_GRADIENTS[case]()
     assert "gradient of an output" in reasons(cse(program))
     module = program if isinstance(program, GraphModule) else program.module()
     loss, a = module(trained())
     assert (torch.autograd.grad(loss, a, retain_graph=True)[0] == 2).all()
     a.relu_()
     loss.backward()
+
+
+CASTS = {
+    "method": lambda w, x: w.bfloat16(),
+    "literal": lambda w, x: w.to(torch.bfloat16),
+    "dtype of another": lambda w, x: w.to(dtype=x.dtype),
+    "another tensor": lambda w, x: w.to(x),
+    "type_as": lambda w, x: w.t().type_as(x).t(),
+    "reduction": lambda w, x: w[None].sum(0, dtype=x.dtype),
+}
+
+
+@pytest.mark.parametrize("tracer", ["symbolic_trace", "make_fx"])
+@pytest.mark.parametrize("name", CASTS)
+def test_a_gradient_does_not_add_up_in_lower_precision(tracer, name):
+    def function(w, x):
+        scales = (1, *[1 / 512] * 4)  # In bfloat16, 1 + 1/512 is 1.
+        return sum((CASTS[name](w, x) * scale).float().sum() for scale in reversed(scales))
+
+    w, x = torch.ones(3, 3), torch.ones(3).bfloat16()
+    module = symbolic_trace(function) if tracer == "symbolic_trace" else make_fx(function)(w, x)
+    assert "lower precision" in reasons(cse(module))
+    assert (torch.autograd.grad(module(w.requires_grad_(), x), w)[0] == 1 + 4 / 512).all()
+
+
+def test_casts_merge_where_no_gradient_loses_precision():
+    def function(mask, x):
+        return mask.half() * mask.half() + x.double().sum() * x.double().sum()
+
+    inputs = torch.arange(3), *sample()
+    assert len(checked_cse(make_fx(function)(*inputs), inputs).merged) == 3
 
 
 def test_repeats_that_are_not_returned_merge_under_autograd():

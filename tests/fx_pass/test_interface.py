@@ -26,9 +26,10 @@ def repeats(x):
 
 def test_report():
     report = cse(symbolic_trace(repeats))
-    assert (report.nodes_before, report.nodes_after) == (11, 8)
-    assert report.merged == (("cos_1", "cos"), ("exp_1", "exp_2"), ("exp", "exp_2"))
-    assert report.held_back == (("rand_like_1", "draws random numbers"),)
+    assert (report.nodes_before, report.nodes_after) == (11, 9)
+    assert report.merged == (("cos_1", "cos"), ("exp_1", "exp"))
+    assert list(dict(report.held_back)) == ["rand_like_1", "exp_2"]
+    assert report.held_back[0][1] == "draws random numbers"
 
 
 def test_pass_manager():

@@ -89,10 +89,13 @@ def test_outputs_stay_apart_but_what_reads_them_merges(tracer):
         inner, a, b = x * 2, x * 2, x * 2
         return a, b, inner.cos() + a.cos() + b.cos()
 
-    program = trace(tracer, function, sample())
+    # No gradient can ever flow through integers. After `symbolic_trace`, the dtype is open.
+    inputs = (torch.arange(9),)
+    program = trace(tracer, function, inputs)
     names = [node.name for node in program.graph.output_node().all_input_nodes]
-    assert "output" in reasons(checked_cse(program, sample()))
-    assert (calls(program, "mul"), calls(program, "cos")) == (2, 1)
+    assert "output" in reasons(checked_cse(program, inputs))
+    expected = (3, 3) if tracer == "symbolic_trace" else (2, 1)
+    assert (calls(program, "mul"), calls(program, "cos")) == expected
     assert [node.name for node in program.graph.output_node().all_input_nodes] == names
 
 

@@ -82,7 +82,7 @@ SPELLINGS = {
     ],
     "spreads": lambda y: (y.var(-1, False, True) + y.std(2, keepdim=True, correction=2) * y)[:, 0],
     "gate": lambda y: F.glu(y)[:, 3],
-    "masked sum": lambda y: ((y + 1) * torch.linspace(0, 1, 16, dtype=y.dtype)[:, None]).sum(1),
+    "scaled sum": lambda y: ((y + 1) / 4).sum(1),
     "vector norms": lambda y: (F.normalize(y, dim=-1) / y.norm(1, -1, keepdim=True))[:, 0],
     "best index": lambda y: (y.argmax(-1) + 4 * torch.argmin(y, axis=2))[:, -1],
     "shape of another": lambda y: y.sum(axis=-1, keepdims=True).expand_as(y).exp()[:, 0],
@@ -147,7 +147,8 @@ VARIANTS = {
 @pytest.mark.parametrize(("tracer", "name"), with_two_tracers(VARIANTS)[1::2])
 def test_variants(tracer, name):
     function, shapes, bound = VARIANTS[name]
-    assert saving(tracer, function, tensors(*shapes)) >= bound
+    fast_math = name == "all pairs"
+    assert saving(tracer, function, tensors(*shapes), fast_math=fast_math) >= bound
 
 
 @pytest.mark.parametrize("name", ["biased keys by head", "one graph for a batch"])

@@ -224,14 +224,14 @@ def test_other_values_of_symbolic_sizes(tracer):
     if tracer == "export":
         auto = torch.export.Dim.AUTO
         program = export(Rows(), inputs, dynamic_shapes=({0: auto, 1: auto}, None))
-        optimize(program, machine=SLOW)
+        optimize(program, machine=SLOW, sizes="traced")
         torch.export.save(program, file := io.BytesIO())
         result = (loaded := torch.export.load(file)).module()
         outputs = loaded.run_decompositions().module()(*inputs)
         torch.testing.assert_close(outputs, Rows()(*inputs))
         torch.autograd.grad(outputs[0].sum(), inputs)
     else:
-        result, _ = optimized(tracer, Rows(), inputs, dynamic=True)
+        result, _ = optimized(tracer, Rows(), inputs, dynamic=True, sizes="traced")
     assert flops(Rows(), inputs) > 5 * flops(result, inputs)
     sizes = [(3, 7), (5, 40), *([(1, 1), (0, 3)] if tracer == "symbolic_trace" else [])]
     for batch, length in sizes:
@@ -260,7 +260,8 @@ def test_typical_sizes_decide_the_order(name):
     assert not optimize(program, machine=SLOW, sizes={name: 100}).changed
     with pytest.raises(InputError, match=f"'rows', but .*{name[:4]}"):
         optimize(program, sizes={"rows": 1})
-    assert optimize(program, machine=SLOW).changed
+    assert not optimize(program, machine=SLOW).changed
+    assert optimize(program, machine=SLOW, sizes={name: 2, "a.size(0)": 12}).changed
 
 
 def test_the_report():

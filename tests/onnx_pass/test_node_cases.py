@@ -80,7 +80,7 @@ def respelled(case):
     constants = Constants(None)
     view = ProtoModel(model, constants)
     rows = Rows(view, view.main, Operators(view.main, {}), constants, commutative=False)
-    lowered = Lowered(rows, {})
+    lowered = Lowered(rows)
     for info, expected in zip(model.graph.output, case.data_sets[0][1], strict=False):
         if info.name in lowered.values and isinstance(expected, np.ndarray):
             tensor = lowered.values[info.name].tensor
@@ -91,7 +91,7 @@ def respelled(case):
     if expected is None:
         return False
     plan = Rewrites([(value, value.definition) for value in lowered.nodes])
-    view.apply([edit_of(plan, lowered, rows)])
+    view.apply([edit_of(plan, lowered, rows, {})])
     for (dtype, shape, got), want in zip(run(model, given), expected, strict=True):
         assert (dtype, shape) == want[:2], case.name
         arrays = (np.frombuffer(data, dtype).astype(float) for data in (got, want[2]))

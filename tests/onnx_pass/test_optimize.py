@@ -146,7 +146,8 @@ CHEAPER = {
 @pytest.mark.parametrize("name", CHEAPER)
 def test_the_cheapest_form_is_found(name):
     inputs, body, weights, best = CHEAPER[name]
-    result, report = rewritten(build(inputs, body, **weights), tolerance=2e-3)
+    fast_math = name == "normalized linear attention"
+    result, report = rewritten(build(inputs, body, **weights), tolerance=2e-3, fast_math=fast_math)
     assert report.changed
     assert product_flops(result) == best
     assert not optimize(result, machine=SLOW).changed
@@ -216,17 +217,20 @@ def test_a_slice_passes_argmax():
     ],
 )
 def test_a_slice_of_queries_enters_attention(call, start, end, moves):
-    inputs = "float[2,4,T,8] q, float[2,2,T,8] k, float[2,2,T,8] v, float[T,T] mask"
-    body = f"a = Attention{call} out = Slice(a, start, end, rows)"
-    model = build(inputs, body, opset=23, start=[start], end=[end], rows=[2])
+    body = f"""q = Concat<axis=1>(k, k) v = Sin(k) t = Transpose<perm=[0,1,3,2]>(k) p = MatMul(k, t)
+        mask = ReduceMean(p, heads) a = Attention{call} out = Slice(a, start, end, rows)"""
+    integers = {"start": [start], "end": [end], "rows": [2], "heads": [1]}
+    outputs = "float[] out, float[] q, float[] mask"
+    model = build("float[2,2,T,8] k", body, outputs, opset=23, **integers)
     assert rewritten(model, [{"T": 7}, {"T": 3}, {"T": 1}])[1].changed == moves
 
 
 @pytest.mark.parametrize(
-    ("rows", "picks", "moves"), [("T", [0, -1], True), (1, [-1], True), (1, [0, -1], False)]
+    ("rows", "picks", "moves"), [(6, [0, -1], True), (1, [-1], True), (1, [0, -1], False)]
 )
 def test_a_mask_keeps_a_row_for_each_query(rows, picks, moves):
-    inputs = f"float[2,4,T,8] q, float[2,4,5,8] k, float[2,4,5,8] v, float[{rows},5] mask"
+    queries = "T" if rows == 1 else rows
+    inputs = f"float[2,4,{queries},8] q, float[2,4,5,8] k, float[2,4,5,8] v, float[{rows},5] mask"
     body = "a = Attention(q, k, v, mask) out = Gather<axis=2>(a, picks)"
     assert rewritten(build(inputs, body, opset=23, picks=picks), [{"T": 1}])[1].changed == moves
 
@@ -236,7 +240,7 @@ def test_sizes_that_may_or_may_not_broadcast(index, moves):
     body = "a = Exp(x) b = Sin(y) s = Add(a, b) out = Gather(s, i)"
     model = build("float[?] x, float[?] y", body, i=index)
     at = [{"x": 4, "y": 4}, {"x": 1, "y": 4}, {"x": 4, "y": 1}]
-    assert rewritten(model, at)[1].changed == moves
+    assert rewritten(model, at, sizes={"x[0]": 99, "y[0]": 99})[1].changed == moves
 
 
 def test_stale_declarations_are_not_trusted():

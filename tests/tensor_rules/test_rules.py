@@ -16,6 +16,7 @@ from egcanon import Var
 from egcanon.passes import TENSOR_RULES
 from egcanon.passes._tensor.analysis import PARAMETER_COUNTS, Analysis, ShapeError
 from egcanon.passes._tensor.language import Tensor, Value
+from egcanon.passes._tensor.rules import FAST_MATH_RULES
 from egcanon.passes._tensor.sizes import Span, product, symbol
 from tensor_rules import oracle
 
@@ -24,6 +25,7 @@ N, M = symbol("n"), symbol("m")
 SIZES = [0, 1, 1, 2, 2, 3, 3, 4, 6, N, N, M]
 SYMBOL_VALUES = [(3, 3), (2, 3), (1, 2), (4, 1), (0, 1), (0, 0)]
 ANALYSIS = Analysis(["float64"])
+ALL_RULES = TENSOR_RULES + FAST_MATH_RULES
 
 
 def data(term, bound):
@@ -66,7 +68,9 @@ class Instance:
     def fill(self, pattern, shape):
         rng = self.rng
         if isinstance(pattern, Var):
-            leaf = Value(None, Tensor(shape, self.dtype, constant=rng.random() < 0.5))
+            facts = {"constant": rng.random() < 0.5, "is_moderate": rng.random() < 0.8}
+            is_number = not shape and rng.random() < 0.8
+            leaf = Value(None, Tensor(shape, self.dtype, magnitude=1.5 * is_number, **facts))
             return self.bound.setdefault(pattern.name, ANALYSIS.make(leaf, []))
         op, count = pattern[0], PARAMETER_COUNTS[pattern[0]]
         operands = pattern[1 + count :]
@@ -155,10 +159,10 @@ def agree(lhs, rhs, bound, symbols, rng):
     return True
 
 
-@pytest.mark.parametrize("name", sorted({rule.name for rule in TENSOR_RULES}))
+@pytest.mark.parametrize("name", sorted({rule.name for rule in ALL_RULES}))
 def test_rule(name):
     rng = np.random.default_rng(0)
-    for rule in (rule for rule in TENSOR_RULES if rule.name == name):
+    for rule in (rule for rule in ALL_RULES if rule.name == name):
         checked = 0
         for lhs, rhs, bound in firings(rule):
             dims = (dim for x in bound.values() if isinstance(x, Tensor) for dim in x.shape)
@@ -173,5 +177,5 @@ def test_rule(name):
 
 @pytest.mark.parametrize("name", ["associate", "factor", "distribute", "move-scale", "reduce-add"])
 def test_other_dtypes_are_not_reordered(name):
-    for rule in (rule for rule in TENSOR_RULES if rule.name == name):
+    for rule in (rule for rule in ALL_RULES if rule.name == name):
         assert not list(firings(rule, "float16", attempts=10))

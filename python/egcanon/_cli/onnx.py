@@ -58,6 +58,11 @@ def configure(parser: argparse.ArgumentParser) -> None:
         action="store_true",
         help="with --optimize, also reorder half-precision arithmetic, which may then overflow",
     )
+    parser.add_argument(
+        "--fast-math",
+        action="store_true",
+        help="with --optimize, also use the rules that may lose accuracy or overflow",
+    )
     parser.add_argument("--json", action="store_true", help="print the whole report as JSON")
 
 
@@ -77,6 +82,7 @@ def _optimize(model: ModelProto, args: argparse.Namespace, merges: Report) -> Re
         sizes=dict(args.size),
         time_limit=args.time_limit,
         reassociate_half=args.reassociate_half,
+        fast_math=args.fast_math,
         base_dir=args.input,
     )
     held_back = merges.held_back + report.held_back
@@ -89,8 +95,9 @@ def execute(args: argparse.Namespace) -> int:
     from ..passes.onnx import _files, cse
     from ..passes.onnx._weights import WeightFolder
 
-    if not args.optimize and (args.size or args.time_limit is not None or args.reassociate_half):
-        raise InputError("--size, --time-limit and --reassociate-half need --optimize")
+    is_tuned = args.size or args.time_limit is not None or args.reassociate_half or args.fast_math
+    if is_tuned and not args.optimize:
+        raise InputError("--size, --time-limit, --reassociate-half and --fast-math need --optimize")
     folder = WeightFolder(args.input)
     with output.Progress(f"optimizing {args.input}"):
         model = _files.load(args.input)

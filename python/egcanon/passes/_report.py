@@ -26,7 +26,7 @@ class Report:
     """The name of each value that `optimize` now computes in another way."""
 
     rewrites: tuple[str, ...] = field(default=(), repr=False)
-    """The names of the rules that lead from the old program to the new one."""
+    """The names of the rules that found new forms, in the searches that changed the program."""
 
     cost_before: float | None = field(default=None, repr=False)
     """The estimated seconds of the operators that `optimize` knows, or None from `cse`."""

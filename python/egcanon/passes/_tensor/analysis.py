@@ -20,9 +20,6 @@ PARAMETER_COUNTS = {
     **dict.fromkeys(("take", "normalize", "reduce", "attention"), 2),
 }
 
-# An operator that only groups its children, so that one explanation covers them all.
-GROUP = object()
-
 
 class ShapeError(InputError):
     """An operator's operands don't fit it."""
@@ -36,6 +33,11 @@ class Tensor(NamedTuple):
     constant: bool = False
     can_reassociate: bool = False
     """Whether rules may change the order of its arithmetic."""
+    needs_gradient: bool = False
+    magnitude: float = 0.0
+    """Its absolute value if it is one known number, and otherwise 0."""
+    is_moderate: bool = False
+    """Whether it is an input, a weight or a mask, and so no larger than the program's inputs."""
 
     @property
     def rank(self) -> int:
@@ -64,7 +66,16 @@ def infer(op: str, params: tuple[Any, ...], operands: tuple[Tensor, ...]) -> Ten
         raise ShapeError(f"{op} has operands of {' and '.join(x.dtype for x in operands)}")
     shape = _shape(op, params, [x.shape for x in operands])
     is_static = all(isinstance(size, int) for size in shape)
-    return Tensor(shape, dtype, is_static and all(x.constant for x in operands))
+    is_cast = op == "map" and isinstance(params[0], Typed) and len(operands) == 1
+    keeps_values = op in LAYOUT or is_cast
+    return Tensor(
+        shape,
+        dtype,
+        constant=is_static and all(x.constant for x in operands),
+        needs_gradient="float" in dtype and any(x.needs_gradient for x in operands),
+        magnitude=operands[0].magnitude if op in LAYOUT and len(operands) == 1 else 0.0,
+        is_moderate=keeps_values and all(x.is_moderate or "float" not in x.dtype for x in operands),
+    )
 
 
 def broadcast_shapes(*shapes: Shape) -> Shape:
@@ -146,8 +157,7 @@ class Analysis:
         self._dtypes = reassociated_dtypes
 
     def make(self, op: Any, children: Sequence[Any]) -> Any:
-        is_operator = children and op is not GROUP
-        tensor = _apply(op, children) if is_operator else getattr(op, "tensor", None)
+        tensor = _apply(op, children) if children else getattr(op, "tensor", None)
         return tensor._replace(can_reassociate=tensor.dtype in self._dtypes) if tensor else op
 
     def merge(self, x: Any, y: Any) -> Any:
@@ -156,7 +166,9 @@ class Analysis:
         if not (isinstance(x, Tensor) and isinstance(y, Tensor) and x.dtype == y.dtype):
             raise ShapeError(f"a rule equates {x!r} with {y!r}")
         shape = _common_shape(x.shape, y.shape, "two tensors that a rule equates")
-        return x._replace(shape=shape, constant=x.constant or y.constant)
+        # What holds of one way to compute a value holds of the value.
+        facts: list[Any] = [*map(max, x[2:], y[2:])]
+        return Tensor(shape, x.dtype, *facts)
 
 
 def _apply(op: Any, children: Sequence[Any]) -> Tensor:

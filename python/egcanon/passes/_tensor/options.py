@@ -9,7 +9,7 @@ from ..._support.errors import InputError
 from ...cost import HardwareEnvelope
 from ...cost import _checks as check
 from .prices import DEFAULT_MACHINE
-from .rules import TENSOR_RULES
+from .rules import FAST_MATH_RULES, TENSOR_RULES
 
 
 class Options:
@@ -22,6 +22,7 @@ class Options:
         machine: HardwareEnvelope | None,
         time_limit: float | None,
         reassociate_half: bool,
+        fast_math: bool,
     ) -> None:
         if rules is not None and (not isinstance(rules, Iterable) or isinstance(rules, str)):
             raise InputError(f"rules must be a sequence of Rule, not {rules!r}")
@@ -31,6 +32,7 @@ class Options:
         machine = DEFAULT_MACHINE if machine is None else machine
         seconds = checked_seconds("time_limit", time_limit)
         self.rules = tuple(check.instance("each of rules", rule, Rule) for rule in given)
+        self.rules += FAST_MATH_RULES if fast_math else ()
         self.sizes: dict[Hashable, int] = {
             name: check.count(f"sizes[{name!r}]", size) for name, size in (sizes or {}).items()
         }

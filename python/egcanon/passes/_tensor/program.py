@@ -15,9 +15,9 @@ class Program:
         self.symbols: dict[Hashable, int] = {}
         """The position of the first value whose shape has each symbol."""
 
-    def input(self, handle: Any, shape: Sequence[Dim], dtype: str, constant: bool = False) -> Value:
-        """A value that comes from outside the language."""
-        return self._append(Value(handle, Tensor(tuple(shape), dtype, constant), len(self.values)))
+    def input(self, handle: Any, shape: Sequence[Dim], dtype: str, **facts: Any) -> Value:
+        """A value that comes from outside the language. `facts` are further fields of `Tensor`."""
+        return self._append(Value(handle, Tensor(tuple(shape), dtype, **facts), len(self.values)))
 
     def define(self, handle: Any, term: Term, also_reads: Sequence[Value] = ()) -> Value:
         """A value that one of the program's nodes computes from earlier values."""

@@ -36,9 +36,10 @@ class Candidate:
             if search.classes[value] in chosen:
                 self._visit(value)
 
-    def row(self, step: Step) -> Row:
-        """The row of an old or a new step."""
-        return self._chosen[self.classes[step]] if step in self.classes else self._search.rows[step]
+    def row(self, step: Step) -> Row | None:
+        """The row of an old or a new step, or None for one that an adapter has added."""
+        is_new = step in self.classes
+        return self._chosen[self.classes[step]] if is_new else self._search.rows.get(step)
 
     def _visit(self, value: Value) -> None:
         own, rows = self._search.classes, self._search.rows

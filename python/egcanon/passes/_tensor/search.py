@@ -6,12 +6,12 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from ..._egraph.graph import EGraph
-from .analysis import COMMUTATIVE, GROUP, PARAMETER_COUNTS, Analysis
+from ..._native import Rule
+from .analysis import COMMUTATIVE, PARAMETER_COUNTS, Analysis
 from .language import Step, Tensor, Term, Value
 from .options import Options
 from .prices import VIEW_SECONDS, Prices
 from .program import Program
-from .rules.writing import as_tuples
 
 # An operator and the classes of its children. A leaf's operator is a Value or a parameter.
 Row = tuple[Any, tuple[int, ...]]
@@ -33,11 +33,17 @@ _PRECOMPUTED_SHARE = 1e-4
 class Search:
     """The e-graph of one program, after saturation."""
 
-    def __init__(self, program: Program, options: Options, prices: Prices, can_emit: CanEmit):
-        self._program, self._options = program, options
-        self._prices, self._can_emit = prices, can_emit
+    def __init__(
+        self,
+        program: Program,
+        rules: Sequence[Rule],
+        options: Options,
+        prices: Prices,
+        can_emit: CanEmit,
+    ) -> None:
+        self._options, self._prices, self._can_emit = options, prices, can_emit
         analysis = Analysis(options.reassociated_dtypes)
-        self.graph = graph = EGraph(commutative=COMMUTATIVE, analysis=analysis, explain=True)
+        self.graph = graph = EGraph(commutative=COMMUTATIVE, analysis=analysis)
         classes: dict[Term, int] = {}
         rows: dict[Step, Row] = {}
         for value in program.values:
@@ -47,14 +53,16 @@ class Search:
             is_input = value.definition is None
             classes[value] = graph.add(value) if is_input else classes[value.definition or value]
         matches: list[int] = []
-        graph.saturate(
-            options.rules,
+        run = graph.saturate(
+            rules,
             max_iterations=_MAX_ITERATIONS,
             max_rows=_SPARE_ROWS + _ROWS_PER_TERM * len(classes),
             on_iteration=lambda iteration: matches.append(iteration.matches),
             until=lambda _: sum(matches) > _SPARE_MATCHES + _MATCHES_PER_TERM * len(classes),
             time_limit=options.seconds_left(0.6),
         )
+        self.applied = {name for name, counts in run.rules.items() if counts.changes}
+        """The names of the rules that found new forms."""
         self.classes = {term: graph.find(found) for term, found in classes.items()}
         self.rows = {step: self._row(*row) for step, row in rows.items()}
         """The row of each of the program's own steps."""
@@ -85,21 +93,6 @@ class Search:
         count = PARAMETER_COUNTS[op] if children else 0
         return tuple(map(self.graph.data, children[:count])), children[count:]
 
-    def rules_behind(self, replacements: Sequence[tuple[Value, Term]]) -> set[str]:
-        """The names of the rules that prove the replacements right."""
-        if not replacements:
-            return set()
-        steps: dict[Step, Any] = {}
-        terms: dict[Value, Any] = {}
-        for value in self._program.values:
-            old = value.definition
-            terms[value] = (value,) if old is None else as_tuples(old, steps, terms.__getitem__)
-        before = (GROUP, *(terms[value] for value, _ in replacements))
-        after = (GROUP, *(as_tuples(term, steps, terms.__getitem__) for _, term in replacements))
-        self.graph.add_term(before)
-        self.graph.rebuild()
-        return set(self.graph.explain(before, after).reasons) - {"commute"}
-
     def _row(self, op: Any, children: Iterable[int]) -> Row:
         found = tuple(map(self.graph.find, children))
         return op, tuple(sorted(found)) if found and op in COMMUTATIVE else found
@@ -109,7 +102,7 @@ class Search:
             return 0.0
         params, classes = self.split(row)
         operands = tuple(map(self.graph.data, classes))
-        seconds = self._prices.seconds(row[0], params, operands)
+        seconds = self._prices.work(row[0], params, operands).seconds
         is_constant = all(x.constant for x in operands)
         if row in self.old_rows:
             return 0.0 if is_constant else seconds

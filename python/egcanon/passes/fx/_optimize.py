@@ -1,10 +1,11 @@
 """Rewrite a program's tensor arithmetic into a cheaper form, and the backend that does so."""
 
+import re
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import torch
-from torch.fx import GraphModule, Node
+from torch.fx import GraphModule
 
 from egcanon._native import Rule
 from egcanon._support.errors import InputError
@@ -19,6 +20,7 @@ from egcanon.passes.fx._plan import plan_program
 from egcanon.passes.fx._program import Traced, TracedProgram
 from egcanon.passes.fx._rewrite.builder import UnknownSizeError
 from egcanon.passes.fx._rewrite.stretches import Reader
+from egcanon.passes.fx._rewrite.target import GraphTarget
 from egcanon.passes.fx._rewrite.writer import Writer
 
 
@@ -26,10 +28,11 @@ def optimize(
     program: Traced,
     *,
     rules: Iterable[Rule] | None = None,
-    sizes: Mapping[str, int] | None = None,
+    sizes: Mapping[str, int] | Literal["traced"] | None = None,
     machine: HardwareEnvelope | None = None,
     time_limit: float | None = None,
     reassociate_half: bool = False,
+    fast_math: bool = False,
 ) -> Report:
     """Rewrite the parts of `program` that have a clearly cheaper form, in place.
 
@@ -41,13 +44,16 @@ def optimize(
             `ShapeProp` first.
         rules: The rewrites to try. The default is `egcanon.passes.TENSOR_RULES`.
         sizes: Typical values of symbolic sizes, for pricing only. A key is the name of an exported
-            `Dim`, a symbol such as "s0", or an input's axis such as "x.size(1)". The default is the
-            sizes that the program was traced with.
+            `Dim`, a symbol such as "s0", or an input's axis such as "x.size(1)". "traced" takes the
+            example's sizes. Where a size has none, a rewrite must not lose at any value from 1 up.
         machine: The machine to price for.
         time_limit: The seconds after which the search stops, and the best found so far is used.
         reassociate_half: Also reorder float16 and bfloat16 arithmetic, which may then overflow.
+        fast_math: Also use the rules that may lose accuracy, or overflow, where `program` doesn't.
     """
-    options = Options(rules, sizes, machine, time_limit, reassociate_half)
+    is_traced = isinstance(sizes, str) and sizes == "traced"
+    named: Any = None if is_traced else sizes
+    options = Options(rules, named, machine, time_limit, reassociate_half, fast_math)
     whole = TracedProgram.of(program)
     locations = innermost_first(whole.root)
     before = count_nodes(locations)
@@ -56,7 +62,9 @@ def optimize(
     readers = {
         m: Reader(effects[m], location.attributes, whole) for m, location in locations.items()
     }
-    given = _symbol_sizes(options.sizes, readers[whole.root])
+    symbols = _symbols_by_name(readers[whole.root])
+    given = _given_sizes(options.sizes, symbols, is_strict=not isinstance(sizes, _PartlyKnown))
+    size_names = {symbol: name for name, symbol in reversed(symbols.items()) if symbol}
     names = {n: where.prefix + n.name for m, where in locations.items() for n in m.graph.nodes}
     held_back: list[tuple[str, str]] = []
     plans: list[Rewrites] = []
@@ -64,10 +72,18 @@ def optimize(
         for module, reader in readers.items():
             obstacle = "runs autograd" if patterns.runs_autograd else reader.obstacle()
             if obstacle is None:
-                own = given if module is whole.root or reader.examples.kind else {}
-                found = _plan(reader, options, own)
-                may_write = whole.allows_writes and module is whole.root
-                is_functional = reader.examples.is_aten and not may_write
+                examples, is_root = reader.examples, module is whole.root
+                is_functional = examples.is_aten and not (whole.allows_writes and is_root)
+                stretches = list(reader.stretches())  # Reading them finds the symbols.
+                own = given if is_root or examples.kind else {}
+                typical = examples.typical_sizes(examples.traced_sizes() if is_traced else own)
+                prices = Prices(options.machine, typical, free_views=True, names=size_names)
+                found = [
+                    plan_rewrites(
+                        s.program, s.roots, options, prices, GraphTarget(reader, s, is_functional)
+                    )
+                    for s in stretches
+                ]
                 obstacle = _write(reader, found, editor, is_functional)
                 plans += found if obstacle is None else map(_abandoned, found)
             if obstacle is not None:
@@ -75,36 +91,47 @@ def optimize(
         return report_of(plans, before, count_nodes(locations), names.__getitem__, held_back)
 
 
-def backend(
-    graph_module: GraphModule,
-    example_inputs: Sequence[Any],
-    *,
-    mode: str | None = None,
-    options: Mapping[str, Any] | None = None,
-    name: str | None = None,
-) -> Callable[..., Any]:
-    """What `torch.compile(backend="egcanon")` calls: `optimize`, and then Inductor.
-
-    `options["egcanon"]` holds keywords for `optimize`. The mode and other options are Inductor's.
-    """
-    settings = dict(options or {})
-    optimize(graph_module, **settings.pop("egcanon", {}))
-    inductor: Callable[..., Callable[..., Any]] = torch._TorchCompileInductorWrapper(
-        mode, settings, None, *([name] if name else [])
-    )
-    return inductor(graph_module, example_inputs)
+class _PartlyKnown(dict[str, int]):
+    """Sizes for all the graphs of a compiled function, each of which may have only some of them."""
 
 
-def _plan(reader: Reader, options: Options, given: Mapping[Hashable, int]) -> list[Rewrites]:
-    stretches = list(reader.stretches())  # Reading them finds the typical sizes.
-    prices = Prices(
-        options.machine, {**reader.examples.typical, **given}, free_views=True, hints={}
-    )
-    plans = []
-    for each in stretches:
-        plan = plan_rewrites(each.program, each.roots, options, prices)
-        plans.append(plan if each.allows(plan) else _abandoned(plan))
-    return plans
+class _Backend:
+    """What `torch.compile(backend="egcanon")` calls: `optimize`, and then Inductor."""
+
+    __name__ = "egcanon"
+
+    def __init__(self) -> None:
+        self._inductors: list[Any] = []
+
+    def __call__(
+        self,
+        graph_module: GraphModule,
+        example_inputs: Sequence[Any],
+        *,
+        mode: str | None = None,
+        options: Mapping[str, Any] | None = None,
+        name: str | None = None,
+    ) -> Callable[..., Any]:
+        """`options["egcanon"]` holds keywords for `optimize`. The rest is Inductor's."""
+        settings = dict(options or {})
+        keywords = dict(settings.pop("egcanon", {}))
+        if isinstance(keywords.get("sizes"), Mapping):
+            keywords["sizes"] = _PartlyKnown(keywords["sizes"])
+        optimize(graph_module, **keywords)
+        inductor: Callable[..., Callable[..., Any]] = torch._TorchCompileInductorWrapper(
+            mode, settings, None, *([name] if name else [])
+        )
+        if inductor not in self._inductors:
+            self._inductors.append(inductor)
+        return inductor(graph_module, example_inputs)
+
+    def reset(self) -> None:
+        """Free Inductor's CUDA graphs. `torch.compiler.reset` calls this."""
+        while self._inductors:
+            self._inductors.pop().reset()
+
+
+backend = _Backend()
 
 
 def _write(
@@ -125,22 +152,34 @@ def _abandoned(plan: Rewrites) -> Rewrites:
     return Rewrites(cost_before=plan.cost_before, cost_after=plan.cost_before)
 
 
-def _symbol_sizes(sizes: Mapping[Hashable, int], reader: Reader) -> dict[Hashable, int]:
-    """Key the user's typical sizes by symbol."""
-    examples, symbols = reader.examples, {}
-    inputs: list[Node] = reader.plan.table.module.graph.find_nodes(op="placeholder")
-    for node in inputs if sizes else ():
-        value = examples.tensor(node)
-        for axis, dim in enumerate(() if value is None else examples.shape(value)):
-            if isinstance(dim, Size) and [(n, len(names)) for n, names in dim.terms] == [(1, 1)]:
-                symbols[f"{node.name}.size({axis})"] = symbols[str(dim)] = str(dim)
+def _symbols_by_name(reader: Reader) -> dict[Hashable, str]:
+    """Return the symbol, or "" for a fixed size, that each name means. Better names come first."""
+    examples = reader.examples
+    symbols: dict[Hashable, str] = {}
     if (env := examples.mode.shape_env) is not None:
         for symbol, sources in env.var_to_sources.items():
             # A source's name is a method in older releases.
             paths = (s.name() if callable(s.name) else s.name for s in sources)
             for name in filter(None, map(env.source_name_to_debug_name.get, paths)):
                 symbols[name] = str(env.replace(symbol))
-    for name in sizes.keys() - symbols.keys():
-        known = ", ".join(map(repr, symbols)) or "none"
+    for node in reader.plan.table.rows:
+        for axis, dim in enumerate(
+            () if examples.tensor(node) is None else examples.shape_of(node)
+        ):
+            is_symbol = isinstance(dim, Size) and str(dim) in examples.symbols
+            if node.op == "placeholder" or (is_symbol and str(dim) not in symbols):
+                # Dynamo calls the argument `x` `l_x_`.
+                for name in (re.sub(r"^l_(.+)_$", r"\1", node.name), node.name):
+                    symbols[f"{name}.size({axis})"] = str(dim) if is_symbol else ""
+                symbols |= {str(dim): str(dim)} if is_symbol else {}
+    return symbols
+
+
+def _given_sizes(
+    sizes: Mapping[Hashable, int], symbols: Mapping[Hashable, str], is_strict: bool
+) -> dict[Hashable, int]:
+    """Key the user's typical sizes by symbol."""
+    for name in sizes.keys() - symbols.keys() if is_strict else ():
+        known = ", ".join(repr(name) for name, symbol in symbols.items() if symbol) or "none"
         raise InputError(f"sizes has {name!r}, but the program's symbolic sizes are: {known}")
-    return {symbols[str(name)]: size for name, size in sizes.items()}
+    return {symbols[name]: size for name, size in sizes.items() if symbols.get(name)}

@@ -12,6 +12,7 @@ from egcanon.passes.fx._builtins import acts_on_sequences, builtin_effect
 from egcanon.passes.fx._commutative import is_symmetric, with_number_last
 from egcanon.passes.fx._effect import NEW_LEAF, PURE, Call, Effect, main_reason, opaque
 from egcanon.passes.fx._functions import call_function, call_method
+from egcanon.passes.fx._names import name_of
 from egcanon.passes.fx._schemas import call_overload, is_idempotent
 
 
@@ -51,8 +52,6 @@ class Patterns:
         self.known: dict[tuple[Hashable, ...], Pattern] = {}
         self.runs_autograd = False
         """Whether some call computes gradients, and so sees the history of its operands."""
-        self.needs_gradients = False
-        """Whether some tensor of the program is known to require a gradient."""
 
     def number(self, *key: Hashable) -> int:
         """Return the small integer that stands for `key`."""
@@ -73,7 +72,6 @@ class Patterns:
         effect = call.effect
         if kwargs.get("requires_grad") not in (None, False):
             effect = replace(effect, must_run=main_reason((effect.must_run, NEW_LEAF)))
-        self.needs_gradients |= effect.must_run == NEW_LEAF or _name(node) == "requires_grad_"
         tokens, order = _normal_form(call.arguments)
         symmetric = self.commutative and count == 2 and is_symmetric(call)
         pattern = self.known[spelling] = Pattern(
@@ -101,15 +99,9 @@ def _analyse(node: Node, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Call 
     return call_function(target, args, kwargs)
 
 
-def _name(node: Node) -> str:
-    """Return the name of the method, function or operator that `node` calls."""
-    name = node.target if node.op == "call_method" else getattr(node.target, "__name__", "")
-    return str(name).partition(".")[0]
-
-
 def _runs_autograd(node: Node) -> bool:
     # The last is what `torch.compile` records for `torch.func.grad`.
-    return _name(node) in ("backward", "grad", "_autograd_grad")
+    return node.target is not getattr and name_of(node) in ("backward", "grad", "_autograd_grad")
 
 
 def _normal_form(arguments: Any) -> tuple[list[Hashable], tuple[int, ...]]:

@@ -11,6 +11,7 @@ from egcanon.passes.fx._arguments import flatten
 from egcanon.passes.fx._bodies import Body, Location
 from egcanon.passes.fx._effect import UNKNOWN, WRITES, main_reason
 from egcanon.passes.fx._equal import Value, declared_rows
+from egcanon.passes.fx._gradients import gradient_flow, is_hidden_from_autograd, narrows
 from egcanon.passes.fx._lifetimes import Lifetimes
 from egcanon.passes.fx._memory import Memory, with_bases
 from egcanon.passes.fx._patterns import Patterns
@@ -29,6 +30,7 @@ _WRITTEN = "is written later, or passed to a call that may write to it"
 _STALE = "follows a write to an operand, a change of mode or an unknown call"
 _REACHABLE = "equals another captured tensor for now, but can be reached from outside the graph"
 _EXPOSED = "would change the gradient of an output, or keep that output for the backward pass"
+_NARROWS = "would add up a gradient in lower precision"
 _OUTDATED = "has swapped operands whose recorded dtype or layout may be out of date"
 _MEMORY = "would keep a value alive for longer"
 _NAMED = "is named by the signature of a submodule"
@@ -61,10 +63,13 @@ class Merges:
         self._held = dict.fromkeys(table.reachable, _REACHABLE)
         self._returned = frozenset(table.returned)
         self._observers = _observers(table)
+        is_hidden = not is_body and is_hidden_from_autograd(table.module.graph)
+        self.flows = [False] * len(table.nodes) if is_hidden else gradient_flow(table)
+        """For each row, whether a gradient may flow through it, now or later."""
+        self._narrowing: list[int] = []
         # Whoever gets an output may ask for its gradient, or overwrite it. Either goes wrong if it
-        # has taken over the uses of a repeat. A body's caller is assumed to do both.
-        is_exposed = is_body or patterns.needs_gradients
-        outputs = with_bases(table, table.returned) if is_exposed else ()
+        # has taken over the uses of a repeat.
+        outputs = with_bases(table, (r for r in table.returned if self.flows[r] or is_body))
         self.exposed = {row for row in outputs if _is_call(table.nodes[row])}
         """The outputs, and their bases, whose uses autograd may be able to see."""
         self.first = self._find_equal_rows(declared)
@@ -109,7 +114,15 @@ class Merges:
         equal = [pair for rows in declared for pair in self._declare(rows)]
         pairs = (pair for pair in table.idempotent_pairs if None not in map(keys.__getitem__, pair))
         equal += [pair for pair in pairs if memory.is_unchanged(*pair)]
-        return survivors(keys, table.operands, commutative=symmetric, equal=equal, scopes=scopes)
+        find = partial(survivors, keys, table.operands, commutative=symmetric, scopes=scopes)
+        first = find(equal=equal)
+        repeats = (row for row, other in enumerate(first) if other != row and self.flows[row])
+        self._narrowing = [
+            r for r in repeats if _is_call(table.nodes[r]) and narrows(table.node(r))
+        ]
+        for row in self._narrowing:
+            keys[row] = None
+        return find(equal=equal) if self._narrowing else first
 
     def _allow_swaps(self) -> set[int]:
         """Give new keys to the rows whose operands may be swapped, and return those keys."""
@@ -178,6 +191,7 @@ class Merges:
         """Return each call of unknown effect, and each node that repeats another but stays."""
         table, memory = self.table, self.memory
         reasons = {**table.swap_obstacles, **dict.fromkeys(memory.versions, _STALE)}
+        reasons.update(dict.fromkeys(self._narrowing, _NARROWS))
         reasons.update(dict.fromkeys(self.exposed, _EXPOSED))
         reasons.update(dict.fromkeys(memory.written, _WRITTEN))
         reasons.update((row, e.must_run) for row, e in enumerate(table.effects) if e.must_run)

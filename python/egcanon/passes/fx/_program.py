@@ -28,6 +28,9 @@ class TracedProgram:
     constants: dict[str, Any] = field(default_factory=dict)
     """The value of each constant, by path."""
 
+    trained: set[str] = field(default_factory=set)
+    """The placeholders of the parameters that require a gradient now."""
+
     named: set[str] = field(default_factory=set)
     """The nodes that the signature of a submodule refers to."""
 
@@ -46,11 +49,13 @@ class TracedProgram:
             raise TypeError(f"expected a GraphModule, a Graph or an ExportedProgram, not {kind}")
         specs = traced.graph_signature.input_specs
         calls = [entry.signature for entry in traced.module_call_graph if entry.signature]
+        trained = {path for path, value in traced.named_parameters() if value.requires_grad}
         return cls(
             traced.graph_module,
             allows_writes=traced.dialect == "TRAINING",
             inputs={spec.target: spec.arg.name for spec in specs if spec.target},
             constants=traced.constants,
+            trained={spec.arg.name for spec in specs if spec.target in trained},
             named={argument.name for call in calls for argument in (*call.inputs, *call.outputs)},
         )
 

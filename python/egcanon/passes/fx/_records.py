@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from torch.fx import Graph, Node
+from torch.fx import Node
 from torch.fx.passes.shape_prop import TensorMetadata
 
 from egcanon.passes.fx._modules import weight_of
@@ -18,23 +18,6 @@ Layout = list[tuple[Any, Any]]
 def record_of(node: Node) -> Any:
     """Return an example of the node's value or its `TensorMetadata`, or `None` if it has none."""
     return next((node.meta[kind] for kind in KINDS if kind in node.meta), None)
-
-
-def requires_gradient(graph: Graph) -> bool:
-    """Whether a record has an input or an output, or a tensor in one, require a gradient."""
-    nodes = graph.find_nodes(op="placeholder", sort=False)
-    # `make_fx` detaches its examples, and notes the flag in the metadata alone. So does
-    # AOTAutograd, which describes its inputs, and runs its graphs where autograd can't see them.
-    kinds = ("val",) if any("desc" in node.meta for node in nodes) else KINDS
-    nodes += [node for end in graph.find_nodes(op="output") for node in end.all_input_nodes]
-    records = [node.meta.get(kind) for node in nodes for kind in kinds]
-    for record in records:
-        if isinstance(record, torch.Tensor | TensorMetadata):
-            if record.requires_grad:
-                return True
-        elif isinstance(record, tuple | list | dict):
-            records += record.values() if isinstance(record, dict) else record
-    return False
 
 
 def layout_of(node: Node, record: Any) -> Layout | None:

@@ -1,7 +1,7 @@
 """Read a graph into a table: each node's key, operands and effects."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,7 +19,6 @@ from egcanon.passes.fx._commutative import swap_obstacle
 from egcanon.passes.fx._effect import OUTSIDE, PURE, WRITES, Effect, main_reason, opaque
 from egcanon.passes.fx._memory import Memory, with_bases
 from egcanon.passes.fx._patterns import Pattern, Patterns
-from egcanon.passes.fx._records import requires_gradient
 from egcanon.passes.fx._schemas import is_idempotent
 from egcanon.passes.fx._table import OUTSIDE_ROW, Table
 
@@ -85,11 +84,6 @@ class _Scan:
                 rows[node] = self._add_call(node)
             elif self.module is self.table.module:
                 self.table.returned = self._rows_of(node, node.all_input_nodes)
-                self._note_gradients([requires_gradient(self.module.graph)])
-
-    def _note_gradients(self, flags: Iterable[bool]) -> None:
-        patterns = self.context.patterns
-        patterns.needs_gradients = patterns.needs_gradients or any(flags)
 
     def _add_call(self, node: Node) -> int:
         """This runs for nearly every node, so the rare cases are left to `_refine`."""
@@ -191,7 +185,6 @@ class _Scan:
         slots = tuple(range(len(operands)))
         if not isinstance(layer, torch.nn.Module):
             return None
-        self._note_gradients(parameter.requires_grad for parameter in layer.parameters())
         if _modules.is_input_check(layer):
             return number(key, id(layer)), operands, PURE
         if body := self._body(layer):
@@ -298,7 +291,6 @@ class _Scan:
     def _add_path(self, node: Node | None, path: str) -> int:
         key = self.context.patterns.number("attribute", id(self.module), path)
         row = self.table.add(node, key, (), _EXTERNAL)
-        self._note_gradients([getattr(self.attributes[path], "requires_grad", False) is True])
         if self.module is self.table.module:
             self.table.paths.setdefault(path, []).append(row)
         return row

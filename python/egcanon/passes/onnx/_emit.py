@@ -1,6 +1,6 @@
 """Write terms of the tensor language as ONNX nodes."""
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from typing import Any
 
@@ -8,15 +8,16 @@ import numpy as np
 from numpy.typing import NDArray
 from onnx import AttributeProto, NodeProto, helper
 
-from .._tensor.analysis import ARITHMETIC, Typed
+from .._tensor.analysis import ARITHMETIC, Typed, infer, with_size
 from .._tensor.language import Span, Step, Tensor, Term, Value, postorder
 from .._tensor.sizes import Broadcast, Dim, Shape, Sliced
-from . import _schemas
+from . import _schemas, _types
 from ._lowered import Lowered
-from ._vocabulary import OP_TYPES, REDUCTIONS
+from ._vocabulary import ELEMENT_TYPES, OP_TYPES, REDUCTIONS
 
 Array = NDArray[Any]
 _INT64_MAX = 2**63 - 1
+_NEGATIVE_INDICES_SINCE = 11
 
 
 def can_emit(opset: int, op: str, params: tuple[Any, ...], operands: tuple[Tensor, ...]) -> bool:
@@ -24,17 +25,26 @@ def can_emit(opset: int, op: str, params: tuple[Any, ...], operands: tuple[Tenso
         # Before opset 14, a computed size of 0 would mean "as in the operand".
         old, new = operands[0].shape, params[0]
         return opset >= 14 or _only_ones_differ(old, new) or _fixed_target(old, new) is not None
+    if op == "take" and isinstance(params[1], tuple) and len(params[1]) > 1:
+        return opset >= _NEGATIVE_INDICES_SINCE or min(params[1]) >= 0
     if op in ("map", "normalize", "reduce", "attention"):
         op_type = OP_TYPES.get((op, _function(params)[0]), "")
-        return _schemas.lookup("", op_type, opset) is not None
-    return True
+    elif op == "matmul" or op in ARITHMETIC:
+        op_type = "MatMul" if op == "matmul" else op.title()
+    else:
+        return True
+    # An Einsum, for one, takes types that the operators which spell it out don't.
+    schema = _schemas.lookup("", op_type, opset)
+    result = helper.make_tensor_type_proto(ELEMENT_TYPES[infer(op, params, operands).dtype], None)
+    return schema is not None and _types.type_string(result) in schema.output_types[0]
 
 
 class Emitter:
-    """Collects new nodes and arrays. `read` gives the array of one of the model's constants."""
+    """Collects new nodes and arrays. `computed` has the array of each precomputed step."""
 
-    def __init__(self, lowered: Lowered, read: Callable[[Value], Array], names: Iterator[str]):
-        self._lowered, self._opset, self._read, self._fresh = lowered, lowered.opset, read, names
+    def __init__(self, lowered: Lowered, computed: Mapping[Step, Array], names: Iterator[str]):
+        self._lowered, self._opset = lowered, lowered.opset
+        self._computed, self._fresh = computed, names
         self.nodes: list[NodeProto] = []
         self.arrays: dict[str, Array] = {}
         self.names: dict[Term, str] = {}
@@ -49,9 +59,9 @@ class Emitter:
                 is_scale = isinstance(top.handle, np.ndarray)
                 self.names[top] = self._array(top.handle) if is_scale else top.handle
             elif top.precompute:
-                self.names[top] = self._array(self._computed(top))
+                self.names[top] = self._array(self._computed[top])
             else:
-                self.names[top] = self._step(top, *map(self.names.__getitem__, top.operands))
+                self.names[top] = self.step(top, *map(self.names.__getitem__, top.operands))
         return self.names[term]
 
     def node(self, op_type: str, *inputs: str, **attributes: Any) -> str:
@@ -72,30 +82,13 @@ class Emitter:
         self.arrays[name] = array
         return name
 
-    def _computed(self, root: Term) -> Array:
-        """Run a constant term, and the nodes that define the old values in it."""
-        from onnx.reference import ReferenceEvaluator  # It is slow to import.
-
-        inner = Emitter(self._lowered, self._read, self._fresh)
-        names = inner.names
-        for top in postorder(root, _parts, ()):
-            if isinstance(top, Step):
-                names[top] = inner._step(top, *map(names.__getitem__, top.operands))
-            else:
-                old = top.definition
-                names[top] = inner._array(self._read(top)) if old is None else names[old]
-        output = helper.make_empty_tensor_value_info(names[root])
-        graph = helper.make_graph(inner.nodes, "constant", [], [output])
-        with np.errstate(all="ignore"):
-            (result,) = ReferenceEvaluator(graph, opsets={"": self._opset}).run(None, inner.arrays)
-        return np.asarray(result, root.tensor.dtype)
-
-    def _step(self, step: Step, x: str, *others: str) -> str:
+    def step(self, step: Step, x: str, *others: str) -> str:
+        """The name of a step's result, given those of its operands."""
         rank, old = step.tensor.rank, step.operands[0].tensor.shape
         operation: tuple[Any, ...] = (step.op, *step.params)
         match operation:
             case ("matmul",):
-                return self.node("MatMul", x, *others)
+                return self._matmul(step, x, *others)
             case (op,) if op in ARITHMETIC:
                 return self.node(op.title(), x, *others)
             case ("transpose", perm):
@@ -112,6 +105,8 @@ class Emitter:
                 return self.node("Concat", x, *others, axis=axis + rank)
             case ("take", axis, Span() as span):
                 return self._slice(x, axis + rank, span)
+            case ("take", axis, (index,)) if index < 0 and self._opset < _NEGATIVE_INDICES_SINCE:
+                return self._slice(x, axis + rank, Span(index, index + 1 or None))
             case ("take", axis, indices):
                 return self.node("Gather", x, self._ints(*indices), axis=axis + rank)
         name, *attributes = _function(step.params)
@@ -126,6 +121,22 @@ class Emitter:
             result = self.node(op_type, x, *others, **axis)
         self.nodes[-1].attribute.extend(map(AttributeProto.FromString, attributes))
         return result
+
+    def _matmul(self, step: Step, x: str, y: str) -> str:
+        """Heads that share a matrix become rows, or the runtime would read it once for each."""
+        (left, right), shape = (each.tensor for each in step.operands), step.tensor.shape
+        if min(left.rank, right.rank) > 2 and right.size(-3) == 1 != left.size(-3):
+            rows = left.size(-3) * left.size(-2)
+            old, new = (with_size(with_size(s, -3, 1), -2, rows) for s in (left.shape, shape))
+            if (
+                _fixed_target(left.shape, old)
+                and _fixed_target(new, shape)
+                and isinstance(rows, int)
+                and rows
+            ):
+                product = self.node("MatMul", self._reshape(x, left.shape, old), y)
+                return self._reshape(product, new, shape)
+        return self.node("MatMul", x, y)
 
     def _with_axes(self, op_type: str, input_since: int, x: str, axes: list[int]) -> str:
         if self._opset >= input_since:
@@ -169,10 +180,6 @@ class Emitter:
 
 def _run_time_operands(term: Term) -> Sequence[Term]:
     return term.operands if isinstance(term, Step) and not term.precompute else ()
-
-
-def _parts(term: Term) -> Sequence[Term]:
-    return term.operands if isinstance(term, Step) else [*filter(None, [term.definition])]
 
 
 def _function(params: tuple[Any, ...]) -> tuple[Any, ...]:

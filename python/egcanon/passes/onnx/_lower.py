@@ -104,7 +104,7 @@ def lower(node: Node, opset: int, program: Program) -> list[Term]:
             axis = attributes.get("axis", 1)
             return [tl.reshape(x, (product(shape[:axis]), product(shape[axis:])))]
         case "Squeeze", _:
-            ones = (axis for axis, size in enumerate(shape) if _static(size) == 1)
+            ones = (axis for axis, size in enumerate(shape) if size == 1)
             return [tl.squeeze(x, node.ints(1, "axes") or ones)]
         case "Unsqueeze", _:
             return [tl.unsqueeze(x, node.ints(1, "axes") or [])]
@@ -128,6 +128,17 @@ def lower(node: Node, opset: int, program: Program) -> list[Term]:
         case "Split", _:
             return _split(node, x)
     raise ShapeError("it is not in the language")
+
+
+def has_open_rank(node: Node) -> bool:
+    """Whether a Squeeze's rank depends on a size, or on how a runtime reads an empty list."""
+    if node.proto.op_type != "Squeeze" or node.inputs[0] is None:
+        return False
+    axes = node.inputs[1] if len(node.inputs) > 1 else None
+    is_static = all(isinstance(size, int) for size in node.inputs[0].tensor.shape)
+    if axes is None and "axes" not in node.attributes:
+        return not is_static
+    return 0 in axes.tensor.shape if axes else not node.attributes["axes"]
 
 
 def reshape_target(node: Node) -> list[Any]:
@@ -196,7 +207,10 @@ def _gemm(node: Node, program: Program) -> Term:
             return term
         if dtype not in ("float32", "float64"):
             raise ShapeError("its scale doesn't fit its dtype")
-        return tl.mul(term, program.input(np.array(scale, dtype), (), dtype, constant=True))
+        return tl.mul(
+            term,
+            program.input(np.array(scale, dtype), (), dtype, constant=True, magnitude=abs(scale)),
+        )
 
     left = tl.transpose(a, (1, 0)) if attributes.get("transA") else a
     right = tl.transpose(b, (1, 0)) if attributes.get("transB") else b

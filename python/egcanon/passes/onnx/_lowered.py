@@ -4,20 +4,24 @@ Shapes are inferred from the graph's inputs. Declarations of other values are of
 give only ranks and element types that can't be inferred, and typical sizes.
 """
 
+import math
 import re
 from collections.abc import Hashable, Mapping, Sequence
 from contextlib import suppress
+from itertools import zip_longest
 from typing import Any
 
+from numpy.typing import NDArray
 from onnx import NodeProto, TypeProto, checker, defs, helper, numpy_helper, shape_inference
 
+from .._tensor.analysis import broadcast_shapes
 from .._tensor.language import ShapeError, Value
 from .._tensor.program import Program
 from .._tensor.sizes import Dim, is_never_negative, is_unwieldy, symbol
 from . import _integers
 from ._constants import SMALL
 from ._graph import Ref
-from ._lower import Node, lower, reshape_target
+from ._lower import Node, has_open_rank, lower, reshape_target
 from ._rows import Rows
 from ._vocabulary import DTYPES, ELEMENT_TYPES
 
@@ -27,8 +31,8 @@ _INFERENCE_ERRORS = (shape_inference.InferenceError, checker.ValidationError, Va
 class Lowered:
     """The program of a main graph. A value's handle is its name, or an array for a Gemm's scale."""
 
-    def __init__(self, rows: Rows, sizes: Mapping[Hashable, int]) -> None:
-        self._rows, self._model, self._sizes = rows, rows.model, sizes
+    def __init__(self, rows: Rows) -> None:
+        self._rows, self._model = rows, rows.model
         self.graph = graph = rows.routine.graphs[0]
         self.opset = rows.routine.opsets.get("", 0)
         self.program = Program()
@@ -39,6 +43,8 @@ class Lowered:
         self.constants: dict[Value, int] = {}
         self.sources: dict[Hashable, tuple[str, int]] = {}
         """A value and an axis that have each symbol as their size."""
+        self.names: dict[Hashable, Hashable] = {}
+        """The declared name of each symbol that has one. Runtimes let axes of one name differ."""
         self.hints: dict[Hashable, int] = {}
         """Typical values of the sizes that can't be inferred, from their declarations."""
         self.shape_reads: dict[int, Value] = {}
@@ -52,10 +58,15 @@ class Lowered:
         """The names that must stay, because they are outputs or a body reads them."""
         self._read = set(self.pinned)
         self._read_outside = set(self.pinned)
+        self._unranked: set[str] = set()
 
         inputs = set(graph.inputs)
         for ref in graph.inputs:
-            self._add_input(ref)
+            declared = self._model.declared_type(graph, ref)
+            if _is_ranked(declared):
+                self._add_opaque(ref, declared, _dims(declared, {}), is_moderate=True)
+        self.is_static = not self.sources and len(self.values) == len(inputs)
+        """Whether the inputs have fixed shapes, so that `hints` are unlikely to be stale."""
         for ref, constant in graph.initializers:
             if ref not in inputs:
                 self._add_constant(name(ref), constant)
@@ -74,16 +85,10 @@ class Lowered:
             if name in self._read_outside or (value in self.nodes and self.nodes[value] not in used)
         ]
 
-    def _add_input(self, ref: Ref) -> None:
-        name, declared = self._model.name(ref), self._model.declared_type(self.graph, ref)
-        if _is_ranked(declared):
-            dims = declared.tensor_type.shape.dim
-            # Exporters also write "?", "-1" or "None", for sizes that need not be equal.
-            named = {n: dim.dim_param for n, dim in enumerate(dims) if _is_name(dim.dim_param)}
-            for axis, label in named.items():
-                self.sources.setdefault(label, (name, axis))
-            symbols: dict[str, Dim] = {label: symbol(label) for label in named.values()}
-            self._add_opaque(ref, declared, _dims(declared, symbols))
+    def array(self, value: Value) -> NDArray[Any]:
+        """The elements of a constant that no node computes."""
+        is_stored = value in self.constants
+        return self._rows.constants.array(self.constants[value]) if is_stored else value.handle
 
     def _add_constant(self, name: str, constant: int) -> None:
         table = self._rows.constants
@@ -95,7 +100,16 @@ class Lowered:
         is_known = (
             constant in table.readers and constant not in table.unread and dtype != "bfloat16"
         )
-        value = self.values[name] = self.program.input(name, shape, dtype, is_known)
+        is_number = is_known and math.prod(shape) == 1 and "float" in dtype
+        magnitude = abs(table.array(constant).item()) if is_number else 0.0
+        value = self.values[name] = self.program.input(
+            name,
+            shape,
+            dtype,
+            constant=is_known,
+            magnitude=0.0 if math.isnan(magnitude) else magnitude,
+            is_moderate=True,
+        )
         if is_known:
             self.constants[value] = constant
             if _integers.is_small(shape, dtype):
@@ -109,14 +123,22 @@ class Lowered:
         if op_type and index not in self.graph.bodies and all(n in self.values for n in reads if n):
             proto = self._model.node_proto(self.graph.nodes[index])
             node = Node(proto, [self.values.get(name) for name in reads], self.integers)
+        is_unranked = not self._unranked.isdisjoint(reads) or (
+            node and reads and has_open_rank(node)
+        )
         is_lowered = False
-        if node is not None and reads:
+        if node is not None and reads and not is_unranked:
             with suppress(ShapeError):
                 is_lowered = self._lower(index, node)
         if index not in self.shape_reads:
             self._read.update(reads)
             self._read_outside.update(() if is_lowered else reads)
-        if not is_lowered:
+        if is_unranked:
+            # A declaration would give the rank that the exporter happened to see.
+            self._unranked.update(
+                map(self._model.name, filter(None, self.graph.node_outputs[index]))
+            )
+        elif not is_lowered:
             self._add_results(index, node)
 
     def _lower(self, index: int, node: Node) -> bool:
@@ -161,7 +183,12 @@ class Lowered:
                 self._add_opaque(ref, declared, dims, element_type)
 
     def _add_opaque(
-        self, ref: Ref, declared: TypeProto, dims: Sequence[Dim | None], element_type: int = 0
+        self,
+        ref: Ref,
+        declared: TypeProto,
+        dims: Sequence[Dim | None],
+        element_type: int = 0,
+        **facts: bool,
     ) -> None:
         """Each size that is not known gets a symbol of its own."""
         name, hints = self._model.name(ref), declared.tensor_type.shape.dim
@@ -170,13 +197,13 @@ class Lowered:
             if dim is None:
                 label = f"{name}[{axis}]"
                 dim, self.sources[label] = symbol(label), (name, axis)
-                if len(hints) == len(dims):
-                    hint = self._sizes.get(hints[axis].dim_param, hints[axis].dim_value)
-                    if hint > 0:
-                        self.hints[label] = hint
+                if len(hints) == len(dims) and _is_name(hints[axis].dim_param):
+                    self.names[label] = hints[axis].dim_param
+                elif len(hints) == len(dims) and hints[axis].dim_value > 0:
+                    self.hints[label] = hints[axis].dim_value
             shape.append(dim)
         dtype = DTYPES[element_type or declared.tensor_type.elem_type]
-        self.values[name] = self.program.input(name, shape, dtype)
+        self.values[name] = self.program.input(name, shape, dtype, **facts)
 
     def _infer(self, node: Node, symbols: dict[str, Dim]) -> dict[str, TypeProto]:
         """Ask onnx for the types of a node's results. `symbols` gets the names of their sizes."""
@@ -198,6 +225,7 @@ class Lowered:
 
 
 def _is_name(text: Any) -> bool:
+    """Exporters also write "?", "-1" or "None", for sizes that have nothing in common."""
     return isinstance(text, str) and text != "None" and re.search(r"[^\W\d]", text) is not None
 
 
@@ -220,6 +248,11 @@ def _computed_shape(node: Node) -> list[Dim | None] | None:
     try:
         if op_type == "Reshape" and len(node.inputs) == 2:
             dims = reshape_target(node)
+        elif op_type == "Expand" and len(node.inputs) == 2:
+            pairs = zip_longest(
+                (node.sizes(1) or [])[::-1], node.operands[0].tensor.shape[::-1], fillvalue=1
+            )
+            dims = [None if a is None else broadcast_shapes((a,), (b,))[0] for a, b in pairs][::-1]
         elif op_type == "ConstantOfShape":
             dims = node.sizes(0) or []
         elif op_type == "Range" and (node.sizes(0), node.sizes(2)) == ([0], [1]):

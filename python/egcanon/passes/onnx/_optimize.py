@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Iterable, Mapping
-from functools import partial
 from typing import TYPE_CHECKING
 
 from onnx import ModelProto
@@ -15,13 +14,13 @@ from .._report import Report
 from .._tensor.driver import Options, Prices, plan_rewrites, report_of
 from ._constants import Constants
 from ._cse import differentiates, node_count, view_of
-from ._emit import can_emit
 from ._graph import Model
 from ._lowered import Lowered
 from ._names import order_dependent_names
 from ._operators import Function, Operators
 from ._rows import Rows
 from ._splice import edit_of
+from ._target import ModelTarget
 
 if TYPE_CHECKING:
     import onnx_ir as ir
@@ -38,6 +37,7 @@ def optimize(
     machine: HardwareEnvelope | None = None,
     time_limit: float | None = None,
     reassociate_half: bool = False,
+    fast_math: bool = False,
     base_dir: str | os.PathLike[str] | None = None,
 ) -> Report:
     """Rewrite a model into a cheaper form, in place. If this raises, the model is as it was.
@@ -47,14 +47,16 @@ def optimize(
     Args:
         model: A `ModelProto` or an onnx-ir model.
         rules: The rewrites to try. By default `egcanon.passes.TENSOR_RULES`.
-        sizes: Typical values of symbolic dimensions, by name. They affect only the prices.
+        sizes: Typical values of symbolic dimensions, by name. They affect only the prices. Where
+            a dimension has none, a rewrite must not lose at any size from 1 up.
         machine: The rates to price with. By default those of one CPU core.
         time_limit: Seconds after which the search ends with the best form that it has found.
         reassociate_half: Also reorder float16 and bfloat16 arithmetic, which may then overflow.
+        fast_math: Also use the rules that may lose accuracy, or overflow, where `model` doesn't.
         base_dir: The folder of a `ModelProto`'s external data, if that was not loaded, or the
             path of the model's file.
     """
-    options = Options(rules, sizes, machine, time_limit, reassociate_half)
+    options = Options(rules, sizes, machine, time_limit, reassociate_half, fast_math)
     constants = Constants(base_dir)
     view = view_of(model, constants)
     before = node_count(view)
@@ -64,16 +66,19 @@ def optimize(
         outputs = view.main.graphs[0].outputs
         return report_of([], before, before, str, [(view.name(ref), reason) for ref in outputs])
 
-    lowered = Lowered(rows, options.sizes)
-    if unknown := [name for name in options.sizes if name not in lowered.sources]:
+    lowered = Lowered(rows)
+    known = {*lowered.sources, *lowered.names.values()}
+    if unknown := [name for name in options.sizes if name not in known]:
         message = f"sizes names {unknown[0]!r}, which is not a dimension of the model's inputs"
         warnings.warn(message, stacklevel=2)
-    prices = Prices(options.machine, options.sizes, free_views=False, hints=lowered.hints)
-    can_write = partial(can_emit, lowered.opset)
-    plan = plan_rewrites(lowered.program, lowered.roots(), options, prices, can_write)
+    named = {s: options.sizes[name] for s, name in lowered.names.items() if name in options.sizes}
+    typical = (lowered.hints if lowered.is_static else {}) | named | options.sizes
+    prices = Prices(options.machine, typical, False, lowered.names, lowered.hints)
+    target = ModelTarget(lowered)
+    plan = plan_rewrites(lowered.program, lowered.roots(), options, prices, target)
     if not plan.replacements:
         return report_of([plan], before, before, str)
-    edit = edit_of(plan, lowered, rows)
+    edit = edit_of(plan, lowered, rows, target.computed)
     after = before + len(edit.added_nodes) - len(edit.removed_nodes)
     report = report_of([plan], before, after, str)
     renames = order_dependent_names(view)

@@ -1,27 +1,21 @@
 """Turn a plan of rewrites into new nodes, and find the old ones that are then unneeded."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from itertools import count
-from typing import Any
 
-from numpy.typing import NDArray
 from onnx import NodeProto
 
 from .._tensor.driver import Rewrites
-from .._tensor.language import Term, Value
-from ._emit import Emitter
+from .._tensor.language import Step, Term
+from ._emit import Array, Emitter
 from ._graph import Edit, NewNode
 from ._lowered import Lowered
 from ._rows import Rows
 
 
-def edit_of(plan: Rewrites, lowered: Lowered, rows: Rows) -> Edit:
+def edit_of(plan: Rewrites, lowered: Lowered, rows: Rows, computed: Mapping[Step, Array]) -> Edit:
     """The edit that carries out a plan. The model is not changed yet."""
     graph, name = lowered.graph, rows.model.name
-
-    def read(value: Value) -> NDArray[Any]:
-        is_stored = value in lowered.constants
-        return rows.constants.array(lowered.constants[value]) if is_stored else value.handle
 
     # A Shape node must not keep alive a value that nothing else needs, so it is computed anew.
     dead = set(plan.dead) - {value for value, _ in plan.replacements}
@@ -32,7 +26,7 @@ def edit_of(plan: Rewrites, lowered: Lowered, rows: Rows) -> Edit:
     ]
     changes += [(lowered.nodes[value], value.handle, term) for value, term in plan.replacements]
 
-    emitter = Emitter(lowered, read, _fresh_names(rows))
+    emitter = Emitter(lowered, computed, _fresh_names(rows))
     added: dict[int, list[NodeProto]] = {}
     renamed: dict[str, str] = {}
     for index, old, term in sorted(changes, key=lambda change: change[0]):

@@ -3,3 +3,4 @@
 from . import layout, products, takes
 
 TENSOR_RULES = (*layout.RULES, *takes.RULES, *products.RULES)
+FAST_MATH_RULES = tuple(products.FAST_MATH_RULES)

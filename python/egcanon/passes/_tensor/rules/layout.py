@@ -4,7 +4,7 @@ from functools import partial
 from typing import Any
 
 from .. import language as tl
-from ..analysis import ARITHMETIC, COMMUTATIVE
+from ..analysis import ARITHMETIC, COMMUTATIVE, Typed
 from ..language import Span, Step, Term
 from ..sizes import Shape, product
 from .writing import CONCAT, ELEMENTWISE, NORMALIZE, RuleList
@@ -36,6 +36,12 @@ def _transpose_parts(inner: Step, perm: Perm) -> Term:
     return tl.concat(axis, *(tl.transpose(x, perm) for x in inner.operands))
 
 
+@RULES.nested("transpose", ["broadcast"])
+def _transpose_before_broadcasting(inner: Step, perm: Perm) -> Term:
+    shape = [inner.tensor.shape[axis] for axis in perm]
+    return tl.broadcast(_transposed(inner.operands[0], perm), shape)
+
+
 @RULES.nested("transpose", ["matmul"])
 def _transpose_product(inner: Step, perm: Perm) -> Term | None:
     rank = len(perm)
@@ -63,7 +69,10 @@ def _multiply_before_transposing(p: Perm, a: Term, q: Perm, b: Term) -> Term | N
 
 
 @RULES.nested("map", ["transpose", "broadcast"])
-def _map_first(inner: Step, function: Any) -> Term:
+def _map_first(inner: Step, function: Any) -> Term | None:
+    # The gradient of a broadcast is a sum, which a cast must not move into half precision.
+    if inner.op == "broadcast" and isinstance(function, Typed) and "float16" in function.dtype:
+        return None
     return inner.over(Step("map", (function,), inner.operands))
 
 
@@ -145,23 +154,36 @@ def _multiply_before_reshaping(shape: Shape, x: Term, w: Term) -> Term | None:
 def _multiply_by_head(shape: Shape, x: Term, w: Term) -> Term | None:
     """Splitting a product's columns into heads makes a batch of products, which can reassociate."""
     rows, (*_, inner, columns) = x.tensor.shape[:-1], w.tensor.shape
-    if w.tensor.rank != 2 or shape[:-2] != rows or product(shape[-2:]) != columns:
+    if w.tensor.rank != 2 or len(shape[:-2]) != len(rows) or product(shape[-2:]) != columns:
         return None
-    if 1 in shape[-2:]:
+    if 1 in shape[-2:] or not _only_regroups((*rows, *shape[-2:]), shape, 2):
         return None
+    # An exporter may take the batch size from another input, which has a symbol of its own.
+    x = tl.reshape(x, (*shape[:-2], x.tensor.shape[-1]))
     by_head = tl.transpose(tl.reshape(w, (inner, *shape[-2:])), (1, 0, 2))
     rank = len(shape)
     perm = (*range(rank - 3), rank - 2, rank - 3, rank - 1)
     return tl.transpose(tl.matmul(tl.unsqueeze(x, [-3]), by_head), perm)
 
 
+def _with_bias_by_head(shape: Shape, x: Term, w: Term, b: Term) -> Term | None:
+    heads = _multiply_by_head(shape, x, w) if b.tensor.shape == w.tensor.shape[-1:] else None
+    return heads and tl.add(heads, tl.reshape(b, shape[-2:]))
+
+
+# In an ordinary layer, splitting the bias too doesn't pay, and would multiply its rows by ten. So
+# it takes fewer queries than keys, or a projection from a latent that is narrower than the keys.
 @RULES.rule("split-heads", "(matmul ?q (transpose ?perm (reshape ?shape (add (matmul ?x ?w) ?b))))")
-def _add_bias_by_head(q: Term, perm: Perm, shape: Shape, x: Term, w: Term, b: Term) -> Term | None:
-    # With a query for each key it doesn't pay, and would multiply the rows of every layer by ten.
-    if q.tensor.shape[-2] == x.tensor.shape[-2] or b.tensor.shape != w.tensor.shape[-1:]:
-        return None
-    heads = _multiply_by_head(shape, x, w)
-    return heads and tl.matmul(q, tl.transpose(tl.add(heads, tl.reshape(b, shape[-2:])), perm))
+def _split_keys(q: Term, perm: Perm, shape: Shape, x: Term, w: Term, b: Term) -> Term | None:
+    keys = None if q.tensor.shape[-2] == x.tensor.shape[-2] else _with_bias_by_head(shape, x, w, b)
+    return keys and tl.matmul(q, tl.transpose(keys, perm))
+
+
+@RULES.rule("split-heads", "(reshape ?shape (add (matmul ?x ?w) ?b))")
+def _split_latent(shape: Shape, x: Term, w: Term, b: Term) -> Term | None:
+    inner, columns = w.tensor.shape[-2:]
+    is_latent = isinstance(inner, int) and isinstance(columns, int) and columns > 3 * inner
+    return _with_bias_by_head(shape, x, w, b) if is_latent else None
 
 
 @RULES.nested("broadcast", ["broadcast"])

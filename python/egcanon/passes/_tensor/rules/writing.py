@@ -53,7 +53,7 @@ class RuleList(list[Rule]):
             if self._reorders and not all(x.can_reassociate for x in tensors):
                 return None
             term = rewrite(**bound)
-            return None if term is None else as_tuples(term, {}, lambda value: value.handle)
+            return None if term is None else _as_pattern(term)
 
         self.append(Rule(lhs, rhs, name=name))
 
@@ -89,9 +89,10 @@ def _on_inner_step(rewrite: Callable[..., Any], outer: str, op: str, **variables
     return rewrite(Step(op, bound[start:end], bound[end:]), *bound[:start])
 
 
-def as_tuples(term: Term, done: dict[Step, Any], leaf: Callable[[Value], Any]) -> Any:
-    """A term as an e-graph takes it. `done` remembers its steps."""
-    for step in steps_of(term, done):
-        operands = (done[x] if isinstance(x, Step) else leaf(x) for x in step.operands)
+def _as_pattern(term: Term) -> Any:
+    """A term as an e-graph takes it. The handles of its values are variables."""
+    done: dict[Step, Any] = {}
+    for step in steps_of(term):
+        operands = (done[x] if isinstance(x, Step) else x.handle for x in step.operands)
         done[step] = (step.op, *((param,) for param in step.params), *operands)
-    return done[term] if isinstance(term, Step) else leaf(term)
+    return done[term] if isinstance(term, Step) else term.handle

@@ -80,7 +80,7 @@ class Builder:
         if isinstance(value, torch.SymInt) and node.op == "placeholder":
             self._sizes.setdefault(self.examples.dim(value), node)
         elif shape is not None or self.examples.tensor(node) is not None:
-            for axis, dim in enumerate(self.examples.shape(value) if shape is None else shape):
+            for axis, dim in enumerate(self.examples.shape_of(node) if shape is None else shape):
                 self._sources.setdefault(dim, (node, axis))
 
     def shape_of(self, node: Node) -> list[Any]:
@@ -90,7 +90,7 @@ class Builder:
         """
         shape = self.examples.shape(self.examples.values[node])
         self.note_sizes(node)
-        if self.examples.kind and not self.examples.typical:
+        if self.examples.kind and not self.examples.symbols:
             return self.sizes(shape)
         return [self.call(aten.sym_size.int, node, axis) for axis in range(len(shape))]
 

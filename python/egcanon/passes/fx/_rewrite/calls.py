@@ -1,7 +1,6 @@
 """Translate one node into the tensor language."""
 
 import inspect
-import operator
 from collections.abc import Callable, Container, Hashable, Mapping
 from functools import cache
 from typing import Any, NamedTuple
@@ -18,7 +17,8 @@ from egcanon.passes._tensor.program import Program
 from egcanon.passes._tensor.sizes import Dim, is_unwieldy
 from egcanon.passes.fx._arguments import Slot
 from egcanon.passes.fx._attributes import Attributes
-from egcanon.passes.fx._names import name_set
+from egcanon.passes.fx._gradients import narrows
+from egcanon.passes.fx._names import name_of, name_set
 from egcanon.passes.fx._rewrite.examples import Examples
 from egcanon.passes.fx._rewrite.spellings import SPELLINGS
 
@@ -64,16 +64,6 @@ class Template(NamedTuple):
     kwargs: Any
 
 
-def name_of(node: Node) -> str:
-    """Return the name of the operator, method or attribute that a call uses."""
-    target = node.target
-    if isinstance(target, torch._ops.OpOverload):
-        return str(target._schema.name.partition("::")[2])
-    if target is getattr:
-        return str(node.args[1])
-    return target if node.op == "call_method" else getattr(target, "__name__", "")
-
-
 def dtype_name(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
@@ -88,11 +78,13 @@ class Translator:
         templates: dict[Hashable, Template],
         literal: Callable[[Node], Any],
         in_place: Container[Node],
+        needs_gradient: Callable[[Any], bool],
     ) -> None:
         self.program = Program()
         self.values: dict[Hashable, Value] = {}
         self._examples, self._attributes = examples, attributes
         self._templates, self._literal, self._in_place = templates, literal, in_place
+        self._needs_gradient = needs_gradient
 
     def define(self, node: Node, source: Node) -> Value | None:
         """Add `node` if the language covers it. It is the call `source`, or one of its results."""
@@ -101,12 +93,14 @@ class Translator:
             return None
         self._node, self._device = source, example.device
         self._reads: list[Value] = []
-        self.shape, self.dtype = self._examples.shape(example), dtype_name(example.dtype)
+        self.shape, self.dtype = self._examples.shape_of(node), dtype_name(example.dtype)
+        recorded = self._examples.shape(example)
+        self.is_shape_sure = self.shape == recorded
         try:
             term = self._translate(source) if source is node else self._item(source, node.args[1])
         except ShapeError:
             return None
-        sizes = zip(term.tensor.shape, self.shape, strict=False)
+        sizes = zip(term.tensor.shape, recorded, strict=False)
         differs = any(isinstance(m, int) and m != n for m, n in sizes)
         differs |= any(map(is_unwieldy, term.tensor.shape))
         # Autocast and type promotion show here, as a dtype that the language didn't expect.
@@ -122,8 +116,15 @@ class Translator:
             raise ShapeError(f"{number} is not a real number")
         key = number if isinstance(number, Node) else exact_key(number), self.dtype
         if key not in self.values:
-            self.values[key] = self.program.input(number, (), self.dtype)
+            is_known = isinstance(number, int | float) and number == number
+            magnitude = float(abs(number)) if is_known else 0.0
+            self.values[key] = self.program.input(number, (), self.dtype, magnitude=magnitude)
         return self.values[key]
+
+    def cast(self, x: Term) -> Term:
+        # With a function of its own, no other cast can stand for one that lowers the precision.
+        function = ("cast", self._node.name) if narrows(self._node) else "cast"
+        return tl.elementwise(function, x, dtype=self.dtype)
 
     def index(self, index: Any, size: Dim) -> Any:
         if isinstance(index, Value):
@@ -246,21 +247,20 @@ class Translator:
             raise ShapeError(f"{path} is not a plain dense tensor")
         return self._input(path, value)
 
-    def _input(self, handle: Hashable, example: Any) -> Value:
+    def _input(self, handle: Any, example: Any) -> Value:
         # `symbolic_trace` reads a buffer anew for each use.
         key = handle.target if isinstance(handle, Node) and handle.op == "get_attr" else handle
         if key not in self.values:
-            shape = self._examples.shape(example)
-            self.values[key] = self.program.input(handle, shape, dtype_name(example.dtype))
+            examples, is_node = self._examples, isinstance(handle, Node)
+            self.values[key] = self.program.input(
+                handle,
+                examples.shape_of(handle) if is_node else examples.shape(example),
+                dtype_name(example.dtype),
+                needs_gradient=self._needs_gradient(handle),
+                is_moderate=not (is_node and handle.op.startswith("call")),
+            )
         self._reads.append(self.values[key])
         return self.values[key]
-
-
-def source_of(node: Node, examples: Examples) -> Node:
-    """Return the call of which `node` picks one result, or else `node` itself."""
-    whole = node.args[0] if node.target is operator.getitem else None
-    is_item = isinstance(whole, Node) and isinstance(examples.values.get(whole), tuple | list)
-    return whole if is_item else node
 
 
 def _keywords(kwargs: Mapping[str, Any]) -> dict[str, Any]:

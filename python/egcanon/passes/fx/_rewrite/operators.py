@@ -27,11 +27,38 @@ _OVERLOADS = {"sum": aten.sum.dim_IntList, "mean": aten.mean.dim}
 
 def write_term(b: Builder, term: Term, done: dict[Step, Node], read: Callable[[Value], Any]) -> Any:
     """Add the calls for the steps that are not in `done`. `read` gives a node or a number."""
-    for step in tl.steps_of(term, done):
-        operands = [done[x] if isinstance(x, Step) else read(x) for x in step.operands]
-        done[step] = _write(b, step, operands)
+    for step in tl.postorder(term, _new_operands, done) if isinstance(term, Step) else ():
+        operands = [done[x] if isinstance(x, Step) else read(x) for x in _operands(step)]
+        is_fused = len(operands) > len(step.operands)
+        done[step] = _addmm(b, step, *operands) if is_fused else _write(b, step, operands)
         b.note_sizes(done[step], step.tensor.shape)
     return done[term] if isinstance(term, Step) else read(term)
+
+
+def _operands(step: Step) -> Sequence[Term]:
+    """A step's operands, or the bias and the factors of a linear layer in half precision.
+
+    Written apart, its product would be rounded, and could overflow, before the bias is added.
+    """
+    if step.op == "add" and "float16" in step.tensor.dtype:
+        for x, bias in (step.operands, step.operands[::-1]):
+            if isinstance(x, Step) and x.op == "matmul" and x.operands[1].tensor.rank == 2:
+                is_bias = bias.tensor.rank == 1 and x.tensor.shape == step.tensor.shape
+                return (bias, *x.operands) if is_bias else step.operands
+    return step.operands
+
+
+def _new_operands(term: Step) -> list[Step]:
+    return [x for x in _operands(term) if isinstance(x, Step)]
+
+
+def _addmm(b: Builder, step: Step, bias: Node, x: Node, w: Node) -> Node:
+    left = _operands(step)[1].tensor.shape
+    for node, term in zip((bias, x, w), _operands(step), strict=True):
+        b.note_sizes(node, term.tensor.shape)
+    rows = b.call(aten.reshape.default, x, b.sizes((product(left[:-1]), left[-1])))
+    result = b.call(aten.addmm.default, bias, rows, w)
+    return b.call(aten.reshape.default, result, b.sizes(step.tensor.shape))
 
 
 def _write(b: Builder, step: Step, operands: list[Any]) -> Node:
@@ -92,7 +119,7 @@ def _write(b: Builder, step: Step, operands: list[Any]) -> Node:
 
 def _matmul(b: Builder, left: Value, right: Value, shape: Sequence[Dim]) -> Any:
     """Call `mm` or `bmm`. `matmul` would copy a matrix for each batch that shares it."""
-    rank, (*batch, inner, columns) = len(shape), right.tensor.shape
+    rank, (*batch, _, columns) = len(shape), right.tensor.shape
     if left.tensor.shape[:-2] == tuple(batch) and rank <= 3 and batch != [1]:
         return b.call(aten.bmm.default if batch else aten.mm.default, left.handle, right.handle)
     kept = [n for n in range(rank - 2) if right.tensor.size(n - rank) != 1]
@@ -107,11 +134,15 @@ def _matmul(b: Builder, left: Value, right: Value, shape: Sequence[Dim]) -> Any:
     x = tl.transpose(tl.unsqueeze(left, range(rank - left.tensor.rank)), perm)
     outer, rows = [shape[n] for n in kept], x.tensor.shape[len(kept) : -1]
     x = tl.reshape(x, (*x.tensor.shape[: len(kept)], product(rows), x.tensor.shape[-1]))
-    y = tl.reshape(right, (*(size for size in batch if size != 1), inner, columns))
+    # Joining batch axes may copy, which is much quicker along the order in memory.
+    is_by_columns = b.examples.dim(b.examples.values[right.handle].stride(-2)) == 1
+    turned = tl.swap_last_axes if is_by_columns and len(kept) > 1 else lambda term: term
+    y = turned(right)
+    y = tl.reshape(y, (*(size for size in batch if size != 1), *y.tensor.shape[-2:]))
     if kept:
         wide = (tl.broadcast(each, (*outer, 1, 1)) for each in (x, y))
         x, y = (tl.reshape(each, (product(outer), *each.tensor.shape[-2:])) for each in wide)
-    result = tl.reshape(tl.matmul(x, y), (*outer, *rows, columns))
+    result = tl.reshape(tl.matmul(x, turned(y)), (*outer, *rows, columns))
     result = tl.transpose(result, [perm.index(n) for n in range(rank)])
     return write_term(b, result, {}, _HANDLE)
 
@@ -138,7 +169,7 @@ def _take(b: Builder, x: Node, axis: int, picks: Span | tuple[int, ...]) -> Node
 
 def _map(b: Builder, step: Step, operands: list[Node]) -> Node:
     function = step.function
-    if function == "cast":
+    if (function[0] if isinstance(function, tuple) else function) == "cast":
         return b.call(aten._to_copy.default, *operands, dtype=getattr(torch, step.tensor.dtype))
     if function in b.templates:
         op, target, *arguments = b.templates[function]

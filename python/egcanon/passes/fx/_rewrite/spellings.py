@@ -5,6 +5,7 @@ One function serves an operator's every spelling: `torch.sum(x, 1)`, `x.sum(dim=
 raises `ShapeError` for a call that the language doesn't cover.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any, Protocol
@@ -23,9 +24,14 @@ class Call(Protocol):
 
     shape: tuple[Dim, ...]
     dtype: str
+    is_shape_sure: bool
+    """Whether `shape` is as recorded. If not, it has symbols that no operand has."""
 
     def scalar(self, number: Any) -> Term:
         """Return a tensor as it is, and a number as a value of rank 0 and the result's dtype."""
+
+    def cast(self, x: Term) -> Term:
+        """Return a tensor in the result's dtype."""
 
     def index(self, index: Any, size: Dim) -> Any:
         """Return an index or a slice's bound as an int or None, and constant indices as a tuple."""
@@ -105,6 +111,11 @@ def _squeeze(c: Call, input: Value, dim: Any = None) -> Term:
     shape = input.tensor.shape
     _require(all(isinstance(shape[axis], int) for axis in _axes(dim, input) if shape))
     return _reshape(c, input)
+
+
+def _expand(c: Call, input: Value, *_: Any, **__: Any) -> Term:
+    _require(c.is_shape_sure)
+    return tl.broadcast(input, c.shape)
 
 
 def _select(c: Call, input: Term, dim: int, index: Any) -> Term:
@@ -231,6 +242,24 @@ def _attention(
     enable_gqa: bool = False,
 ) -> Term:
     _require(dropout_p == 0 and query.tensor.shape[:-1] == c.shape[:-1])
+    width, is_plain = query.tensor.size(-1), not (is_causal or enable_gqa)
+    has_one_dtype = {x.tensor.dtype for x in (query, key, value)} in ({"float32"}, {"float64"})
+    if (
+        query.tensor.size(-2) == 1
+        and is_plain
+        and has_one_dtype
+        and isinstance(width, int)
+        and width
+    ):
+        # For a single query, fusing saves nothing, and would hide products that can reassociate.
+        scores = tl.matmul(query, tl.swap_last_axes(key))
+        scores = _scaled(c, scores, width**-0.5 if scale is None else scale)
+        if attn_mask is not None and attn_mask.tensor.dtype == "bool":
+            hidden = tl.elementwise("logical_not", attn_mask)
+            scores = tl.elementwise("masked_fill", scores, hidden, c.scalar(-math.inf))
+        elif attn_mask is not None:
+            scores = tl.add(scores, attn_mask)
+        return tl.matmul(tl.normalize("safe_softmax", [-1], scores), value)
     operands = filter(None, (query, key, value, attn_mask))
     return tl.attention(("attention", scale, enable_gqa), is_causal, *operands)
 
@@ -262,7 +291,7 @@ def _rms_norm(
 
 
 def _convert(c: Call, input: Value, *_: Any, **__: Any) -> Term:
-    return input if input.tensor.dtype == c.dtype else tl.elementwise("cast", input, dtype=c.dtype)
+    return input if input.tensor.dtype == c.dtype else c.cast(input)
 
 
 def _axes(dim: Any, x: Value | None = None) -> Sequence[int]:
@@ -296,7 +325,7 @@ _NAMES: dict[str, Callable[..., Term]] = {
     "movedim moveaxis": _movedim,
     "view view_as reshape reshape_as _unsafe_view flatten unflatten ravel unsqueeze": _reshape,
     "squeeze": _squeeze,
-    "expand expand_as broadcast_to": lambda c, input, *_, **__: tl.broadcast(input, c.shape),
+    "expand expand_as broadcast_to": _expand,
     "select": _select,
     "slice": _slice,
     "narrow": _narrow,

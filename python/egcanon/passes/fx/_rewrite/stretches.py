@@ -11,16 +11,16 @@ from typing import Any
 import torch
 from torch.fx import Node
 
-from egcanon.passes._tensor.driver import Rewrites
-from egcanon.passes._tensor.language import Value, steps_of
+from egcanon.passes._tensor.language import Value
 from egcanon.passes._tensor.program import Program
 from egcanon.passes._tensor.sizes import Size
 from egcanon.passes.fx._attributes import Attributes
+from egcanon.passes.fx._gradients import gradient_flow, is_recorded_with_gradient, needs_gradient
 from egcanon.passes.fx._memory import with_bases
-from egcanon.passes.fx._names import name_set
+from egcanon.passes.fx._names import name_of, name_set, source_of
 from egcanon.passes.fx._plan import Merges
 from egcanon.passes.fx._program import TracedProgram
-from egcanon.passes.fx._rewrite.calls import Template, Translator, name_of, source_of
+from egcanon.passes.fx._rewrite.calls import Template, Translator
 from egcanon.passes.fx._rewrite.examples import Examples
 from egcanon.passes.fx._table import OUTSIDE_ROW
 
@@ -41,16 +41,6 @@ class Stretch:
     roots: list[Value]
     sealed: set[Value]
     """The roots that may neither gain nor lose a use."""
-    consumed: dict[Node, Node]
-    """The values that their only user overwrites, and that user."""
-
-    def allows(self, plan: Rewrites) -> bool:
-        """Whether the plan uses no sealed or overwritten value in place of an equal one."""
-        terms = [term for _, term in plan.replacements]
-        terms += [x for term in terms for step in steps_of(term) for x in step.operands]
-        gone = {None, *(value.handle for value in plan.dead if value.definition is not None)}
-        values = (term for term in terms if isinstance(term, Value))
-        return all(x not in self.sealed and self.consumed.get(x.handle) in gone for x in values)
 
 
 class Reader:
@@ -69,6 +59,10 @@ class Reader:
         self._last_write = _last_writes(plan)
         self._is_sole_view = _sole_views(plan)
         self._in_place = set(table.consumed.values())
+        self._trained = self._trained_rows(program.trained if is_root else set())
+        self._is_outside = [True]
+        for row in range(1, len(table.nodes)):
+            self._is_outside.append(any(self._is_outside[base] for base in table.bases(row)))
         self.unused: set[Node] = set()
         """The pure calls whose tensors nothing needs. `make_fx` records many."""
         for node, row in reversed(table.rows.items()):
@@ -95,6 +89,14 @@ class Reader:
         has_writes = bool(plan.memory.written or plan.table.consumed)
         return has_writes or plan.is_observed(plan.table.rows[node]) or node.name in self._named
 
+    def is_reachable(self, handle: Any) -> bool:
+        """Whether the caller could overwrite a tensor between a forward and a backward pass."""
+        if not isinstance(handle, Node):
+            return isinstance(handle, str)
+        row = self.plan.table.rows[handle]
+        is_seen = self._is_outside[row] or self.plan.is_observed(row)
+        return is_seen and self.examples.tensor(handle) is not None
+
     def stretches(self) -> Iterator[Stretch]:
         """Yield the stretches that hold anything to rewrite."""
         table, nodes = self.plan.table, []
@@ -107,11 +109,16 @@ class Reader:
 
     def _read(self, nodes: list[Node]) -> Iterator[Stretch]:
         translator = Translator(
-            self.examples, self.attributes, self.templates, self._literal, self._in_place
+            self.examples,
+            self.attributes,
+            self.templates,
+            self._literal,
+            self._in_place,
+            self._needs_gradient,
         )
         members, defined, sealed = set(nodes), {}, set()
         for node in nodes:
-            source = source_of(node, self.examples)
+            source = source_of(node, self.examples.values)
             is_allowed = source in members and self._may_rewrite(node) and self._may_rewrite(source)
             if is_allowed and (value := translator.define(node, source)):
                 defined[node] = value
@@ -133,7 +140,7 @@ class Reader:
                 return is_plain and not is_returned and user.all_input_nodes == [node]
             items = [item for item in user.users if item not in self.unused]
             return bool(items) and all(
-                node in reads.get(item, ()) and source_of(item, self.examples) is user
+                node in reads.get(item, ()) and source_of(item, self.examples.values) is user
                 for item in items
             )
 
@@ -141,7 +148,25 @@ class Reader:
         inner = {n for n in read & defined.keys() if all(is_covered(n, user) for user in n.users)}
         roots = [v for node, v in defined.items() if node not in inner or v in sealed]
         if roots:
-            yield Stretch(translator.program, roots, sealed, self.plan.table.consumed)
+            yield Stretch(translator.program, roots, sealed)
+
+    def _trained_rows(self, parameters: set[str]) -> list[bool]:
+        """Return, for each row, whether it requires a gradient as the flags now stand."""
+        table = self.plan.table
+        calls = (node for node in table.rows if node.op.startswith("call"))
+        # Dynamo guards the grad mode, so its records of the calls are the whole truth.
+        if self.examples.kind == "example_value" and not any(map(is_recorded_with_gradient, calls)):
+            return [False] * len(table.nodes)
+        paths = (path for path in table.paths if needs_gradient(self.attributes[path]))
+        sources = {row for path in paths for row in table.paths[path]}
+        nodes = (n for n in table.rows if n.name in parameters or is_recorded_with_gradient(n))
+        sources.update(table.rows[node] for node in nodes)
+        return gradient_flow(table, sources.__contains__)
+
+    def _needs_gradient(self, handle: Node | str) -> bool:
+        if isinstance(handle, str):
+            return needs_gradient(self.attributes[handle])
+        return self._trained[self.plan.table.rows[handle]]
 
     def _must_keep_uses(self, node: Node) -> bool:
         """Whether autograd, `unflatten` or a later write could tell which nodes read `node`."""

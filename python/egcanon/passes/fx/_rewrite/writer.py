@@ -14,11 +14,11 @@ from egcanon.passes._tensor.analysis import ARITHMETIC
 from egcanon.passes._tensor.driver import Rewrites
 from egcanon.passes._tensor.language import Step, Term, Value
 from egcanon.passes._tensor.regions import reachable
-from egcanon.passes._tensor.sizes import Dim, product
+from egcanon.passes._tensor.sizes import Dim, is_never_negative, product
 from egcanon.passes.fx._edit import Editor
+from egcanon.passes.fx._names import name_of, source_of
 from egcanon.passes.fx._records import is_row_major, layout_of
 from egcanon.passes.fx._rewrite.builder import Builder
-from egcanon.passes.fx._rewrite.calls import name_of, source_of
 from egcanon.passes.fx._rewrite.operators import write_term
 from egcanon.passes.fx._rewrite.stretches import Reader
 
@@ -42,7 +42,7 @@ class Writer:
         self._uses.update(x for step in steps for x in step.operands)
         self._uses.update(term for _, term in replacements.values())
         nodes = list(self._reader.plan.table.rows)
-        unused = {*dead, *(source_of(node, self._reader.examples) for node in dead)}
+        unused = {*dead, *(source_of(node, self._reader.examples.values) for node in dead)}
         for node in nodes:
             self._builder.before = node
             operand = dead.get(node.all_input_nodes[0]) if node.all_input_nodes else None
@@ -66,6 +66,7 @@ class Writer:
         must_copy = self._reader.must_own_memory(node) and not self._is_new(term)
         new = self._like(node, self._builder.tensor(new, term.tensor.dtype), must_copy)
         self._redirect(node, new)
+        self._builder.note_sizes(new, self._reader.examples.shape_of(node))
         if self._reader.must_own_memory(node):
             # An exported program's signature knows its outputs by name.
             names = new.name, node.name
@@ -83,7 +84,7 @@ class Writer:
         """Whether nothing else has the term's memory, not even autograd."""
         while isinstance(term, Step) and self._uses[term] == 1:
             if term.op not in ("reshape", "transpose"):
-                return term.op in ("matmul", "concat", *ARITHMETIC)
+                return term.op in ("matmul", "concat", *ARITHMETIC) or term.params == ("clone",)
             (term,) = term.operands
         return False
 
@@ -100,7 +101,13 @@ class Writer:
         repeated = [axis for axis, (size, stride) in enumerate(layout) if stride == 0 and size != 1]
         for axis in repeated:
             new = builder.call(aten.slice.Tensor, new, axis, 0, 1)
-        strides = builder.sizes(map(examples.dim, example.stride()))
+        # The recorded length of `x[2:]` is negative where `x` has one row.
+        strides = [
+            builder.size(n)
+            if is_never_negative(n)
+            else builder.call(torch.sym_max, builder.size(n), 0)
+            for n in map(examples.dim, example.stride())
+        ]
         empty = builder.call(aten.new_empty_strided.default, new, builder.shape_of(new), strides)
         if builder.is_functional:
             # This is slower, as it also copies the gaps between the elements.
