@@ -9,6 +9,7 @@ import onnx
 from onnx import numpy_helper
 
 TOKENS = 128
+LENGTH = "n"
 
 
 @dataclass
@@ -19,11 +20,16 @@ class Workload:
     by_hand: Callable | None = None
     sizes: dict | None = None
 
-    def feeds(self, model):
-        rng, feeds = np.random.default_rng(1), {}
+    symbolic: Callable | None = None
+    """Gives the model with a symbolic length, if `model` has a fixed one."""
+
+    def feeds(self, model, length=None):
+        """A length replaces the last of the typical sizes."""
+        rng, feeds, sizes = np.random.default_rng(1), {}, dict(self.sizes or {})
+        sizes |= {[LENGTH, *sizes][-1]: length} if length else {}
         for info in model.graph.input:
             tensor = info.type.tensor_type
-            shape = [dim.dim_value or self.sizes[dim.dim_param] for dim in tensor.shape.dim]
+            shape = [dim.dim_value or sizes[dim.dim_param] for dim in tensor.shape.dim]
             if tensor.elem_type == onnx.TensorProto.FLOAT:
                 feeds[info.name] = rng.standard_normal(shape, np.float32)
             elif info.name == "input_ids":
@@ -33,9 +39,12 @@ class Workload:
         return feeds
 
 
-def program(inputs, weights, body, cache=None):
+def program(inputs, weights, body, length, cache=None):
     """A model from its text, with seeded weights of the given shapes."""
-    declared = ", ".join(f"float{list(shape)} {name}" for name, shape in inputs.items())
+    shapes = {
+        name: str(list(shape)).replace(repr(LENGTH), str(length)) for name, shape in inputs.items()
+    }
+    declared = ", ".join(f"float{shape} {name}" for name, shape in shapes.items())
     model = onnx.parser.parse_model(
         f'<ir_version: 10, opset_import: ["": 20]> main ({declared}) => (float[] out) {{ {body} }}'
     )
@@ -46,39 +55,65 @@ def program(inputs, weights, body, cache=None):
     return onnx.shape_inference.infer_shapes(model)
 
 
-def pair(name, inputs, weights, written, cheaper):
-    return Workload(name, *(partial(program, inputs, weights, body) for body in (written, cheaper)))
+def pair(name, length, inputs, weights, written, cheaper):
+    forms = (partial(program, inputs, weights, body, length) for body in (written, cheaper))
+    return Workload(name, *forms, symbolic=partial(program, inputs, weights, written, LENGTH))
 
 
 MLP = """u = MatMul({h}, up) a = Gelu(u) d = MatMul(a, down) r = Add({h}, d)
          n = LayerNormalization(r, gain, bias) {out} = MatMul(n, head)"""
 LAST = "last = Constant<value_int = -1>()"
+HEADS = """heads = Constant<value_ints = [0, 0, 16, 128]>() scale = Constant<value_float = 0.102>()
+           each_head = Constant<value_ints = [1, 16, 1, 1]>() one = Constant<value_ints = [1]>()
+           columns = Constant<value_ints = [128, 16, 128]>() two = Constant<value_ints = [2]>()
+           parts = Constant<value_ints = [64, 32]>()"""
 
 PROGRAMS = [
     pair(
         "program-linear-attention",
-        dict.fromkeys("qkv", (1, 4, 1024, 64)),
+        1024,
+        dict.fromkeys("qkv", (1, 4, LENGTH, 64)),
         {},
         "t = Transpose<perm=[0,1,3,2]>(k) s = MatMul(q, t) out = MatMul(s, v)",
         "t = Transpose<perm=[0,1,3,2]>(k) s = MatMul(t, v) out = MatMul(q, s)",
     ),
     pair(
         "program-graph-convolution",
-        {"a": (1000, 1000), "x": (1000, 512)},
+        1000,
+        {"a": (LENGTH, LENGTH), "x": (LENGTH, 512)},
         {"w": (512, 16)},
         "s = MatMul(a, x) out = MatMul(s, w)",
         "s = MatMul(x, w) out = MatMul(a, s)",
     ),
     pair(
         "program-latent-keys",
-        {"q": (4, 1, 512), "c": (4, 1024, 128)},
+        1024,
+        {"q": (4, 1, 512), "c": (4, LENGTH, 128)},
         {"w": (128, 512)},
         "k = MatMul(c, w) t = Transpose<perm=[0,2,1]>(k) out = MatMul(q, t)",
         "u = Transpose(w) s = MatMul(q, u) t = Transpose<perm=[0,2,1]>(c) out = MatMul(s, t)",
     ),
     pair(
+        "program-latent-attention",
+        1024,
+        {"q": (2, 16, 1, 96), "c": (2, LENGTH, 128), "r": (2, 1, LENGTH, 32)},
+        {"up": (128, 2048)},
+        f"""{HEADS} kv = MatMul(c, up) h = Reshape(kv, heads) g = Transpose<perm=[0,2,1,3]>(h)
+            own, v = Split<axis=3, num_outputs=2>(g) shared = Expand(r, each_head)
+            k = Concat<axis=3>(own, shared) t = Transpose<perm=[0,1,3,2]>(k) s = MatMul(q, t)
+            z = Mul(s, scale) p = Softmax(z) out = MatMul(p, v)""",
+        f"""{HEADS} h = Reshape(up, columns) g = Transpose<perm=[1,0,2]>(h)
+            keys, values = Split<axis=2, num_outputs=2>(g) kt = Transpose<perm=[0,2,1]>(keys)
+            own, shared = Split<axis=3>(q, parts) latent = MatMul(own, kt)
+            l = Squeeze(latent, two) ct = Transpose<perm=[0,2,1]>(c) a = MatMul(l, ct)
+            m = Squeeze(shared, two) n = Squeeze(r, one) rt = Transpose<perm=[0,2,1]>(n)
+            b = MatMul(m, rt) s = Add(a, b) z = Mul(s, scale) p = Softmax(z) mixed = MatMul(p, c)
+            u = Unsqueeze(mixed, two) out = MatMul(u, values)""",
+    ),
+    pair(
         "program-last-token",
-        {"h": (1, TOKENS, 512)},
+        TOKENS,
+        {"h": (1, LENGTH, 512)},
         {"up": (512, 2048), "down": (2048, 512), "head": (512, 8000)}
         | dict.fromkeys(("gain", "bias"), (512,)),
         f"{LAST} {MLP.format(h='h', out='logits')} out = Gather<axis=1>(logits, last)",
@@ -86,7 +121,8 @@ PROGRAMS = [
     ),
     pair(
         "program-shared-weight",
-        dict.fromkeys("xy", (512, 1024)),
+        512,
+        dict.fromkeys("xy", (LENGTH, 1024)),
         {"w": (1024, 1024)},
         "a = MatMul(x, w) b = MatMul(y, w) out = Add(a, b)",
         "s = Add(x, y) out = MatMul(s, w)",
