@@ -82,7 +82,11 @@ impl Overload {
             }
         };
         let needs_calling_thread = self.needs_calling_thread;
-        Ok(Arc::new(Bound { run, layout, context, needs_calling_thread }))
+        let compares_classes = matches!(
+            self.body,
+            Body::Builtin(definition, _) if definition.compares_classes(&layout)
+        );
+        Ok(Arc::new(Bound { run, layout, context, needs_calling_thread, compares_classes }))
     }
 }
 
@@ -91,6 +95,7 @@ struct Bound {
     layout: Layout,
     context: Context,
     needs_calling_thread: bool,
+    compares_classes: bool,
 }
 
 impl Primitive for Bound {
@@ -101,6 +106,10 @@ impl Primitive for Bound {
 
     fn needs_calling_thread(&self) -> bool {
         self.needs_calling_thread
+    }
+
+    fn compares_classes(&self) -> bool {
+        self.compares_classes
     }
 }
 

@@ -1,7 +1,7 @@
 //! How the tables of primitives write a signature, and its instances over the declared sorts.
 
 use super::Context;
-use super::call::Run;
+use super::call::{Layout, Run};
 use crate::sorts::{Kind, SortId, Sorts};
 
 /// A sort in a signature.
@@ -70,6 +70,16 @@ impl Definition {
 
     pub const fn row(self) -> Self {
         Self { is_row: true, ..self }
+    }
+
+    /// Whether a union of two classes can change its value other than by merging classes in it.
+    pub fn compares_classes(&self, layout: &Layout) -> bool {
+        const ONLY_MOVING_ITEMS: &str = "vec-append vec-push vec-pop vec-length vec-get vec-set \
+            vec-remove set-insert set-union multiset-insert multiset-sum multiset-single \
+            multiset-length pair-first pair-second";
+        let only_moves =
+            || self.is_row || ONLY_MOVING_ITEMS.split(' ').any(|name| name == self.name);
+        !(layout.items[0].is_base() || only_moves())
     }
 
     pub fn arity(&self) -> String {

@@ -19,7 +19,8 @@ pub enum Container {
     Multiset,
     /// By ascending id, each once.
     Set,
-    /// Each key and then its value, by the keys' ascending ids. Of equal keys the last is kept.
+    /// Each key and then its value, by the keys' ascending ids. Of equal keys, the one whose value
+    /// has the least id is kept.
     Map,
 }
 
@@ -57,8 +58,8 @@ impl EGraph {
         let kind = self.container(op.0).filter(|&kind| kind != Container::Sequence)?;
         let mut items: Vec<ClassId> = items.iter().map(|&id| self.find(id).unwrap_or(id)).collect();
         if kind == Container::Map {
-            let mut pairs: Vec<[ClassId; 2]> = items.as_chunks().0.iter().rev().copied().collect();
-            pairs.sort_by_key(|&[key, _]| key);
+            let mut pairs: Vec<[ClassId; 2]> = items.as_chunks().0.to_vec();
+            pairs.sort_unstable();
             pairs.dedup_by_key(|&mut [key, _]| key);
             return Some(pairs.into_flattened());
         }
@@ -108,9 +109,7 @@ impl EGraph {
         let mut unions = Vec::new();
         for class in unordered {
             let (op, items) = self.row_of(class);
-            if let Some(normal) = self.normal_items(op, &items) {
-                unions.push([class, self.add_derived(op, &normal)?]);
-            }
+            unions.push([class, self.add_derived(op, &items)?]);
         }
         unions.into_iter().try_for_each(|[a, b]| {
             self.unite(self.leader_of_id(a.0), self.leader_of_id(b.0), Cause::default()).map(drop)

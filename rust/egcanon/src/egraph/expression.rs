@@ -15,6 +15,12 @@ pub trait Primitive: Send + Sync {
     fn needs_calling_thread(&self) -> bool {
         false
     }
+
+    /// Whether its value depends on which classes are one, as a set's length does. An iteration
+    /// then holds its unions back until every action that calls it has run.
+    fn compares_classes(&self) -> bool {
+        false
+    }
 }
 
 impl fmt::Debug for dyn Primitive {
@@ -174,6 +180,12 @@ impl Expression {
 
     pub(crate) fn instructions(&self) -> &[Instruction] {
         &self.instructions
+    }
+
+    pub(crate) fn compares_classes(&self) -> bool {
+        self.instructions.iter().any(|instruction| {
+            matches!(instruction, Instruction::Call(primitive, _) if primitive.compares_classes())
+        })
     }
 
     pub(crate) fn inputs(&self) -> &[Input] {

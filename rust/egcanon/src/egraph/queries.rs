@@ -64,8 +64,11 @@ impl EGraph {
     }
 
     /// One of a class's rows, for a class whose rows all mean the same: a value's or a container's.
+    /// A container's class also keeps the rows that merges have put out of order, so its items are
+    /// put in their normal form.
     pub fn row_of(&self, class: ClassId) -> (OpId, Vec<ClassId>) {
-        self.node(self.leader_of_id(class.0).row())
+        let (op, items) = self.node(self.leader_of_id(class.0).row());
+        (op, self.normal_items(op, &items).unwrap_or(items))
     }
 
     /// The value of a class that is one leaf.

@@ -86,14 +86,16 @@ impl Actions {
         }
     }
 
-    /// Whether it names something to delete in a way that an iteration's unions could change.
+    /// Whether an iteration's unions could change what it computes, or what it deletes.
     pub fn must_precede_unions(&self) -> bool {
-        self.effects.iter().any(|(target, nodes)| match target {
-            Target::Delete(_) => true,
-            Target::Table(_, Write::Remove) => {
-                nodes.iter().any(|&node| self.column_of(node).is_none())
-            }
-            _ => false,
-        })
+        let compares = |operand: &Operand| matches!(operand, Operand::Computed { expression, .. } if expression.compares_classes());
+        self.operands.iter().any(compares)
+            || self.effects.iter().any(|(target, nodes)| match target {
+                Target::Delete(_) => true,
+                Target::Table(_, Write::Remove) => {
+                    nodes.iter().any(|&node| self.column_of(node).is_none())
+                }
+                _ => false,
+            })
     }
 }

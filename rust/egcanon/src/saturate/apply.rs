@@ -24,7 +24,7 @@ pub(super) struct Built {
 /// An operator and its children.
 type NamedRow = (OpId, Vec<ClassId>);
 
-/// What waits for the end of the iteration, because it deletes rows and that must come first.
+/// What waits for the end of the iteration, because deletions or comparisons must come first.
 #[derive(Default)]
 struct Postponed {
     deleted: Vec<NamedRow>,
