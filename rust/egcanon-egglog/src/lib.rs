@@ -24,8 +24,10 @@
 
 mod advice;
 mod check;
+mod columns;
 mod commands;
 mod error;
+mod export;
 mod files;
 pub mod limits;
 mod lower;
@@ -39,6 +41,7 @@ mod scope;
 mod sorts;
 mod syntax;
 
+pub use columns::Column;
 pub use error::{Details, Error, ErrorKind, Result};
 pub use files::Files;
 pub use options::{Options, Progress};

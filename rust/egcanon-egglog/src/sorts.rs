@@ -126,6 +126,17 @@ impl Kind {
         }
     }
 
+    /// The primitive that makes a container of its items.
+    fn maker(&self) -> &'static str {
+        match self {
+            Self::Vec(_) => "vec-of",
+            Self::Set(_) => "set-of",
+            Self::MultiSet(_) => "multiset-of",
+            Self::Map(..) => "map-of",
+            _ => "pair",
+        }
+    }
+
     /// The sorts of the children at even and at odd places. A function's depend on its row.
     pub fn items(&self) -> Option<[SortId; 2]> {
         match *self {
@@ -172,7 +183,7 @@ impl Sorts {
     pub fn declare(&mut self, name: &str, kind: Kind, graph: &mut EGraph) -> Result<SortId> {
         let mut op = None;
         if let (Some(form), Some(_)) = (kind.normal_form(), kind.items()) {
-            let fresh = graph.operators_mut().fresh(name.into())?;
+            let fresh = graph.operators_mut().fresh(kind.maker().into())?;
             graph.declare_container(fresh, form);
             op = Some(fresh);
         }
@@ -233,18 +244,11 @@ impl Sorts {
         arity: usize,
         operators: &Operators,
     ) -> Cow<'_, str> {
-        if let Some(closure) = Closure::of(op, operators) {
-            let name = Value::Text(closure.name.clone());
-            return format!("unstable-fn {}", SortId::STRING.show(&name)).into();
+        match (Closure::of(op, operators), self.kind(sort)) {
+            (Some(closure), _) => closure.to_string().into(),
+            (_, Kind::Vec(_)) if arity == 0 => "vec-empty".into(),
+            (_, kind) => kind.maker().into(),
         }
-        Cow::Borrowed(match self.kind(sort) {
-            Kind::Vec(_) if arity == 0 => "vec-empty",
-            Kind::Vec(_) => "vec-of",
-            Kind::Set(_) => "set-of",
-            Kind::MultiSet(_) => "multiset-of",
-            Kind::Map(..) => "map-of",
-            _ => "pair",
-        })
     }
 }
 

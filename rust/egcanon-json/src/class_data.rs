@@ -131,6 +131,17 @@ fn to_json(members: &[Member], text: &mut Vec<u8>) -> Result<(), Error> {
     push_raw(text, "}")
 }
 
+/// One of [`Document::entries`](crate::Document::entries), from its keys and values.
+pub fn class_entry<'a>(
+    members: impl IntoIterator<Item = (&'a str, &'a str)>,
+) -> Result<String, Error> {
+    let members: Vec<Member> =
+        members.into_iter().map(|(key, value)| (key.into(), Some(value.into()))).collect();
+    let mut text = Vec::new();
+    to_json(&members, &mut text)?;
+    Ok(as_text(&text).into())
+}
+
 /// A number for each class's type, equal where the types are, and `NONE` where there is none.
 pub(crate) fn class_types(entries: &Strings, entry_of_class: &[u32]) -> Result<Vec<u32>, Error> {
     let mut names = Interner::default();

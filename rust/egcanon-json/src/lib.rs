@@ -41,6 +41,7 @@ mod table;
 mod window;
 mod write;
 
+pub use class_data::class_entry;
 pub use collisions::{Collided, Collisions, find_collisions};
 pub use read::{Document, read};
 pub use strings::Strings;
@@ -55,7 +56,7 @@ pub const MAX_NESTING: usize = 1000;
 pub const NONE: u32 = u32::MAX;
 
 /// The operator of a node that egglog left out of a truncated export.
-const UNKNOWN_OP: &str = "[...]";
+pub const UNKNOWN_OP: &str = "[...]";
 
 // Keys for what the format can't say. Other readers ignore them.
 const OPERATOR_KEY: &str = "egcanon_operator";

@@ -63,7 +63,7 @@ impl Closure {
 
 impl fmt::Display for Closure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.name)
+        write!(f, "unstable-fn {}", SortId::STRING.show(&Value::Text(self.name.clone())))
     }
 }
 
@@ -145,7 +145,7 @@ impl Call<'_, '_> {
             Callee::Primitive(target) => (target.needs, "needs an action of a :naive rule"),
         };
         if !self.context.allows(needs) {
-            return Err(Error::Failed(format!("applying (unstable-fn \"{closure}\") {why}")));
+            return Err(Error::Failed(format!("applying ({closure}) {why}")));
         }
         if let Callee::Primitive(target) = &closure.callee {
             for (value, &sort) in all.iter_mut().zip(&closure.captured) {
