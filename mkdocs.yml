@@ -19,6 +19,7 @@ nav:
           - docs/extraction.md
           - docs/explanations.md
           - docs/rust.md
+          - docs/egglog.md
       - Whole e-graphs:
           - docs/concepts.md
           - docs/formats.md
@@ -35,6 +36,7 @@ nav:
           - docs/census.md
   - Reference:
       - docs/api.md
+      - docs/api-egglog.md
       - docs/api-passes.md
       - docs/api-onnx.md
       - docs/api-fx.md

@@ -13,7 +13,7 @@ import egcanon
 LAYERS = [
     *("_native", "_support", "_labels", "_files", "_image", "_backends"),
     *("census", "coupling", "cost", "cuda", "_bulk", "_extract", "_explain", "_egraph"),
-    *("_pickles", "", "passes", "bench", "_cli", "__main__"),
+    *("_pickles", "_api", "", "egglog", "passes", "bench", "_cli", "__main__"),
 ]
 
 

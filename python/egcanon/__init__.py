@@ -9,21 +9,11 @@ Linux, unless `RLIMIT_AS` or `RLIMIT_DATA` is set, up to 256 MiB of freed column
 reuse, which the kernel may reclaim.
 """
 
-from . import _pickles, census, cost
-from ._backends.rounds import Round, Rounds
-from ._bulk.canonicalize import canonicalize
-from ._bulk.resident import Resident, resident
-from ._bulk.result import Readback, Result
-from ._egraph.graph import EGraph
-from ._egraph.report import Iteration, RuleStats, Saturation
-from ._explain.bulk import explain
-from ._explain.check import Checked
-from ._explain.explanation import Explanation, Step
-from ._extract import Extraction, extract
-from ._image.image import Image
-from ._image.reading import read
+import importlib as _importlib
+import typing as _typing
+
+from . import _pickles
 from ._native import ClassId, Match, Rule, Var, __version__, parse
-from ._support import lazy as _lazy
 from ._support.errors import (
     BackendError,
     CollisionWarning,
@@ -35,8 +25,12 @@ from ._support.errors import (
     ReadbackError,
     StateError,
 )
-from ._support.publish import publish as _publish
 
+if _typing.TYPE_CHECKING:
+    from . import census, cost
+    from ._api import *  # noqa: F403
+
+# ruff: noqa: F405
 __all__ = [
     "BackendError",
     "Checked",
@@ -76,7 +70,21 @@ __all__ = [
     "resident",
 ]
 
-__getattr__ = _lazy.submodules(__name__, "bench", "coupling", "cuda", "passes")
+_SUBMODULES = ("bench", "census", "cost", "coupling", "cuda", "egglog", "passes")
 
-_publish(__name__)
-_pickles.register(__name__)
+
+def __getattr__(name: str) -> _typing.Any:
+    """Imports what needs NumPy on first use, so that `egcanon egglog` starts without it."""
+    if name in _SUBMODULES:
+        return _importlib.import_module(f"{__name__}.{name}")
+    if name not in __all__ and name not in _pickles.PRIVATE:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    _importlib.import_module(f"{__name__}._api")
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+_pickles.register_moved(__name__)

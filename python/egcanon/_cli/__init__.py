@@ -22,6 +22,7 @@ COMMANDS: list[str] = [
     # One a line, in the order that --help shows them.
     "demo",
     "saturate",
+    "egglog",
     "run",
     "extract",
     "onnx",
@@ -34,7 +35,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Runs the command line and returns its exit code."""
     _prepare_streams()
     try:
-        args = _parser().parse_args(argv)
+        argv = sys.argv[1:] if argv is None else argv
+        args = _parser(argv).parse_args(argv)
         with warnings.catch_warnings():
             warnings.showwarning = errors.show_warning
             code: int = args.execute(args)
@@ -68,7 +70,7 @@ def _silence_stdout() -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def _parser() -> argparse.ArgumentParser:
+def _parser(argv: Sequence[str] = ()) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="egcanon",
         description="Fast, exact e-graph canonicalization. Start with `egcanon demo`.",
@@ -76,7 +78,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action="version", version=f"egcanon {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for name in COMMANDS:
+    # Importing the other commands would take longer than a small job does.
+    for name in [name for name in argv[:1] if name in COMMANDS] or COMMANDS:
         module = importlib.import_module(f"{__name__}.{name}")
         description = module.__doc__ or ""
         command = commands.add_parser(

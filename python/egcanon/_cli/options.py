@@ -9,7 +9,6 @@ import os
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from .._files.writing import check_suffix
 from .._support.errors import InputError
 from .errors import UsageError
 
@@ -65,6 +64,8 @@ def or_none(parse: Callable[[str], float]) -> Callable[[str], float | None]:
 
 
 def check_graph_output(path: str) -> None:
+    from .._files.writing import check_suffix  # It needs NumPy, which not every command does.
+
     try:
         check_suffix(path)
     except InputError as error:

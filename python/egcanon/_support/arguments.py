@@ -5,14 +5,14 @@ from __future__ import annotations
 import numbers
 import operator
 from collections.abc import Callable, Iterable
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from .. import _native
+from .._native import ClassId
 from .errors import InputError
-from .ids import ClassId
-from .types import Ids, Mode
+
+if TYPE_CHECKING:
+    from .types import Ids, Mode
 
 BACKENDS = ("auto", "cpu", "cuda")
 SCHEDULES = ("fastest", "synchronous")
@@ -29,7 +29,7 @@ def check_choice(name: str, value: object, choices: tuple[str, ...]) -> None:
 
 def is_integer(value: object) -> bool:
     """Whether `value` is any kind of integer but a bool."""
-    return hasattr(value, "__index__") and not isinstance(value, (bool, np.bool_))
+    return hasattr(value, "__index__") and type(value).__name__ not in ("bool", "bool_")
 
 
 def checked_count(name: str, value: Any, least: int) -> int | None:
@@ -73,6 +73,8 @@ def checked_rules(rules: Iterable[_native.Rule]) -> list[_native.Rule]:
 
 def map_ids(ids: Any, look_up: Callable[[Ids], Ids]) -> ClassId | Ids:
     """Applies `look_up` to one class id, or to an array of any shape."""
+    import numpy as np  # `egcanon egglog` uses the checks above, and starts without NumPy.
+
     if isinstance(ids, (list, tuple)) and ids and isinstance(ids[0], Iterable):
         ids = np.array(ids, dtype=object)
     if isinstance(ids, np.ndarray) and ids.ndim > 0:

@@ -1,7 +1,8 @@
 """The exceptions and warnings that egcanon raises on purpose."""
 
-import inspect
+import sys
 import warnings
+from types import FrameType
 from typing import Any
 
 
@@ -80,7 +81,8 @@ class LiteralWarning(UserWarning):
 
 def warn(message: str, category: type[Warning]) -> None:
     """Warns at the line that called into egcanon, however deep this call is."""
-    frame, level = inspect.currentframe(), 1
+    frame: FrameType | None = sys._getframe()
+    level = 1
     while frame and frame.f_globals.get("__name__", "").startswith("egcanon."):
         frame, level = frame.f_back, level + 1
     warnings.warn(message, category, stacklevel=level)

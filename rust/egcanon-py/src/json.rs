@@ -1,7 +1,7 @@
 //! egraph-serialize JSON, streamed from and to Python with the GIL released in between.
 
 use egcanon::{Error, Stop, Workers, memory};
-use egcanon_json::{Collisions, Labels, Source, find_collisions};
+use egcanon_json::{Collisions, Document, Labels, Source, find_collisions};
 use numpy::{PyArray1, PyReadonlyArray1};
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
@@ -67,6 +67,25 @@ pub struct JsonFile {
     collisions: Option<(usize, u32, u32)>,
 }
 
+impl JsonFile {
+    pub fn new(py: Python<'_>, file: Document) -> PyResult<Self> {
+        let strings = |list| Py::new(py, Strings::from(list));
+        Ok(Self {
+            image: Py::new(py, Image(file.image))?,
+            op_names: strings(file.op_names)?,
+            is_spelling: PyArray1::from_vec(py, file.is_spelling).unbind(),
+            class_names: strings(file.class_names)?,
+            node_names: strings(file.node_names)?,
+            subsumed: PyArray1::from_vec(py, file.subsumed).unbind(),
+            entries: strings(file.entries)?,
+            entry_of_class: PyArray1::from_vec(py, file.entry_of_class).unbind(),
+            unused_class_data: file.unused_class_data,
+            dropped_roots: strings(file.dropped_roots)?,
+            collisions: file.collided.map(|found| (found.count, found.example.0, found.example.1)),
+        })
+    }
+}
+
 /// Reads chunks of UTF-8, none of which may be empty.
 #[pyfunction]
 pub fn read_json(chunks: &Bound<'_, PyAny>, collisions: &str) -> PyResult<JsonFile> {
@@ -80,21 +99,7 @@ pub fn read_json(chunks: &Bound<'_, PyAny>, collisions: &str) -> PyResult<JsonFi
     let mut source = Chunks { iterator, current: None, callback: Callback::default() };
     let read = |stop: Stop| egcanon_json::read(&mut source, collisions, &Workers::default(), stop);
     let outcome = interruptible(py, read);
-    let file = source.callback.finish(outcome)?;
-    let strings = |list| Py::new(py, Strings::from(list));
-    Ok(JsonFile {
-        image: Py::new(py, Image(file.image))?,
-        op_names: strings(file.op_names)?,
-        is_spelling: PyArray1::from_vec(py, file.is_spelling).unbind(),
-        class_names: strings(file.class_names)?,
-        node_names: strings(file.node_names)?,
-        subsumed: PyArray1::from_vec(py, file.subsumed).unbind(),
-        entries: strings(file.entries)?,
-        entry_of_class: PyArray1::from_vec(py, file.entry_of_class).unbind(),
-        unused_class_data: file.unused_class_data,
-        dropped_roots: strings(file.dropped_roots)?,
-        collisions: file.collided.map(|found| (found.count, found.example.0, found.example.1)),
-    })
+    JsonFile::new(py, source.callback.finish(outcome)?)
 }
 
 /// `egcanon_json::Labels`, from an object with the same attributes.

@@ -2,6 +2,7 @@
 
 mod class_ids;
 mod columns;
+mod egglog;
 mod egraph;
 mod errors;
 mod explain;
@@ -32,6 +33,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add("ClassId", class_ids::class_id_type(module.py())?)?;
     extract::add_to(module)?;
+    module.add_class::<egglog::EgglogProgram>()?;
     egraph::add_to(module)?;
     module.add_class::<image::Image>()?;
     module.add_class::<json::JsonFile>()?;
