@@ -1,8 +1,9 @@
 """Measures egcanon against egg, egglog, ABC and its own targets, side by side in one run.
 
-Prints Markdown. Set EGCANON_CORPUS for the real inputs, EGCANON_SATURATION for rules files, and
-EGCANON_RULESETS for Herbie's. A section whose peer or input is missing is skipped, with the reason.
-A missed target is reported. Only a wrong answer fails the run.
+Prints Markdown. Set EGCANON_CORPUS for the real inputs, EGCANON_SATURATION for rules files,
+EGCANON_RULESETS for Herbie's, and EGCANON_EGGLOG for egglog's programs. A section whose peer or
+input is missing is skipped, with the reason. A missed target is reported. Only a wrong answer fails
+the run.
 """
 
 from __future__ import annotations
@@ -21,6 +22,8 @@ from egcanon.bench import FAMILIES, Timing, _machine, _plot
 from harness import (
     between,
     bulk,
+    datalog,
+    egglog_programs,
     headline,
     host_share,
     incremental,
@@ -63,6 +66,11 @@ SECTIONS: dict[str, Callable[[Context], Findings]] = {
         saturation.saturation_memory,
         saturation.saturation_tiny,
         saturation.explanations,
+        egglog_programs.programs,
+        egglog_programs.programs_threads,
+        egglog_programs.programs_as_rules,
+        egglog_programs.programs_process,
+        datalog.datalog,
     )
 }
 
@@ -73,6 +81,7 @@ NUMBERS = {
     "step_rows": (1, "rows in the larger graph of `steps`"),
     "stream_nodes": (1, "the size at which the recorded saturation stops"),
     "terms": (1, "random terms for `add_term` and `simplifier`"),
+    "derived_rows": (1000, "rows that `datalog` derives; it also runs ten times as many"),
     "warmups": (0, "untimed runs of each side"),
     "repeats": (1, "timed runs of each side; short jobs get a multiple"),
     "seed": (0, "seed of the generated inputs"),
@@ -84,7 +93,7 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     parser.add_argument("--only", nargs="+", choices=SECTIONS, default=list(SECTIONS))
     parser.add_argument("--families", nargs="+", choices=FAMILIES, default=FAMILIES)
     parser.add_argument(
-        "--workloads", nargs="+", default=[], help="only these rules files, by stem"
+        "--workloads", nargs="+", default=[], help="only these rules files or programs, by stem"
     )
     for name, (_, text) in NUMBERS.items():
         flag, default = "--" + name.replace("_", "-"), getattr(Context, name)

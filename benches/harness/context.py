@@ -29,6 +29,7 @@ class Context:
     step_rows: int = 1_000_000
     stream_nodes: int = 100_000
     terms: int = 200
+    derived_rows: int = 1_000_000
     warmups: int = 1
     repeats: int = 3
     seed: int = 0

@@ -1,18 +1,23 @@
-"""Builds egglog's own command, and runs a rules file through it."""
+"""Builds egglog's own command, and runs a program or a rules file through it."""
 
 from __future__ import annotations
 
+import contextlib
 import os
+import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 from egcanon import Var, parse
 from egcanon._egraph.rules_file import RulesFile
 from egcanon.bench import _timing
 
 from .findings import Mismatch, Skip
+from .peak_memory import held
 
 VERSION = "3.0.0"
 
@@ -35,6 +40,45 @@ def _program() -> Path:
         if build.returncode:
             raise Skip(f"cargo couldn't build egglog:\n{build.stderr[-1000:]}")
     return path
+
+
+@contextlib.contextmanager
+def _session(*flags: str, folder: Path | None = None) -> Iterator[tuple[Callable[[str], str], int]]:
+    """A function that runs one line and returns its output, and the id of the process."""
+    command, pipe = [_program(), "--mode", "interactive", *flags], subprocess.PIPE
+    quiet = {**os.environ, "RUST_LOG": "error"}
+    with subprocess.Popen(
+        command, stdin=pipe, stdout=pipe, text=True, bufsize=1, cwd=folder, env=quiet
+    ) as process:
+
+        def ask(line: str) -> str:
+            print(line, file=process.stdin)
+            answer = []
+            while (reply := process.stdout.readline()) != "(done)\n":
+                if reply in ("", "(error)\n"):
+                    raise Mismatch(f"egglog refused {line[:200]}")
+                answer.append(reply)
+            return "".join(answer)
+
+        try:
+            yield ask, process.pid
+        finally:
+            process.kill()  # Freeing its tables would take seconds.
+
+
+class Run(NamedTuple):
+    seconds: float
+    peak: int
+    sizes: dict[str, int]
+
+
+def run(text: str, folder: Path, *flags: str, setup: str = "") -> Run:
+    """Times one line of commands on one thread, in a fresh process that has run `setup`."""
+    with _session("--threads", "1", *flags, folder=folder) as (ask, process):
+        ask(setup)
+        seconds, peak = _timing.seconds(lambda: ask(text)), held("VmHWM", process)
+        sizes = re.findall(r"\(([^\s()]+) (\d+)\)", ask("(print-size)"))
+    return Run(seconds, peak, {name: int(size) for name, size in sizes})
 
 
 class _Translation:
@@ -63,19 +107,7 @@ def saturate(source: RulesFile, threads: int) -> tuple[float, tuple[int, int]]:
     columns = {table: ["E"] * arity for (_, arity), table in translate.tables.items()}
     columns["Leaf"] = ["i64"]
     constructors = [f"({table} {' '.join(sorts)})" for table, sorts in columns.items()]
-    command = [_program(), "--mode", "interactive", "--threads", str(threads)]
-    pipe = subprocess.PIPE
-    with subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, bufsize=1) as process:
-
-        def ask(line: str) -> str:
-            print(line, file=process.stdin)
-            answer = ""
-            while (reply := process.stdout.readline()) != "(done)\n":
-                if reply in ("", "(error)\n"):
-                    raise Mismatch(f"egglog refused {line[:200]}")
-                answer += reply
-            return answer
-
+    with _session("--threads", str(threads)) as (ask, _):
         # A command at a time: a whole program at once takes gigabytes.
         for line in [f"(datatype E {' '.join(constructors)})", *rules, *terms]:
             ask(line)

@@ -6,18 +6,14 @@ Usage: saturation_probe.py FILE.rules [explain]
 from __future__ import annotations
 
 import json
-import re
 import sys
 from functools import partial
-from pathlib import Path
+
+from peak_memory import held
 
 from egcanon import EGraph
 from egcanon._egraph.rules_file import read_rules
 from egcanon.bench._timing import timed
-
-
-def _held(name: str) -> int:
-    return 1024 * int(re.search(name + r":\s*(\d+)", Path("/proc/self/status").read_text())[1])
 
 
 def _another_term(graph: EGraph, roots: list[int]) -> tuple[int, object]:
@@ -28,12 +24,12 @@ def _another_term(graph: EGraph, roots: list[int]) -> tuple[int, object]:
 
 
 def main(path: str, explain: bool) -> None:
-    before = _held("VmRSS")
+    before = held("VmRSS")
     source = read_rules(path)
     graph, roots = source.load(explain=explain)
     limits = {"max_iterations": source.max_iterations, "max_rows": None, "scheduler": "all"}
     seconds, _ = timed(partial(graph.saturate, source.rules, **limits))
-    found = {"seconds": seconds, "peak": _held("VmHWM") - before}
+    found = {"seconds": seconds, "peak": held("VmHWM") - before}
     found |= {"interpreter": before, "counts": [graph.num_rows, graph.num_classes]}
     if explain:
         index, other = _another_term(graph, roots)
@@ -42,7 +38,7 @@ def main(path: str, explain: bool) -> None:
         why.check(source.rules)
     else:
         found["seconds"] += timed(partial(graph.extract, roots))[0]
-        found["job_peak"] = _held("VmHWM") - before
+        found["job_peak"] = held("VmHWM") - before
     print(json.dumps(found))
 
 
