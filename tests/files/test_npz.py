@@ -51,8 +51,8 @@ def text(value):
 
 
 BAD = [
-    ({"egcanon_version": np.array(2)}, "version 2.*upgrade"),
-    ({"egcanon_version": np.array(2), "ops": np.array([{}])}, "version 2.*upgrade"),
+    ({"egcanon_version": np.array(3)}, "version 3.*upgrade"),
+    ({"egcanon_version": np.array(3), "ops": np.array([{}])}, "version 3.*upgrade"),
     ({"egcanon_version": None}, "no egcanon_version"),
     ({"egcanon_version": np.array("one")}, "egcanon_version must be"),
     ({"ops": None}, "'ops' is missing"),

@@ -184,11 +184,15 @@ impl EGraph {
         while let Some(class) = self.classes.constants.gained.as_mut().and_then(Vec::pop) {
             for row in self.closure.parents(self.leader_of(class.row())) {
                 let (op, children) = self.closure.row(row);
-                if self.closure.is_live(row) && self.may_fold(op, children) {
+                // A wide row comes up once for each child, so its children are checked later, once.
+                if self.closure.is_live(row) && (children.len() > 2 || self.may_fold(op, children))
+                {
                     memory::push(&mut self.folds.candidates, row)?;
                 }
             }
         }
+        self.folds.candidates.sort_unstable();
+        self.folds.candidates.dedup();
         // Which rows were queued can depend on a race, but not which of them are yet to be folded.
         let unfolded = self.folds.candidates.iter().filter_map(|&row| {
             let (op, children) = self.closure.row(row);
