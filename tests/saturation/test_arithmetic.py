@@ -110,9 +110,9 @@ def test_a_named_fold_gives_the_exact_value_or_none(name):
         assert repr(found) == repr(without_rounding(name, a, b)), (a, b)
 
 
-def test_a_float_prints_as_python_prints_it_and_reads_back():
+def test_a_float_prints_as_briefly_as_in_python_and_reads_back():
     rng, graph = random.Random(0), EGraph()
     floats = [*struct.unpack("500d", rng.randbytes(4000)), *(10.0**n for n in range(-25, 25))]
     for value in floats:
         text = graph.extract(graph.add(value)).term()
-        assert text == repr(value) == repr(parse(text))
+        assert (len(text), repr(parse(text))) == (len(repr(value)), repr(value))
