@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import sys
 import time
+from collections.abc import Sequence
 from typing import Any
 
 from .._backends.rounds import Round
@@ -117,7 +118,7 @@ def about_collisions(summary: Summary) -> str:
     return f"{summary['collision_merges']:,} of {merges} came from collisions alone"
 
 
-def _merges_among(unions: Unions) -> int:
+def _merges_among(unions: Sequence[tuple[int, int]]) -> int:
     parents: dict[int, int] = {}
     for a, b in unions:
         while a in parents:

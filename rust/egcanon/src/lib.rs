@@ -85,7 +85,7 @@ pub use ids::{ClassId, OpId, TableId};
 pub use image::{Columns, Image, MAX_CHILD_SLOTS, MAX_ID, MAX_ROWS};
 pub use language::{
     BigInt, BigRational, Cached, FileRule, Function, MAX_DIGITS, NoValue, Object, Operation,
-    Operators, Pattern, PatternNode, PythonOperator, RulesFile, SyntaxError, Term, Value,
+    Operators, Pattern, PatternNode, PythonOperator, RulesFile, Term, Value,
 };
 pub use support::hash::signature;
 pub use support::workers::Workers;

@@ -40,6 +40,7 @@ impl EGraph {
     }
 
     /// As [`union_because`](Self::union_because), for terms that [`spell`](Self::spell) gave.
+    #[doc(hidden)]
     pub fn union_terms(&mut self, a: Term, b: Term, reason: Option<u32>) -> Result<bool> {
         let cause = Cause { entry: Some(Entry::Union { a, b, reason }), ..Cause::default() };
         let (a, b) = (self.known_class(a)?, self.known_class(b)?);
@@ -76,6 +77,7 @@ impl EGraph {
     /// Gives types to classes, as `[class, number of its type]`, and says which hold literals.
     ///
     /// From then on, no union or rule may join two types, directly or by way of untyped classes.
+    #[doc(hidden)]
     pub fn set_sorts(&mut self, typed: &[[u32; 2]], literals: &[u32]) -> Result<()> {
         let find = |class: u32| match self.find(ClassId(class)) {
             Some(id) => Ok(id),

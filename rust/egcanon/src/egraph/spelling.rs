@@ -36,6 +36,7 @@ impl EGraph {
     /// Names a term for [`union_terms`](Self::union_terms), and keeps it if there is a proof log.
     ///
     /// `class` is what adding or looking it up gave, and variable `i` stands for `bound[i]`.
+    #[doc(hidden)]
     pub fn spell(&mut self, term: &Pattern, bound: &[Term], class: ClassId) -> Result<Term> {
         let class = class.0;
         term.check("the term", bound.len())?;
@@ -62,6 +63,7 @@ impl EGraph {
     }
 
     /// The representative of a term's class, or None if this graph has no such term.
+    #[doc(hidden)]
     pub fn find_term(&self, term: Term) -> Option<ClassId> {
         self.find(ClassId(match term {
             Term::Id(id) => id,

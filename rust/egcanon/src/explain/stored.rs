@@ -19,6 +19,7 @@ const FOLD: u32 = 2;
 
 impl Log {
     /// All but the starting image, the rules' names and what was refused.
+    #[doc(hidden)]
     pub fn to_words(&self) -> Result<Vec<u32>> {
         let mut out = Writer(vec![VERSION]);
         out.length(self.ids.len())?;
@@ -66,6 +67,7 @@ impl Log {
     }
 
     /// Undoes [`to_words`](Self::to_words), and checks what it reads.
+    #[doc(hidden)]
     pub fn from_words(start: &Image, rule_names: &[String], words: &[u32]) -> Result<Self> {
         let (mut log, mut input) = (Self::new(start), Reader(words));
         let version = input.word()?;

@@ -21,7 +21,7 @@ pub use self::arithmetic::NoValue;
 pub use self::function::{Cached, Function};
 pub use self::operation::{Operation, PythonOperator};
 pub use self::operators::Operators;
-pub use self::parse::SyntaxError;
+
 pub use self::pattern::{Pattern, PatternNode};
 pub use self::print::is_escaped;
 pub use self::rules_file::{FileRule, RulesFile};

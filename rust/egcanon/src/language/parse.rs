@@ -1,7 +1,6 @@
 //! Reads terms and patterns: S-expressions, as egg writes them.
 
-use std::borrow::Cow;
-use std::fmt;
+use std::fmt::Display;
 use std::str::FromStr;
 
 use hashbrown::HashMap;
@@ -10,39 +9,14 @@ use super::atom::{self, Atom};
 use super::{Term, Value};
 use crate::{Error, memory};
 
-/// Why text isn't a term.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SyntaxError {
-    /// Counted from 1.
-    pub line: usize,
-    /// In characters, counted from 1.
-    pub column: usize,
-    /// What is wrong there.
-    pub cause: Cow<'static, str>,
-}
-
-impl SyntaxError {
-    #[cold]
-    pub(crate) fn at(text: &str, offset: usize, cause: impl Into<Cow<'static, str>>) -> Self {
-        let before = &text[..offset];
-        let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
-        let line = before.matches('\n').count() + 1;
-        Self { line, column: before[line_start..].chars().count() + 1, cause: cause.into() }
-    }
-}
-
-impl fmt::Display for SyntaxError {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "line {}, column {}: {}", self.line, self.column, self.cause)
-    }
-}
-
-impl std::error::Error for SyntaxError {}
-
-impl From<SyntaxError> for Error {
-    fn from(error: SyntaxError) -> Self {
-        Self::Input(error.to_string())
-    }
+/// An input error that gives the line and the column, in characters, of the byte at `offset`.
+#[cold]
+pub(super) fn error_at(text: &str, offset: usize, cause: impl Display) -> Error {
+    let before = &text[..offset];
+    let line_start = before.rfind('\n').map_or(0, |newline| newline + 1);
+    let (line, column) =
+        (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1);
+    Error::Input(format!("line {line}, column {column}: {cause}"))
 }
 
 const UNOPENED: &str = "this `)` closes nothing";
@@ -57,8 +31,8 @@ impl FromStr for Term {
         let rest = skip_blanks(text, end);
         match text.as_bytes().get(rest) {
             None => Ok(term),
-            Some(b')') => Err(SyntaxError::at(text, rest, UNOPENED).into()),
-            Some(_) => Err(SyntaxError::at(text, rest, "more text follows a whole term").into()),
+            Some(b')') => Err(error_at(text, rest, UNOPENED)),
+            Some(_) => Err(error_at(text, rest, "more text follows a whole term")),
         }
     }
 }
@@ -99,14 +73,14 @@ struct Open<'a> {
 
 /// Reads the first term at or after `start`.
 pub(super) fn parse_from(text: &str, start: usize, context: Context) -> Result<Parsed, Error> {
-    let fail = |at, cause: &'static str| Err(SyntaxError::at(text, at, cause).into());
+    let fail = |at, cause: &'static str| Err(error_at(text, at, cause));
     let read_atom = |at: usize| match atom::read(&text[at..]) {
         Ok((_, length))
             if context == Context::LinesOfRules && text[at..at + length].contains('\n') =>
         {
-            Err(SyntaxError::at(text, at, "this quote is never closed on its line"))
+            Err(error_at(text, at, "this quote is never closed on its line"))
         }
-        read => read.map_err(|(within, cause)| SyntaxError::at(text, at + within, cause)),
+        read => read.map_err(|(within, cause)| error_at(text, at + within, cause)),
     };
     let mut parsed = Parsed::default();
     let mut variables = HashMap::new();
@@ -162,7 +136,7 @@ pub(super) fn parse_from(text: &str, start: usize, context: Context) -> Result<P
                         "the quotes make this whole pattern one name: leave them out, \
                          or for that name write `({shown})`"
                     );
-                    return Err(SyntaxError::at(text, at, cause).into());
+                    return Err(error_at(text, at, cause));
                 }
                 at += length;
                 (atom, at - length, children.len())

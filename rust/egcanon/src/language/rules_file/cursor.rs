@@ -1,11 +1,10 @@
 //! Moves through the lines, words and terms of a rules file.
 
-use std::borrow::Cow;
+use std::fmt::Display;
 
-use crate::language::SyntaxError;
+use crate::Result;
 use crate::language::atom::{self, abridged};
-use crate::language::parse::{Context, Parsed, parse_from};
-use crate::{Error, Result};
+use crate::language::parse::{Context, Parsed, error_at, parse_from};
 
 pub(super) const KEYWORDS: [&str; 6] =
     ["rule", "term", "iterations", "commutative", "fold", "cost"];
@@ -142,7 +141,7 @@ impl<'a> Cursor<'a> {
         }
     }
 
-    pub fn fail<T>(&self, at: usize, cause: impl Into<Cow<'static, str>>) -> Result<T> {
-        Err(Error::from(SyntaxError::at(self.text, at, cause)))
+    pub fn fail<T>(&self, at: usize, cause: impl Display) -> Result<T> {
+        Err(error_at(self.text, at, cause))
     }
 }
