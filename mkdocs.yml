@@ -8,7 +8,9 @@ nav:
   - Start:
       - Overview: README.md
       - docs/install.md
+      - docs/equality-saturation.md
       - docs/tutorial.md
+      - docs/from-egg.md
       - CHANGELOG.md
   - Guides:
       - Rewriting:
@@ -18,6 +20,7 @@ nav:
           - docs/saturation-report.md
           - docs/extraction.md
           - docs/explanations.md
+          - docs/speed.md
           - docs/rust.md
           - docs/egglog.md
       - Whole e-graphs:

@@ -1,6 +1,6 @@
-"""Draws an e-graph before and after one union, side by side. It needs Graphviz's `dot`.
+"""Draws e-graphs before and after a union, and a saturation. It needs Graphviz's `dot`.
 
-python examples/draw_merges.py docs/images/merges.svg
+python examples/draw_merges.py docs/images
 """
 
 import re
@@ -51,8 +51,26 @@ def side_by_side(drawings):
     )
 
 
-if __name__ == "__main__":
+def merges():
     image = example()
     result = egcanon.canonicalize(image, [(image.class_id("k"), image.class_id("a"))])
-    picture = side_by_side({"Before": image.to_dot(result), "After k = a": result.to_dot()})
-    Path(sys.argv[1] if len(sys.argv) > 1 else "merges.svg").write_text(picture, encoding="utf-8")
+    return {"Before": image.to_dot(result), "After k = a": result.to_dot()}
+
+
+def saturation():
+    graph = egcanon.EGraph()
+    graph.add_term("(neg (* (neg x) 2))")
+    drawings = {"The term": graph.to_dot()}
+    graph.saturate([egcanon.Rule("(* ?a 2)", "(<< ?a 1)")])
+    drawings["After the shift rule"] = graph.to_dot()
+    graph.saturate(
+        [egcanon.Rule("(* (neg ?a) ?b)", "(neg (* ?a ?b))"), egcanon.Rule("(neg (neg ?a))", "?a")]
+    )
+    drawings["After the rules for neg"] = graph.to_dot()
+    return drawings
+
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1] if len(sys.argv) > 1 else ".")
+    for draw in (merges, saturation):
+        (folder / f"{draw.__name__}.svg").write_text(side_by_side(draw()), encoding="utf-8")

@@ -72,10 +72,11 @@ def test_merges_have_one_color_before_and_after(tmp_path):
 
 
 @needs_dot
-def test_the_readme_picture_can_be_drawn_again(tmp_path):
+def test_the_manuals_pictures_can_be_drawn_again(tmp_path):
     script = Path(__file__).parents[2] / "examples" / "draw_merges.py"
-    subprocess.run([sys.executable, script, tmp_path / "merges.svg"], check=True)
+    subprocess.run([sys.executable, script, tmp_path], check=True)
     assert len(groups(ElementTree.parse(tmp_path / "merges.svg"), "cluster")) == 10 + 6
+    assert len(groups(ElementTree.parse(tmp_path / "saturation.svg"), "cluster")) == 5 + 6 + 6
 
 
 def test_labels_stay_text_in_a_notebook(tmp_path):
