@@ -44,9 +44,8 @@ def measure(path: Path, args: argparse.Namespace) -> Row:
 
 def summarize(rows: list[Row], methods: list[str]) -> None:
     best = methods[-1]
-    print(
-        f"\n{len(rows)} files, {sum(bool(row['Proved']) for row in rows)} proved optimal by {best}\n"
-    )
+    proved = sum(bool(row["Proved"]) for row in rows)
+    print(f"\n{len(rows)} files, {proved} proved optimal by {best}\n")
     lines = []
     for method in methods:
         costs = [row[method] / row[best] for row in rows]

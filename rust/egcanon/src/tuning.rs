@@ -322,11 +322,8 @@ pub const WIDE_WORK_PER_ROW: u64 = 64;
 /// The steps of search that the greedy method takes, which last about as long as finding the trees
 /// did: by sweeps over `swept` rows, and in a copy of `copied` rows and slots.
 pub fn greedy_steps(swept: usize, copied: u64) -> u64 {
-    1500 + (swept as u64).min(200_000) + 4 * copied
+    1400 + (swept as u64).min(200_000) + 4 * copied
 }
-
-/// It takes at least this many for each row and slot of its neighborhood, to get through one pass.
-pub const FIRST_PASS_STEPS: u64 = 7;
 
 /// For each this many steps, its neighborhood of the trees may hold one more row.
 pub const STEPS_PER_NEIGHBOR: u64 = 20;
@@ -364,8 +361,13 @@ pub fn search_steps(size: u64) -> u64 {
     (size * 4000).min(20_000_000).max(size * 48)
 }
 
-/// The steps that growing a forest is charged for each row and slot.
-pub const FOREST_STEPS: u64 = 3;
+/// The steps for each row and slot that usually see a search through one pass.
+pub const PASS_STEPS: u64 = 4;
+
+/// The steps that growing a forest is charged, for its allocations and for its rows and slots.
+pub fn forest_steps(size: u64) -> u64 {
+    60 + 3 * size
+}
 
 /// The children that one step pays for looking through.
 pub const SCANNED_PER_STEP: usize = 64;

@@ -26,15 +26,16 @@ impl Closure {
     /// The children of a row that has two. Any other has arbitrary numbers for those it lacks.
     #[inline]
     pub fn likely_children(&self, row: Row) -> [Leader; 2] {
-        self.node(row).children.each_ref().map(|child| child.get())
+        let [a, b] = &self.node(row).children;
+        [a.get(), b.get()]
     }
 
     /// Whether a row is live and may have a child that `is_marked`, without a branch. A wide row
     /// always may. `is_marked` is also shown numbers that are no leaders.
     #[inline]
     pub fn may_have_child(&self, row: Row, is_marked: impl Fn(Leader) -> bool) -> bool {
-        let [a, b] = self.likely_children(row).map(is_marked);
-        self.is_live(row) & (self.node(row).is_wide() | a | b)
+        let [a, b] = self.likely_children(row);
+        self.is_live(row) & (self.node(row).is_wide() | is_marked(a) | is_marked(b))
     }
 
     /// About how long a class's parent list is, up to 65,535.

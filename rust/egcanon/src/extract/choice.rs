@@ -19,8 +19,7 @@ pub(super) struct Choice {
     pub children: Lists<u32>,
     /// The node of each root, as they were asked for.
     pub roots: Vec<u32>,
-    /// The cost of each node's tree.
-    trees: Vec<Sum>,
+    costs: Vec<f64>,
     pub dag_cost: Sum,
     pub is_optimal: bool,
 }
@@ -32,7 +31,7 @@ impl Choice {
             origins: memory::with_capacity(nodes)?,
             children: Lists::with_capacity(nodes)?,
             roots: Vec::new(),
-            trees: memory::with_capacity(nodes)?,
+            costs: memory::with_capacity(nodes)?,
             dag_cost: 0.0.into(),
             is_optimal: false,
         })
@@ -54,9 +53,9 @@ impl Choice {
     /// The term of `rows`, which are the roots' trees in `forest`.
     pub fn cheapest_tree(graph: &Graph, forest: &Forest<Sum>, rows: &[Row]) -> Result<Self> {
         let is_proved = |&row: &Row| forest.is_proved_cheapest(graph, graph.class(row));
-        let choice = Self::of(graph, rows)?;
-        let is_finite = choice.tree_cost()?.is_finite();
-        Ok(choice.proved(is_finite && rows.iter().all(is_proved)))
+        let total: f64 =
+            graph.root_classes().iter().map(|root| forest.values[root.index()].nearest()).sum();
+        Ok(Self::of(graph, rows)?.proved(total.is_finite() && rows.iter().all(is_proved)))
     }
 
     /// The terms that `roots` name, in which a class may have several rows. `describe` gives the
@@ -104,9 +103,7 @@ impl Choice {
         memory::reserve(&mut self.children.items, children.len())?;
         self.children.items.extend(children);
         self.children.close()?;
-        let below = self.children.get(node).iter().map(|child| self.trees[child.index()]);
-        let tree = below.fold(cost, Sum::plus);
-        memory::push(&mut self.trees, tree)?;
+        memory::push(&mut self.costs, cost.nearest())?;
         memory::push(&mut self.origins, graph.origin(row))?;
         self.dag_cost = self.dag_cost.plus(cost);
         Ok(node)
@@ -114,10 +111,15 @@ impl Choice {
 
     /// The cost with every use of a node counted, summed over the distinct roots.
     pub fn tree_cost(&self) -> Result<f64> {
+        let mut trees: Vec<Sum> = memory::with_capacity(self.costs.len())?;
+        for (node, &cost) in (0u32..).zip(&self.costs) {
+            let below = self.children.get(node).iter().map(|child| trees[child.index()]);
+            trees.push(below.fold(cost.into(), Sum::plus));
+        }
         let mut is_counted = memory::filled(self.origins.len(), false)?;
         let is_new = |root: &&u32| !std::mem::replace(&mut is_counted[root.index()], true);
-        let trees = self.roots.iter().filter(is_new).map(|root| self.trees[root.index()]);
-        Ok(trees.fold(0.0.into(), Sum::plus).nearest())
+        let distinct = self.roots.iter().filter(is_new).map(|root| trees[root.index()]);
+        Ok(distinct.fold(0.0.into(), Sum::plus).nearest())
     }
 
     /// `found` if its DAG cost is below this one's, and otherwise this one, under `found`'s proof.

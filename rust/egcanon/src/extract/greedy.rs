@@ -13,7 +13,7 @@ use super::sum::{Sum, Value};
 use super::tree::Forest;
 use super::{Method, search};
 use crate::ids::{DenseId, Id, Row};
-use crate::tuning::{FIRST_PASS_STEPS, greedy_steps};
+use crate::tuning::greedy_steps;
 use crate::{Result, Stop, memory};
 
 /// The roots' trees in the cheapest `forest` of `graph`, improved unless `method` asks for trees.
@@ -59,8 +59,7 @@ pub(super) fn improve(
     };
     let mut best = trees;
     if graph.num_rows() > start.chosen.len() && !is_least(&best) {
-        let steps = start.steps.max(FIRST_PASS_STEPS * graph.size());
-        let choice = search::improve(&graph, chosen, steps, deadline, stop)?;
+        let choice = search::improve(&graph, chosen, start.steps, deadline, stop)?;
         best = best.or_cheaper(Choice::of(&graph, &graph.needed_rows(choice.into_iter())?)?);
     }
     let is_choiceless = is_whole && graph.num_rows() == start.chosen.len();

@@ -61,6 +61,9 @@ impl<'s, 'g> Moves<'s, 'g> {
         pending.extend(parents.get(class).iter().filter(|&&row| {
             selection.is_live(graph.class(row)) && selection.row(graph.class(row)) == row
         }));
+        if pending.iter().any(|&parent| graph.rows(graph.class(parent)).len() == 1) {
+            return pending.clear();
+        }
         let mut total = 0.0;
         while let Some(parent) = self.pending.pop() {
             let way_out = self.best_without(self.graph.class(parent), class);

@@ -12,8 +12,8 @@ use super::random::Random;
 use super::selection::Selection;
 use super::tree::Forest;
 use crate::error::poll;
-use crate::ids::Row;
-use crate::tuning::{COOLING, FOREST_STEPS, PATIENCE, POLL_STEPS, search_steps};
+use crate::ids::{DenseId, Id, Row};
+use crate::tuning::{COOLING, PASS_STEPS, PATIENCE, POLL_STEPS, forest_steps, search_steps};
 use crate::{Result, Stop, memory};
 
 /// Returns an acyclic choice for `graph` that is no costlier than its cheapest trees.
@@ -27,23 +27,48 @@ pub(super) fn search(graph: &Graph, deadline: Option<Instant>, stop: Stop) -> Re
 
 /// Returns an acyclic choice that is no costlier than `start`, after about this many steps.
 ///
-/// `start` must cover the roots' terms, and may have NONE for any other class.
+/// `start` must cover the roots' terms, and may have NONE for any other class. If the steps are
+/// too few to grow a forest and then finish a pass, it makes one pass without the forest.
 pub(super) fn improve(
     graph: &Graph,
-    start: Vec<Row>,
+    mut start: Vec<Row>,
     steps: u64,
     deadline: Option<Instant>,
     stop: Stop,
 ) -> Result<Vec<Row>> {
     let component = graph.components()?;
+    let is_hurried = steps < PASS_STEPS * graph.size() + forest_steps(graph.size());
+    if is_hurried {
+        fill_in(graph, &mut start);
+    }
     let mut search = Search {
         graph,
         parents: graph.parents()?,
         selection: Selection::new(graph, &component, start)?,
         random: Random::default(),
-        budget: Budget { steps, next_poll: 0, deadline, stop },
+        budget: Budget {
+            steps: steps.max(PASS_STEPS * graph.size()),
+            next_poll: 0,
+            deadline,
+            stop,
+        },
     };
+    if is_hurried {
+        search.pass(0.0)?;
+        return memory::copied(search.selection.choice());
+    }
     search.run()
+}
+
+/// Gives classes without a row their first whose children have one. Children mostly come later.
+fn fill_in(graph: &Graph, choice: &mut [Row]) {
+    for class in (0..graph.num_classes()).rev().map(DenseId::from_index) {
+        if choice[class.index()] == Row::NONE {
+            let has_row = |child: &DenseId| choice[child.index()] != Row::NONE;
+            let first = graph.rows(class).find(|&row| graph.children(row).iter().all(has_row));
+            choice[class.index()] = first.unwrap_or(Row::NONE);
+        }
+    }
 }
 
 struct Search<'a> {
@@ -84,7 +109,7 @@ impl Search<'_> {
         self.cool(0.0)?;
         let (mut best, mut base) = (self.snapshot()?, self.snapshot()?);
         let mut failures = 0;
-        while !self.budget.is_spent(&self.selection)? {
+        while self.can_afford_a_pass()? {
             let restart = failures >= PATIENCE;
             self.selection.restore(memory::copied(&base.choice)?);
             let temperature = self.perturb(restart)?;
@@ -99,6 +124,12 @@ impl Search<'_> {
             }
         }
         Ok(best.choice)
+    }
+
+    /// A pass starts by growing a forest, which can't be cut short.
+    fn can_afford_a_pass(&mut self) -> Result<bool> {
+        let after_forest = self.selection.work + forest_steps(self.graph.size());
+        Ok(!self.budget.is_spent(&self.selection)? && after_forest < self.budget.steps)
     }
 
     fn snapshot(&self) -> Result<Snapshot> {
@@ -124,7 +155,7 @@ impl Search<'_> {
 
     fn cool(&mut self, temperature: f64) -> Result<()> {
         for share in COOLING {
-            if self.budget.is_spent(&self.selection)? {
+            if !self.can_afford_a_pass()? {
                 break;
             }
             self.reprice()?;
@@ -168,7 +199,7 @@ impl Search<'_> {
 
     fn adopt(&mut self, forest: Forest<f64>) {
         self.selection.adopt(forest);
-        self.selection.work += FOREST_STEPS * self.graph.size();
+        self.selection.work += forest_steps(self.graph.size());
     }
 
     fn pass(&mut self, temperature: f64) -> Result<()> {
@@ -178,11 +209,16 @@ impl Search<'_> {
             if !moves.selection.is_live(class) {
                 continue;
             }
-            for row in moves.random.rotated(graph.row_span(class)) {
-                if budget.is_spent(moves.selection)? {
-                    return Ok(());
+            if budget.is_spent(moves.selection)? {
+                return Ok(());
+            }
+            if graph.rows(class).len() > 1 {
+                for row in moves.random.rotated(graph.row_span(class)) {
+                    moves.offer(row);
+                    if budget.is_spent(moves.selection)? {
+                        return Ok(());
+                    }
                 }
-                moves.offer(row);
             }
             moves.evict(class);
         }
