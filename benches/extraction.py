@@ -3,7 +3,7 @@
     python benches/extraction.py [FOLDER] [--graph] [--exact SECONDS]
 
 FOLDER defaults to $EGCANON_CORPUS. Times leave reading the file out. "tree" and "greedy" take
-turns, and their times are medians. The slower methods run once.
+turns, and the best time of each counts. The slower methods run once.
 """
 
 import argparse
@@ -35,7 +35,7 @@ def measure(path: Path, args: argparse.Namespace) -> Row:
     once = {method: _timing.timed(job) for method, job in jobs.items()}
     timings = _timing.in_turns([jobs[method] for method in QUICK], warmups=1, repeats=args.repeats)
     seconds = {method: run[0] for method, run in once.items()}
-    seconds |= {method: timing.median for method, timing in zip(QUICK, timings, strict=True)}
+    seconds |= {method: min(timing.samples) for method, timing in zip(QUICK, timings, strict=True)}
     row: Row = {"File": f"{path.parent.name}/{path.stem}"[:32], "Rows": image.num_rows}
     for method, (_, found) in once.items():
         row |= {method: found.dag_cost, f"{method} ms": 1000 * seconds[method]}
