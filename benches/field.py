@@ -99,13 +99,13 @@ def parse(argv: Sequence[str] | None) -> argparse.Namespace:
         flag, default = "--" + name.replace("_", "-"), getattr(Context, name)
         parser.add_argument(flag, type=int, default=default, help=f"{text} (default {default:,})")
     parser.add_argument("--json", type=Path, help="write every sample to this file")
-    parser.add_argument("--plot", type=Path, help="draw `families` in this .png, .svg or .pdf")
+    parser.add_argument("--plot", type=Path, help="draw the headlines in this .png, .svg or .pdf")
     args = parser.parse_args(argv)
     for name, (least, _) in NUMBERS.items():
         if getattr(args, name) < least:
             parser.error(f"--{name.replace('_', '-')} must be at least {least}")
-    if args.plot and "families" not in args.only:
-        parser.error("--plot draws the section `families`, which --only leaves out")
+    if args.plot and not headline.PANELS.keys() & args.only:
+        parser.error(f"--plot draws {', '.join(headline.PANELS)}, which --only leaves out")
     return args
 
 
@@ -155,8 +155,9 @@ def run(args: argparse.Namespace) -> None:
         sections = {name: as_json(result) for name, result in results.items()}
         document = {"machine": machine, "settings": settings, "sections": sections}
         args.json.write_text(json.dumps(document, indent=1, default=Timing.to_dict) + "\n")
-    if args.plot and isinstance(found := results["families"], Findings):
-        headline.draw(found.rows, args.plot, size=args.rows, machine=machine)
+    drawn = {n: found.rows for n in headline.PANELS if isinstance(found := results.get(n), Findings)}
+    if args.plot and drawn:
+        headline.draw(drawn, args.plot, machine=machine)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -139,3 +139,13 @@ def take(): ...
     missing = undocumented(egcanon.census, set(described_in(source)), pages)
     assert {"take", "CensusError", "Record.address"} < set(missing)
     assert not {"assert_unchanged", "Record", "Record.shape", "Record.strides"} & set(missing)
+
+
+def test_the_readme_shows_what_its_examples_print():
+    page = ROOT / "README.md"
+    shown = re.findall(r"^print\(.*  # (.*)", code_of(page), re.M)
+    printed = subprocess.check_output([sys.executable, "-c", code_of(page)], text=True)
+    assert printed.splitlines() == shown
+    command, output = re.search(r"^\$ (.*)\n(.*\n)", page.read_text("utf-8"), re.M).groups()
+    command = [sys.executable, "-m", *command.split()]
+    assert subprocess.check_output(command, cwd=ROOT, text=True) == output

@@ -1,39 +1,37 @@
-"""The README's plot: each family's time in egcanon and in egg."""
+"""The README's plot: how many times as fast egcanon is on each workload."""
 
 from __future__ import annotations
 
 from pathlib import Path
 
-import numpy as np
-
 from egcanon._files import pictures
-from egcanon._support.text import duration
 
 from .findings import Row, column
 
+# The sections that it draws: the title of each, and its columns of names and of ratios.
+PANELS = {
+    "whole_job": ("Rules, against egg", "Workload", "× plain"),
+    "programs": ("egglog programs, against egglog", "Program", "×"),
+    "families": ("Canonicalizing, against egg", "Family", "× load + rebuild"),
+}
+_TICKS = (1, 3, 10, 30, 100, 300, 1000)
 
-def draw(rows: list[Row], path: Path, *, size: int, machine: dict[str, str]) -> None:
-    ours, load, rebuild = (
-        np.array([timing.median for timing in column(rows, name)])
-        for name in ("egcanon", "egg load", "egg rebuild")
-    )
-    figure = pictures.new_figure(8, 1.6 + 0.48 * len(rows))
-    axes = figure.subplots()
-    lines, thick = np.arange(len(rows)), 0.36
-    our_bars = axes.barh(lines - 0.2, ours, thick, color=pictures.COLORS[0], label="egcanon")
-    axes.barh(lines + 0.2, load, thick, color="#c9ccd1", label="egg 0.11: load")
-    egg_bars = axes.barh(
-        lines + 0.2, rebuild, thick, load, color="#858b94", label="egg 0.11: union + rebuild"
-    )
-    speedups = zip(ours, column(rows, "× load + rebuild"), strict=True)
-    labels = [f"{duration(time)}, {times:.3g}× as fast" for time, times in speedups]
-    axes.bar_label(our_bars, labels, padding=4, color=pictures.COLORS[0], fontweight="bold", size=9)
-    axes.bar_label(egg_bars, list(map(duration, load + rebuild)), padding=4, size=9)
-    axes.set_yticks(lines, column(rows, "Family"))
-    axes.set_ylim(len(rows) - 0.5, -0.6)
-    axes.set_xlim(0, 1.12 * max(load + rebuild))
-    axes.set_xlabel(f"median seconds, on {machine['cores']} cores ({machine['cpu']}); egg uses one")
-    axes.set_title(f"Canonicalizing {size:,} rows", loc="left", fontweight="bold")
-    pictures.tidy(axes)
-    figure.legend(loc="outside lower center", ncols=3, frameon=False)
+
+def draw(sections: dict[str, list[Row]], path: Path, *, machine: dict[str, str]) -> None:
+    heights = [len(rows) + 0.5 for rows in sections.values()]
+    figure = pictures.new_figure(8, 0.6 + 0.4 * len(heights) + 0.2 * sum(heights))
+    panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
+    for axes, (section, rows), color in zip(panels, sections.items(), pictures.COLORS, strict=False):
+        title, names, ratios = PANELS[section]
+        speeds = column(rows, ratios)
+        bars = axes.barh(column(rows, names), [speed - 1 for speed in speeds], left=1, color=color)
+        axes.bar_label(bars, [f"{speed:.3g}×" for speed in speeds], padding=4, size=9)
+        axes.invert_yaxis()
+        axes.set_title(title, loc="left", fontweight="bold")
+        pictures.tidy(axes)
+    axes.set_xscale("log")
+    ticks = [tick for tick in _TICKS if tick <= axes.get_xlim()[1]]
+    axes.set_xticks(ticks, [f"{tick}×" for tick in ticks])
+    axes.minorticks_off()
+    axes.set_xlabel(f"times as fast, on a log scale ({machine['cores']} cores, {machine['cpu']})")
     pictures.save(figure, path)

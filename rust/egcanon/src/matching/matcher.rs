@@ -18,6 +18,10 @@ use crate::tuning::{
 };
 use crate::{EGraph, OpId, Result, Workers};
 
+/// The plans that follow from one query's shape alone, by [`Start::number`]. All graphs share them.
+#[derive(Debug, Default)]
+pub(crate) struct Guesses(OnceLock<Box<[OnceLock<Arc<Plan>>]>>);
+
 /// A plan with its keys in this graph.
 #[derive(Clone)]
 struct Prepared {
@@ -128,7 +132,13 @@ impl Matcher {
 
     /// Chooses the searches for the matches that have a tuple newer than `seen`, and asks the
     /// index for their keys.
-    pub fn choose(&mut self, query: &Query, index: &mut Index, workers: &Workers) -> Result<()> {
+    pub fn choose(
+        &mut self,
+        query: &Query,
+        guesses: &Guesses,
+        index: &mut Index,
+        workers: &Workers,
+    ) -> Result<()> {
         self.clear();
         if self.plans.is_empty() {
             self.plans.resize(1 + query.atoms.len(), None);
@@ -164,7 +174,7 @@ impl Matcher {
             if self.plans[slot].as_ref().is_none_or(|old| old.sampled_at == 0 && old.start != start)
             {
                 self.plans[slot] =
-                    Some(self.prepare(self.guess(query, start, index)?, start, index));
+                    Some(self.prepare(self.guess(query, guesses, start, index)?, start, index));
             }
             if !self.is_worth_a_trial(slot, query, index, workers) {
                 self.large.push(slot);
@@ -277,9 +287,15 @@ impl Matcher {
         Ok(())
     }
 
-    fn guess(&self, query: &Query, start: Start, index: &Index) -> Result<Arc<Plan>> {
+    fn guess(
+        &self,
+        query: &Query,
+        guesses: &Guesses,
+        start: Start,
+        index: &Index,
+    ) -> Result<Arc<Plan>> {
         let slots = || (0..=2 * query.atoms.len()).map(|_| OnceLock::new()).collect();
-        let shared = (!self.has_sorted).then(|| &query.plans.get_or_init(slots)[start.number()]);
+        let shared = (!self.has_sorted).then(|| &guesses.0.get_or_init(slots)[start.number()]);
         if let Some(plan) = shared.and_then(OnceLock::get) {
             return Ok(Arc::clone(plan));
         }

@@ -16,7 +16,7 @@ mod search;
 
 pub(crate) use self::conditions::Memo;
 pub(crate) use self::cursor::{Cursor, Group};
-pub(crate) use self::matcher::Matcher;
+pub(crate) use self::matcher::{Guesses, Matcher};
 pub use self::query::MAX_COMMUTATIVE_ARITY;
 pub(crate) use self::query::{Atom, Condition, Head, Query};
 pub(crate) use self::search::Search;

@@ -1,9 +1,8 @@
 //! A rule's left side as a conjunction. It belongs to no graph.
 
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use super::plan::Plan;
 use crate::table::Layout;
 use crate::{ClassId, Expression, TableId};
 
@@ -48,8 +47,6 @@ pub(crate) struct Query {
     pub num_variables: usize,
     /// The atom that a search of the whole graph prefers to start from.
     pub top: usize,
-    /// The plans that follow from its shape alone, by [`Start::number`]. All graphs share them.
-    pub plans: OnceLock<Box<[OnceLock<Arc<Plan>>]>>,
 }
 
 /// Where a plan starts, and which matches it finds.

@@ -109,9 +109,10 @@ impl Passes<'_> {
     /// Runs the small searches, and plans the others.
     fn search(&mut self, graph: &mut EGraph, rules: &mut [Active], stop: Stop) -> Result<()> {
         let (workers, index) = (graph.workers(), graph.index_mut());
-        rules
-            .iter_mut()
-            .try_for_each(|rule| rule.matcher.choose(&rule.bound.rule.0.query, index, &workers))?;
+        rules.iter_mut().try_for_each(|rule| {
+            let parts = &rule.bound.rule.0;
+            rule.matcher.choose(&parts.query, &parts.guesses, index, &workers)
+        })?;
         index.update_keys(&workers)?;
         let shared: &EGraph = graph;
         let try_small = |rules: &mut [Active], cursor: &mut Cursor, failed: &mut Option<usize>| {

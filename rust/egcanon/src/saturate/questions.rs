@@ -63,7 +63,7 @@ impl EGraph {
             return Ok(Vec::new());
         }
         let (workers, mut cursor) = (self.workers(), Cursor::default());
-        matcher.choose(query, self.index_mut(), &workers)?;
+        matcher.choose(query, &rule.0.guesses, self.index_mut(), &workers)?;
         self.index_mut().update_keys(&workers)?;
         matcher.try_small(query, self, &mut cursor, enough as u64 - 1)?;
         let mut found = std::mem::take(&mut matcher.found);

@@ -7,7 +7,7 @@ use hashbrown::DefaultHashBuilder;
 
 use super::actions::{Actions, Operand};
 use super::source::Source;
-use crate::matching::Query;
+use crate::matching::{Guesses, Query};
 use crate::{Instruction, Value};
 
 /// A rule, from a [`Rewrite`](super::Rewrite) or a [`RuleBuilder`](super::RuleBuilder). Clones
@@ -21,6 +21,7 @@ pub(super) struct Parts {
     /// What the query and the actions mean by their operator numbers.
     pub operators: Vec<Value>,
     pub query: Query,
+    pub guesses: Guesses,
     pub actions: Actions,
     /// For a rewrite, what its callbacks and its proofs need.
     pub source: Option<Source>,
