@@ -48,7 +48,7 @@ def failing_ops():
         (lambda g: g.add_term(("f", "new", (Var("a"), 1)), a=0), r"\?a can't be an operator"),
         (lambda g: g.add_term("\ud800"), "surrogate"),
         (lambda g: g.lookup("(new ?a)"), "no keyword"),
-        (lambda g: g.match(f"(f {WIDE})"), "the limit is 8"),
+        (lambda g: g.match(f"(new {WIDE})"), "the limit is 8"),
         (lambda g: g.nodes(99), "c names class 99"),
         (lambda g: g.constant(-1), "c is -1"),
         (lambda g: g.data(True), "c is True"),

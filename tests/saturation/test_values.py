@@ -55,7 +55,6 @@ WAYS_TO_GET_AN_ID = {
     "a root": from_a_match(lambda match: match.root),
     "roots of an extraction": lambda g: g.extract(1).roots[0],
     "children for costs": from_costs,
-    "a bulk result": lambda g: egcanon.canonicalize(g.to_image()).find(1),
     "an image's names": lambda g: egcanon.Image(
         [0, 1], [0] * 3, [], class_names=["x", "y"]
     ).class_id("y"),

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, TypeVar, cast, overload
+from typing import Any, TypeVar, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,6 @@ from .._image.image import Image, core_columns
 from .._labels.labels import Labels
 from .._support.arguments import map_ids
 from .._support.errors import ReadbackError
-from .._support.ids import ClassId
 from .._support.lending import Copies, lend
 from .._support.text import counted
 from .._support.types import Ids, Mode
@@ -143,14 +142,13 @@ class Result:
         return lend(self._copies, "row_map", self._require("row_map", self._outcome.row_map))
 
     @overload
-    def find(self, ids: int | np.integer[Any]) -> ClassId: ...
+    def find(self, ids: int | np.integer[Any]) -> int: ...
     @overload
     def find(self, ids: ArrayLike) -> Ids: ...
-    def find(self, ids: ArrayLike) -> ClassId | Ids:
+    def find(self, ids: ArrayLike) -> int | Ids:
         """The representative of a class id, or of each in an array."""
-        is_one = type(ids) is int or type(ids) is ClassId
-        if is_one and (found := self._finder.find_known(cast(int, ids))) is not None:
-            return ClassId(found)
+        if type(ids) is int and (found := self._finder.find_known(ids)) is not None:
+            return found
         return map_ids(ids, self._finder.find)
 
     def write(self, path: str | os.PathLike[str]) -> None:

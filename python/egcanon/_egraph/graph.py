@@ -152,7 +152,7 @@ class EGraph(_native.EGraph):
     def _find_each(self, ids: ArrayLike) -> ClassId | Ids:
         """`find`, for anything but one integer."""
         found = map_ids(ids, self._find_many)
-        return found if isinstance(found, ClassId) else class_array(found)
+        return ClassId(found) if isinstance(found, int) else class_array(found)
 
     def match(self, pattern: Any, *, root: int | None = None) -> tuple[Ids, dict[str, Ids]]:
         """Rebuilds, and finds each distinct match of a pattern, in all classes or only in `root`.

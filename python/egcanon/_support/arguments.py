@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from .. import _native
-from .._native import ClassId
 from .errors import InputError
 
 if TYPE_CHECKING:
@@ -71,8 +70,8 @@ def checked_rules(rules: Iterable[_native.Rule]) -> list[_native.Rule]:
     return listed
 
 
-def map_ids(ids: Any, look_up: Callable[[Ids], Ids]) -> ClassId | Ids:
-    """Applies `look_up` to one class id, or to an array of any shape."""
+def map_ids(ids: Any, look_up: Callable[[Ids], Ids]) -> int | Ids:
+    """Applies `look_up` to one id, or to an array of any shape."""
     import numpy as np  # `egcanon egglog` uses the checks above, and starts without NumPy.
 
     if isinstance(ids, (list, tuple)) and ids and isinstance(ids[0], Iterable):
@@ -81,4 +80,4 @@ def map_ids(ids: Any, look_up: Callable[[Ids], Ids]) -> ClassId | Ids:
         return look_up(_native.id_column("ids", ids.ravel())).reshape(ids.shape)
     if isinstance(ids, Iterable) and not isinstance(ids, np.ndarray):
         return look_up(_native.id_column("ids", ids))
-    return ClassId(look_up(_native.id_column("ids", [ids]))[0])
+    return int(look_up(_native.id_column("ids", [ids]))[0])

@@ -68,7 +68,8 @@ impl EGraph {
 
     /// The `ClassId` of the row `op(*children)`, which is added if it is new.
     ///
-    /// `children` are class ids. An old row keeps the lesser cost. Pending unions are rebuilt first, so that no equal row is missed.
+    /// `children` are class ids. An old row keeps the lesser cost. Pending unions are rebuilt
+    /// first, so that no equal row is missed.
     #[pyo3(signature = (op, *children, cost=1.0))]
     fn add<'py>(
         &self,
@@ -81,9 +82,9 @@ impl EGraph {
 
     /// The `ClassId` of a term, whose rows are added if they are new. They cost 1.
     ///
-    /// A term is a tuple `(op, *children)`, or anything else for a leaf, so a leaf whose operator is
-    /// a tuple is written `(op,)`. A `ClassId` in it means that class, and so does a `Var` that a
-    /// keyword binds. A subterm that is one object is visited once, and depth has no limit.
+    /// A term is a tuple `(op, *children)`, or anything else for a leaf, so a leaf whose operator
+    /// is a tuple is written `(op,)`. A `ClassId` in it means that class, and so does a `Var` that
+    /// a keyword binds. A subterm that is one object is visited once, and depth has no limit.
     ///
     /// A string that is the whole term is text, which `parse` describes. Inside a tuple it is an
     /// operator, so `("1",)` is the string's leaf.
@@ -96,7 +97,7 @@ impl EGraph {
         self.with(|state| state.add_term(term, classes))
     }
 
-    /// The class of a term as `add_term` takes it, or None if the graph lacks it. It adds nothing.
+    /// The class of a term as `add_term` takes it, or None if the graph lacks it.
     #[pyo3(signature = (term, /, **classes))]
     fn lookup<'py>(
         &self,
@@ -106,7 +107,7 @@ impl EGraph {
         self.with(|state| state.lookup(term, classes))
     }
 
-    /// Subsumes a term's top row: it stays in its class, but never matches and is never extracted.
+    /// Subsumes a term's top row: it stays, but never matches and is never extracted.
     ///
     /// The term is as `add_term` takes it, and must be in the graph.
     #[pyo3(signature = (term, /, **classes))]
@@ -179,7 +180,7 @@ impl EGraph {
         self.with(|state| state.constant(c.py(), state.class("c", c)?))
     }
 
-    /// Rebuilds, and gives the analysis's value for a class. It is None if there is no analysis.
+    /// Rebuilds, and gives the analysis's value for a class, or None if there is none.
     fn data<'py>(&self, c: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         self.with(|state| state.data(c.py(), state.class("c", c)?))
     }

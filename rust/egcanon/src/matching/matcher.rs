@@ -7,11 +7,10 @@ use std::sync::{Arc, OnceLock};
 
 use super::order::{best_plan, layouts, order};
 use super::plan::Plan;
-use super::query::{Head, MAX_COMMUTATIVE_ARITY, Query, Start};
+use super::query::{Head, Query, Start};
 use super::sample::Subject;
 use super::search::Place;
 use super::{Cursor, Search};
-use crate::error::refuse;
 use crate::table::{Epoch, Index, Layout, Schema};
 use crate::tuning::{
     GUESSED_KEY_TUPLES, STEPS_PER_SEARCH, TRIAL_STARTS, TRIAL_STEPS, TUPLES_PER_NEW_TUPLE,
@@ -74,12 +73,6 @@ impl Matcher {
                 Head::Operator(op) => {
                     let op = ops[op as usize].0;
                     let schema = Schema::of(op, arity, graph.is_commutative(op));
-                    if schema.layout == Layout::Sorted && arity > MAX_COMMUTATIVE_ARITY {
-                        refuse!(
-                            "a commutative operator has {arity} children in a left side, \
-                             but the limit is {MAX_COMMUTATIVE_ARITY}"
-                        );
-                    }
                     matcher.has_sorted |= schema.layout == Layout::Sorted;
                     graph.relation_for(Schema { has_subsumed, ..schema })
                 }

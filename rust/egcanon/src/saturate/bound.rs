@@ -6,6 +6,7 @@ use super::Rule;
 use super::actions::{Operand, Target};
 use crate::egraph::Write;
 use crate::error::refuse;
+use crate::matching::{Head, MAX_COMMUTATIVE_ARITY};
 use crate::{EGraph, Error, Instruction, OpId, Result, Value};
 
 /// A rule with one graph's operator ids.
@@ -84,11 +85,23 @@ pub(super) fn naming(rule: &Rule, error: Error) -> Error {
     }
 }
 
-/// Refuses a rule that names a class or a table which the graph lacks.
+/// Refuses a rule that names a class or a table which the graph lacks, or that it can't match.
 pub(super) fn check_names(rule: &Rule, graph: &EGraph) -> Result<()> {
     let parts = &*rule.0;
     if parts.source.is_none() && graph.proof_log().is_some() {
         refuse!("a graph that keeps proofs takes only rewrites");
+    }
+    for atom in &parts.query.atoms {
+        if let (Head::Operator(op), arity) = (atom.head, atom.variables.len() - 1)
+            && arity > MAX_COMMUTATIVE_ARITY
+            && let Some(op) = graph.operators().find(&parts.operators[op as usize])?
+            && graph.is_commutative(op.0)
+        {
+            refuse!(
+                "a commutative operator has {arity} children in a left side, \
+                 but the limit is {MAX_COMMUTATIVE_ARITY}"
+            );
+        }
     }
     let in_actions = parts.actions.operands.iter().filter_map(|operand| match *operand {
         Operand::Class(class) => Some(class),
