@@ -234,6 +234,12 @@ impl Object for PyValue {
     }
 }
 
+#[inline]
+pub fn reference_count<T>(object: &Py<T>) -> isize {
+    // SAFETY: the pointer is that of a live object.
+    unsafe { pyo3::ffi::Py_REFCNT(object.as_ptr()) }
+}
+
 /// Shows the garbage collector the objects that only these values hold. `for_each` gives every
 /// value of one owner. An object that is shared with another owner is shown by neither, since the
 /// one reference to it must not be counted twice.

@@ -54,7 +54,9 @@ impl State {
         let py = term.py();
         let class =
             self.run(py, pattern.len(), |graph, stop| graph.add_pattern(&pattern, &classes, stop))?;
-        self.class_of_term(py, &pattern, &given, class)
+        let class = self.class_of_term(py, &pattern, &given, class);
+        self.recycle(pattern);
+        class
     }
 
     pub fn lookup<'py>(
@@ -63,7 +65,9 @@ impl State {
         keywords: Keywords<'_, 'py>,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let (Instance { pattern, given, .. }, class) = self.find_term(term, keywords)?;
-        class.map(|class| self.class_of_term(term.py(), &pattern, &given, class)).transpose()
+        let class = class.map(|class| self.class_of_term(term.py(), &pattern, &given, class));
+        self.recycle(pattern);
+        class.transpose()
     }
 
     /// A term, and its class if the graph holds it.

@@ -46,7 +46,8 @@ impl<'py> Instance<'py> {
         for (name, class) in keywords.into_iter().flatten() {
             state.class(name.extract()?, &class)?;
         }
-        let mut reader = Reader { state, keywords, purpose, instance: Self::default() };
+        let instance = Self { pattern: std::mem::take(&mut state.pattern), ..Self::default() };
+        let mut reader = Reader { state, keywords, purpose, instance };
         match source.cast::<PyString>() {
             Ok(text) => reader.parsed(&term::read_text(text)?)?,
             Err(_) => term::read_tuples(source, &mut reader)?,

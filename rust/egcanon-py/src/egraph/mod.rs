@@ -4,6 +4,7 @@
 mod calls;
 mod exceptions;
 mod found;
+mod held;
 mod instance;
 mod opening;
 mod operators;

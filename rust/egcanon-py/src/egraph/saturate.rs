@@ -13,7 +13,7 @@ use super::found::Match;
 use super::rule::{Rule, blame};
 use super::state::EGraph;
 use super::term;
-use crate::errors::{ContradictionError, InputError, OrRaise, StateError, calling, take_raised};
+use crate::errors::{ContradictionError, InputError, StateError, calling, take_raised};
 use crate::signals::interruptible;
 use crate::values::to_python;
 
@@ -66,7 +66,7 @@ pub fn run<'py>(
                 Goal::Equal([class(0)?, class(1)?])
             }
         };
-        Ok((goal, state.take_graph(egcanon::EGraph::new(&[], Workers::new(1)).or_raise()?)))
+        Ok((goal, state.take_graph()))
     })?;
     let mut run = Run { owner: owner.as_unbound(), rules, goal, on_iteration, has_looked: false };
     let outcome = interruptible(py, |stop| Ok(graph.saturate(&compiled, &limits, &mut run, stop)));

@@ -1,29 +1,35 @@
 //! Who may use a graph when: one call at a time, and the callbacks of a saturation.
 
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{self, ThreadId};
 
 use egcanon::explain::Prover;
-use egcanon::{ClassId, EGraph as Graph, OpId, Stop};
+use egcanon::{ClassId, EGraph as Graph, OpId, Pattern, Stop};
 use pyo3::exceptions::{PyException, PyRuntimeWarning};
 use pyo3::prelude::*;
 use pyo3::types::IntoPyDict;
 use pyo3::{PyTraverseError, PyVisit};
 
+use super::held::Held;
 use super::settings::Settings;
 use crate::columns;
 use crate::errors::{InputError, StateError, catching_panics, take_raised};
 use crate::signals::interruptible_if_large;
-use crate::values::traverse_values;
+use crate::values::{reference_count, traverse_values};
+
+const MAX_NODES_RECYCLED: usize = 1024;
 
 pub struct State {
-    pub graph: Graph,
+    pub graph: Held,
     pub settings: Py<Settings>,
     /// The ids of the starting image's operators, ascending. A file may have millions, so the
     /// graph takes them in on first use, and until then this is None.
     pub start_ops: Option<Arc<[OpId]>>,
     /// Scratch space for `add`.
     pub children: Vec<ClassId>,
+    /// Scratch space for `add_term` and `lookup`.
+    pub pattern: Pattern,
     pub prover: Prover,
     user: User,
     /// Whether the callback that has the graph has used it, other than through its match.
@@ -33,9 +39,9 @@ pub struct State {
 #[derive(Clone, Copy, PartialEq)]
 enum User {
     Anyone,
-    /// A saturation has taken the graph away, and left an empty one in its place.
+    /// A saturation has taken the graph away.
     Saturation,
-    /// It has put the graph back while a callback runs on this thread.
+    /// It has lent the graph back while a callback runs on this thread.
     Callback(ThreadId),
 }
 
@@ -105,32 +111,38 @@ impl EGraph {
                 if state.user == User::Anyone
                     || state.user == User::Callback(thread::current().id()) =>
             {
-                catching_panics(|| work(state))?.and_then(|result| state.warn().map(|()| result))
+                let result = catching_panics(|| work(state))??;
+                if state.user != User::Saturation {
+                    state.warn()?;
+                }
+                Ok(result)
             }
             Some(_) => Err(in_use()),
         }
     }
 
-    /// Exchanges the graph in the slot with `graph`, and says whether its last user looked at it.
-    fn exchange(&self, graph: &mut Graph, user: User) -> bool {
+    /// Puts a graph in the slot, and says whether the last user looked at the one that was there.
+    fn replace(&self, graph: Held, user: User) -> bool {
         let slot = &mut *self.0.lock().unwrap_or_else(PoisonError::into_inner);
         slot.as_mut().is_some_and(|state| {
-            std::mem::swap(&mut state.graph, graph);
-            state.user = user;
+            (state.graph, state.user) = (graph, user);
             std::mem::take(&mut state.has_looked)
         })
     }
 
     /// Ends what [`State::take_graph`] began.
-    pub fn put_back(&self, mut graph: Graph) {
-        self.exchange(&mut graph, User::Anyone);
+    pub fn put_back(&self, graph: Held) {
+        self.replace(graph, User::Anyone);
     }
 
     /// Lets a callback use a graph that was taken, and says whether it looked beyond its match.
     pub fn lend<T>(&self, _: Python<'_>, graph: &mut Graph, call: impl FnOnce() -> T) -> (T, bool) {
-        self.exchange(graph, User::Callback(thread::current().id()));
-        let result = call();
-        (result, self.exchange(graph, User::Saturation))
+        // SAFETY: the loan ends below, even after a panic. Ending it waits for the slot's lock,
+        // which every use of it holds.
+        self.replace(unsafe { Held::lent(graph) }, User::Callback(thread::current().id()));
+        let result = catch_unwind(AssertUnwindSafe(call));
+        let has_looked = self.replace(Held::AWAY, User::Saturation);
+        (result.unwrap_or_else(|panic| resume_unwind(panic)), has_looked)
     }
 
     /// A graph that is in use is no garbage, so what it holds need not be shown.
@@ -140,8 +152,7 @@ impl EGraph {
             return Ok(());
         };
         visit.call(&state.settings)?;
-        // SAFETY: the pointer is that of a live object.
-        let has_copies = unsafe { pyo3::ffi::Py_REFCNT(state.settings.as_ptr()) } > 1;
+        let has_copies = reference_count(&state.settings) > 1;
         traverse_values(&visit, |each| {
             state.graph.visit_values(each);
             if !has_copies {
@@ -158,9 +169,18 @@ impl EGraph {
 
 impl State {
     pub fn new(graph: Graph, settings: Py<Settings>, start_ops: Option<Arc<[OpId]>>) -> Self {
-        let (children, prover, has_looked) = Default::default();
-        let user = User::Anyone;
-        Self { graph, settings, start_ops, children, prover, user, has_looked }
+        let (children, pattern, prover, has_looked) = Default::default();
+        let (graph, user) = (Held::owned(graph), User::Anyone);
+        Self {
+            graph,
+            settings,
+            start_ops,
+            children,
+            pattern,
+            prover,
+            user,
+            has_looked,
+        }
     }
 
     pub fn is_saturating(&self) -> bool {
@@ -192,10 +212,19 @@ impl State {
         start.call_method1("check_literals", (joined, found.into_py_dict(py)?)).map(drop)
     }
 
+    /// Keeps a pattern's memory for the next term, unless it is a lot.
+    #[inline]
+    pub fn recycle(&mut self, mut pattern: Pattern) {
+        if pattern.len() <= MAX_NODES_RECYCLED {
+            pattern.clear();
+            self.pattern = pattern;
+        }
+    }
+
     /// Takes the graph, so that the slot need not stay locked while callbacks run.
-    pub fn take_graph(&mut self, empty: Graph) -> Graph {
+    pub fn take_graph(&mut self) -> Held {
         self.user = User::Saturation;
-        std::mem::replace(&mut self.graph, empty)
+        std::mem::replace(&mut self.graph, Held::AWAY)
     }
 
     /// Runs the engine on about `size` rows and slots, and on any unions that are pending.

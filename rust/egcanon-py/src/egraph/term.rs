@@ -11,7 +11,7 @@ use pyo3::types::{PyInt, PyList, PyString, PyTuple};
 
 use crate::class_ids::is_class_id;
 use crate::errors::{InputError, OrRaise, to_python as to_exception};
-use crate::values::{is_array_id, plain_text, to_operator, to_python, to_value};
+use crate::values::{is_array_id, plain_text, reference_count, to_operator, to_python, to_value};
 
 /// Messages and rules' names show this much of a term.
 const BYTES_SHOWN: usize = 200;
@@ -156,8 +156,7 @@ pub fn read_tuples<'py>(root: &Bound<'py, PyAny>, builder: &mut impl Builder<'py
             memory::push(&mut open, (tuple.clone(), 1)).or_raise()?;
         } else {
             let node = leaf(&next, builder)?;
-            seen.try_reserve(1).or_raise()?;
-            seen.insert(next.as_ptr().addr(), node);
+            remember(&mut seen, &next, node)?;
             memory::push(&mut done, node).or_raise()?;
         }
         next = loop {
@@ -174,11 +173,20 @@ pub fn read_tuples<'py>(root: &Bound<'py, PyAny>, builder: &mut impl Builder<'py
             }
             done.truncate(first);
             memory::push(&mut done, node).or_raise()?;
-            seen.try_reserve(1).or_raise()?;
-            seen.insert(tuple.as_ptr().addr(), node);
+            remember(&mut seen, tuple, node)?;
             open.pop();
         };
     }
+}
+
+/// Notes a subterm's node, unless only its parent and the reader refer to it.
+#[inline]
+fn remember(seen: &mut HashMap<usize, u32>, subterm: &Bound<'_, PyAny>, node: u32) -> PyResult<()> {
+    if reference_count(subterm.as_unbound()) > 2 {
+        seen.try_reserve(1).or_raise()?;
+        seen.insert(subterm.as_ptr().addr(), node);
+    }
+    Ok(())
 }
 
 fn leaf<'py>(item: &Bound<'py, PyAny>, builder: &mut impl Builder<'py>) -> PyResult<u32> {
