@@ -36,9 +36,10 @@ impl EGraph {
             refuse!("op is {}, but ids run from 0 to {MAX_ID}", op.0);
         }
         self.rebuild(&mut || false)?;
-        if self.needs_rehearsal() {
-            let children = children.iter().map(|child| self.outlook_of(self.leader_of_id(child.0)));
-            self.rehearse(op.0, children.collect())?;
+        let leaders = children.iter().map(|child| self.leader_of_id(child.0));
+        if self.has_analysis() || self.may_fold(op.0, leaders.clone()) {
+            let mut outlooks = Vec::from_iter(leaders.map(|child| self.outlook_of(child)));
+            self.rehearse(op.0, &mut outlooks)?;
         }
         let class = self.add_over_ids(op, children, Origin::Row(cost))?;
         self.rebuild(&mut || false)?;
@@ -104,14 +105,16 @@ impl EGraph {
         self.check_term(term, classes)?;
         self.rebuild(stop)?;
         if self.needs_rehearsal() {
+            let mut outlooks = Vec::new();
             self.each_node(term, stop, |graph, node, done: &[Outlook]| match node {
                 PatternNode::Variable(v) => {
                     Ok(graph.outlook_of(graph.leader_of_id(classes[v as usize].0)))
                 }
-                PatternNode::Row { op, children } => graph.rehearse(
-                    op,
-                    children.iter().map(|&child| done[child as usize].clone()).collect(),
-                ),
+                PatternNode::Row { op, children } => {
+                    outlooks.clear();
+                    outlooks.extend(children.iter().map(|&child| done[child as usize]));
+                    graph.rehearse(op, &mut outlooks)
+                }
             })?;
         }
         let root = self.each_node(term, stop, |graph, node, done: &[Row]| match node {

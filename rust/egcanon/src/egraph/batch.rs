@@ -77,6 +77,7 @@ impl EGraph {
         stop: Stop,
     ) -> Result<()> {
         let mut outlooks: Vec<Outlook> = memory::with_capacity(rows.len())?;
+        let mut own = Vec::new();
         for &row in rows {
             if (outlooks.len() + 1).is_multiple_of(ROWS_PER_CALLBACK_POLL) {
                 poll(stop)?;
@@ -84,11 +85,13 @@ impl EGraph {
             let children = batch.children_of(row as usize).iter().map(|&child| {
                 let id = u32::try_from(child).unwrap_or_else(|_| classes[!child as usize].0);
                 match rows.binary_search(&(!child as u32)) {
-                    Ok(place) if child < 0 => outlooks[place].clone(),
+                    Ok(place) if child < 0 => outlooks[place],
                     _ => self.outlook_of(self.leader_of_id(id)),
                 }
             });
-            outlooks.push(self.rehearse(batch.ops[row as usize], children.collect())?);
+            own.clear();
+            own.extend(children);
+            outlooks.push(self.rehearse(batch.ops[row as usize], &mut own)?);
         }
         Ok(())
     }
