@@ -139,3 +139,15 @@ def take(): ...
     missing = undocumented(egcanon.census, set(described_in(source)), pages)
     assert {"take", "CensusError", "Record.address"} < set(missing)
     assert not {"assert_unchanged", "Record", "Record.shape", "Record.strides"} & set(missing)
+
+
+def test_the_stub_has_the_docstrings_of_the_native_module():
+    def pairs(owner, body):
+        for name, node in docstrings(body):
+            yield ast.get_docstring(node), inspect.getdoc(getattr(owner, name))
+            yield from pairs(getattr(owner, name), node.body[1:] or [ast.Pass()])
+
+    stub = ast.parse((PACKAGE / "_native.pyi").read_text("utf-8")).body
+    graph = next(node for node in stub if getattr(node, "name", None) == "EGraph")
+    found = [*pairs(egcanon._native, stub), *pairs(egcanon._native.EGraph, graph.body)]
+    assert len(found) > 25 and [pair for pair in found if pair[0] != pair[1]] == []

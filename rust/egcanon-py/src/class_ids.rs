@@ -18,6 +18,8 @@ struct Kind {
     class: Py<PyType>,
     /// `int.__new__`, which takes half the time of a call to the class.
     new: ffi::newfunc,
+    /// The tuple of one argument that is passed to it. Only this refers to it, so it can be reused.
+    arguments: Py<PyTuple>,
 }
 
 /// A `#[pyclass]` can't derive from `int`, and a class statement would have the garbage collector
@@ -44,7 +46,10 @@ fn kind(py: Python<'_>) -> PyResult<&Kind> {
             let new = ffi::PyType_GetSlot(int.as_type_ptr(), ffi::Py_tp_new);
             (Bound::from_owned_ptr_or_err(py, class)?, std::mem::transmute::<_, ffi::newfunc>(new))
         };
-        Ok(Kind { class: class.cast_into()?.unbind(), new })
+        let arguments = PyTuple::new(py, [0])?;
+        // SAFETY: it is a tuple, and only ever holds an int. `gc.get_objects` now can't share it.
+        unsafe { ffi::PyObject_GC_UnTrack(arguments.as_ptr().cast()) };
+        Ok(Kind { class: class.cast_into()?.unbind(), new, arguments: arguments.unbind() })
     })
 }
 
@@ -54,9 +59,13 @@ pub fn class_id_type(py: Python<'_>) -> PyResult<&Bound<'_, PyType>> {
 
 #[inline]
 pub fn class_id(py: Python<'_>, ClassId(id): ClassId) -> PyResult<Bound<'_, PyAny>> {
-    let (Kind { class, new }, arguments) = (kind(py)?, PyTuple::new(py, [id])?);
-    // SAFETY: the class derives from `int`, the arguments are a tuple, and keywords may be null.
+    let (Kind { class, new, arguments }, number) = (kind(py)?, PyInt::new(py, id));
+    // SAFETY: the tuple takes over the reference to the number, or reports that it is shared. The
+    // GIL is held until `new` has read it. The class derives from `int`, and keywords may be null.
     unsafe {
+        if ffi::PyTuple_SetItem(arguments.as_ptr(), 0, number.into_ptr()) != 0 {
+            return Err(PyErr::fetch(py));
+        }
         let made = new(class.as_ptr().cast(), arguments.as_ptr(), std::ptr::null_mut());
         Bound::from_owned_ptr_or_err(py, made)
     }

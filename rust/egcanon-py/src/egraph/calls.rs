@@ -17,15 +17,15 @@ pub type Node<'py> = (Bound<'py, PyAny>, Bound<'py, PyTuple>);
 
 impl State {
     #[inline]
-    pub fn add<'py>(
+    pub fn add<'a, 'py: 'a, I: Iterator<Item = Borrowed<'a, 'py, PyAny>>>(
         &mut self,
         op: &Bound<'py, PyAny>,
-        children: &Bound<'py, PyTuple>,
+        children: impl Fn() -> I,
         cost: f64,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut ids) = (op.py(), std::mem::take(&mut self.children));
         ids.clear();
-        for (index, child) in children.iter_borrowed().enumerate() {
+        for (index, child) in children().enumerate() {
             let child = Spec::new("children").integer(index, &child)?;
             memory::push(&mut ids, ClassId(child as u32)).or_raise()?;
         }
@@ -40,7 +40,10 @@ impl State {
         let class = self.or_raise(py, added)?;
         match self.graph.proof_log() {
             None => class_id(py, class),
-            Some(_) => self.class_of_row(op, children, class),
+            Some(_) => {
+                let children = Vec::from_iter(children().map(Borrowed::to_owned));
+                self.class_of_row(py, op, &children, class)
+            }
         }
     }
 

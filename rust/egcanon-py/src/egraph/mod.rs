@@ -36,6 +36,18 @@ use crate::values::is_numpy_integer;
 
 type Ids<'py> = Bound<'py, PyArray1<u32>>;
 
+/// An argument that may be left out, but for which None is a value like any other.
+struct Child<'a, 'py>(Option<Borrowed<'a, 'py, PyAny>>);
+
+impl<'a, 'py> FromPyObject<'a, 'py> for Child<'a, 'py> {
+    type Error = PyErr;
+
+    #[inline]
+    fn extract(child: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self(Some(child)))
+    }
+}
+
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<EGraph>()?;
     module.add_class::<found::Match>()?;
@@ -71,13 +83,20 @@ impl EGraph {
     ///
     /// `children` are class ids. An old row keeps the lesser cost. Pending unions are rebuilt
     /// first, so that no equal row is missed.
-    #[pyo3(signature = (op, *children, cost=1.0))]
+    // Most rows have at most two children, and naming those saves making a tuple of them.
+    #[pyo3(
+        signature = (op, _first=Child(None), _second=Child(None), *rest, cost=1.0),
+        text_signature = "($self, op, *children, cost=1.0)"
+    )]
     fn add<'py>(
         &self,
         op: &Bound<'py, PyAny>,
-        children: &Bound<'py, PyTuple>,
+        _first: Child<'_, 'py>,
+        _second: Child<'_, 'py>,
+        rest: &Bound<'py, PyTuple>,
         cost: f64,
     ) -> PyResult<Bound<'py, PyAny>> {
+        let children = || _first.0.into_iter().chain(_second.0).chain(rest.iter_borrowed());
         self.with(|state| state.add(op, children, cost))
     }
 

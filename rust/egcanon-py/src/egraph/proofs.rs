@@ -5,7 +5,7 @@ use egcanon::{ClassId, OpId, Pattern};
 use numpy::PyArray1;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyString, PyTuple};
+use pyo3::types::{PyDict, PyString};
 
 use super::instance::Instance;
 use super::state::State;
@@ -59,15 +59,16 @@ impl State {
 
     pub fn class_of_row<'py>(
         &mut self,
+        py: Python<'py>,
         OpId(op): OpId,
-        children: &Bound<'py, PyTuple>,
+        children: &[Bound<'py, PyAny>],
         class: ClassId,
     ) -> PyResult<Bound<'py, PyAny>> {
         let mut row = Pattern::default();
         let variables = (0..children.len() as u32).map(|child| row.push_variable(child));
         let variables = variables.collect::<egcanon::Result<Vec<u32>>>().or_raise()?;
         row.push_row(op, &variables).or_raise()?;
-        self.class_of_term(children.py(), &row, &Vec::from_iter(children), class)
+        self.class_of_term(py, &row, children, class)
     }
 
     /// The term that `class`, whose value is `id`, stands for.

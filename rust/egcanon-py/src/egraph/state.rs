@@ -171,16 +171,7 @@ impl State {
     pub fn new(graph: Graph, settings: Py<Settings>, start_ops: Option<Arc<[OpId]>>) -> Self {
         let (children, pattern, prover, has_looked) = Default::default();
         let (graph, user) = (Held::owned(graph), User::Anyone);
-        Self {
-            graph,
-            settings,
-            start_ops,
-            children,
-            pattern,
-            prover,
-            user,
-            has_looked,
-        }
+        Self { graph, settings, start_ops, children, pattern, prover, user, has_looked }
     }
 
     pub fn is_saturating(&self) -> bool {
