@@ -51,7 +51,12 @@ __version__: str
 
 _Report = TypeVar("_Report")
 
-class ClassId(int): ...
+class ClassId(int):
+    """The id of one of an `EGraph`'s classes.
+
+    It is an `int`, but in a term or a pattern it means that class, where a plain `int` is a number.
+    Text can't tell the two apart, so write a variable there, and not the id's digits.
+    """
 
 _Dag: TypeAlias = tuple[
     NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint32], NDArray[np.uint32]
@@ -137,24 +142,56 @@ class Image:
 class EGraph:
     def __new__(cls, *_args: Any, **_keywords: Any) -> Self: ...
     @property
-    def num_rows(self) -> int: ...
+    def num_rows(self) -> int:
+        """The rows that no rebuild has dropped."""
     @property
-    def num_classes(self) -> int: ...
-    def add(self, op: Hashable, *children: int, cost: float = 1.0) -> ClassId: ...
-    def add_term(self, term: Any, /, **classes: int) -> ClassId: ...
-    def lookup(self, term: Any, /, **classes: int) -> ClassId | None: ...
-    def subsume(self, term: Any, /, **classes: int) -> None: ...
-    def union(self, a: int, b: int, reason: str | None = None) -> bool: ...
-    def union_many(self, pairs: ArrayLike) -> int: ...
-    def rebuild(self) -> int: ...
+    def num_classes(self) -> int:
+        """The classes that aren't known to be equal."""
+    def add(self, op: Hashable, *children: int, cost: float = 1.0) -> ClassId:
+        """The `ClassId` of the row `op(*children)`, which is added if it is new.
+
+        `children` are class ids. An old row keeps the lesser cost. Pending unions are rebuilt
+        first, so that no equal row is missed.
+        """
+    def add_term(self, term: Any, /, **classes: int) -> ClassId:
+        """The `ClassId` of a term, whose rows are added if they are new. They cost 1.
+
+        A term is a tuple `(op, *children)`, or anything else for a leaf, so a leaf whose operator
+        is a tuple is written `(op,)`. A `ClassId` in it means that class, and so does a `Var` that
+        a keyword binds. A subterm that is one object is visited once, and depth has no limit.
+
+        A string that is the whole term is text, which `parse` describes. Inside a tuple it is an
+        operator, so `("1",)` is the string's leaf.
+        """
+    def lookup(self, term: Any, /, **classes: int) -> ClassId | None:
+        """The class of a term as `add_term` takes it, or None if the graph lacks it."""
+    def subsume(self, term: Any, /, **classes: int) -> None:
+        """Subsumes a term's top row: it stays, but never matches and is never extracted.
+
+        The term is as `add_term` takes it, and must be in the graph.
+        """
+    def union(self, a: int, b: int, reason: str | None = None) -> bool:
+        """Makes two classes one, and says whether they were two. What follows needs `rebuild`.
+
+        With `explain=True`, explanations give `reason` for it.
+        """
+    def union_many(self, pairs: ArrayLike) -> int:
+        """Applies k x 2 unions, and returns how many classes merged. Bad input applies none."""
+    def rebuild(self) -> int:
+        """Merges all that follows from the unions so far, and returns how many classes that was."""
     @overload
-    def find(self, ids: int | np.integer[Any]) -> ClassId: ...
+    def find(self, ids: int | np.integer[Any]) -> ClassId:
+        """The least id known to equal a class id, or each in an array."""
     @overload
     def find(self, ids: ArrayLike) -> NDArray[np.uint32]: ...
-    def classes(self) -> NDArray[np.uint32]: ...
-    def nodes(self, c: int) -> list[tuple[Any, tuple[ClassId, ...]]]: ...
-    def constant(self, c: int) -> Any: ...
-    def data(self, c: int) -> Any: ...
+    def classes(self) -> NDArray[np.uint32]:
+        """Rebuilds, and gives an ascending array of each class's least id."""
+    def nodes(self, c: int) -> list[tuple[Any, tuple[ClassId, ...]]]:
+        """Rebuilds, and gives an `(op, children)` pair for each row of a class."""
+    def constant(self, c: int) -> Any:
+        """Rebuilds, and gives the number that a class holds as a leaf, or None."""
+    def data(self, c: int) -> Any:
+        """Rebuilds, and gives the analysis's value for a class, or None if there is none."""
     def _open(
         self, setup: tuple[Any, ...], commutative: Iterable[Any], image: Image | None, subsumed: Any
     ) -> None: ...
@@ -185,15 +222,54 @@ class EGraph:
 
 @final
 class Var:
+    """A variable of a pattern: `Var("a")`, or `Var("?a")`, is what text writes as `?a`."""
+
     def __new__(cls, name: str) -> Self: ...
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """The name, with no question mark."""
     def __eq__(self, other: object, /) -> bool: ...
     def __hash__(self) -> int: ...
     def __getnewargs__(self) -> tuple[str]: ...
 
 @final
 class Rule:
+    """A rewrite rule: each class that holds the pattern `lhs` is made equal to `rhs`.
+
+    `lhs` matches by operator and arity, in every order of a commutative operator's children. A
+    repeated variable is one class, and a bare variable matches every class. With its premises it
+    has at most 1,000 operators, and a commutative one in them at most 8 children.
+
+    `rhs` is a pattern, or a function from a `Match` to a pattern or None. Its rows are added only
+    when the rule fires.
+
+    `name` is what reports, errors and explanations call the rule. By default it is the rule's text.
+
+    `when` is an expression that must be true, or a function from a `Match` to a bool. A match that
+    is turned down is offered again when the answer may have changed.
+
+    `where` lists more `(variable, pattern)` premises: that variable's class must hold that pattern.
+    The variable may be new, which joins separate terms.
+
+    `let` maps new variables to expressions. In `rhs`, each stands for the leaf of its value.
+
+    With `subsume`, the top row of the left side never matches again, and is never extracted.
+
+    An expression is text or tuples. It runs without Python, and `Explanation.check` replays it.
+
+    | In an expression | Is |
+    | --- | --- |
+    | `?a` | The constant of its class |
+    | `+ - * // % ** << >> & \\| ^ == != < <= > >= and or not min max abs` | Python's |
+    | `/` | Exact between ints and fractions, and otherwise Python's |
+    | `(constant? ?a)`, `(same? ?a ?b)` | Whether it has a constant; whether they are one class |
+    | `(data ?a)` | The analysis's value |
+    | `(name x ...)` | A function from `EGraph(functions={name: function})` |
+
+    It has no value if it needs a missing constant, meets an `ArithmeticError`, or gets None from a
+    function. The match is then turned down.
+    """
+
     def __new__(
         cls,
         lhs: Any,
@@ -206,31 +282,48 @@ class Rule:
         subsume: bool = False,
     ) -> Self: ...
     @property
-    def lhs(self) -> Any: ...
+    def lhs(self) -> Any:
+        """The left side, as it was given."""
     @property
-    def rhs(self) -> Any: ...
+    def rhs(self) -> Any:
+        """The right side, as it was given."""
     @property
-    def name(self) -> str: ...
+    def name(self) -> str:
+        """What reports call the rule. Rules of one name are counted together."""
     @property
-    def when(self) -> Callable[[Match], object] | str | tuple[Any, ...] | Var | None: ...
+    def when(self) -> Callable[[Match], object] | str | tuple[Any, ...] | Var | None:
+        """The guard as it was given, or None."""
     @property
-    def let(self) -> dict[str | Var, Any]: ...
+    def let(self) -> dict[str | Var, Any]:
+        """The expression for each new variable, as a dict."""
     @property
-    def subsume(self) -> bool: ...
+    def subsume(self) -> bool:
+        """Whether the rule subsumes the top row of what it matches."""
     @property
-    def where(self) -> tuple[tuple[str | Var, Any], ...]: ...
+    def where(self) -> tuple[tuple[str | Var, Any], ...]:
+        """The `(variable, pattern)` premises, as a tuple."""
     def __getnewargs_ex__(self) -> tuple[tuple[Any, Any], dict[str, Any]]: ...
 
 @final
 class Match:
+    """One match of a rule, as a guard or a right side that is a function gets it.
+
+    `match["a"]` is the `ClassId` that `?a` stands for. Here and in the methods, a variable is
+    written `"a"`, `"?a"` or `Var("a")`.
+    """
+
     @property
-    def graph(self) -> Any: ...
+    def graph(self) -> Any:
+        """The graph, which the function may read and change, but not saturate."""
     @property
-    def root(self) -> ClassId: ...
+    def root(self) -> ClassId:
+        """The class that holds the left side."""
     def __getitem__(self, variable: str | Var, /) -> ClassId: ...
     def __contains__(self, variable: str | Var, /) -> bool: ...
-    def constant(self, variable: str | Var) -> Any: ...
-    def data(self, variable: str | Var) -> Any: ...
+    def constant(self, variable: str | Var) -> Any:
+        """The number that a variable's class holds, or None."""
+    def data(self, variable: str | Var) -> Any:
+        """The analysis's value for a variable's class, or None."""
 
 def atom(op: Any) -> str: ...
 def spelled_value(text: str) -> Any: ...
@@ -241,7 +334,18 @@ def evaluate(
     functions: dict[str, Callable[..., Any]],
 ) -> Any: ...
 def fold_by_name(name: str, operands: Sequence[Any]) -> Any: ...
-def parse(text: str) -> Any: ...
+def parse(text: str) -> Any:
+    """The nested tuples that S-expression text stands for.
+
+    | Text | Is |
+    | --- | --- |
+    | `(f x y)`, `(f)` | `("f", "x", "y")`, `"f"` |
+    | `?a` | `Var("a")` |
+    | `7`, `1/3`, `-2.5`, `1e9`, `inf`, `nan`, `True` | An int, a `Fraction`, a float, a bool |
+    | `"a b"`, `"7"` | A string, with JSON's escapes |
+    | Any other atom, such as `+` | A string |
+    | From `;` to the end of the line | A comment |
+    """
 
 @final
 class Outcome:
