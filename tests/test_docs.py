@@ -149,3 +149,15 @@ def test_the_readme_shows_what_its_examples_print():
     command, output = re.search(r"^\$ (.*)\n(.*\n)", page.read_text("utf-8"), re.M).groups()
     command = [sys.executable, "-m", *command.split()]
     assert subprocess.check_output(command, cwd=ROOT, text=True) == output
+
+
+def test_the_stub_has_the_docstrings_of_the_native_module():
+    def pairs(owner, body):
+        for name, node in docstrings(body):
+            yield ast.get_docstring(node), inspect.getdoc(getattr(owner, name))
+            yield from pairs(getattr(owner, name), node.body[1:] or [ast.Pass()])
+
+    stub = ast.parse((PACKAGE / "_native.pyi").read_text("utf-8")).body
+    graph = next(node for node in stub if getattr(node, "name", None) == "EGraph")
+    found = [*pairs(egcanon._native, stub), *pairs(egcanon._native.EGraph, graph.body)]
+    assert len(found) > 25 and [pair for pair in found if pair[0] != pair[1]] == []

@@ -17,15 +17,15 @@ pub type Node<'py> = (Bound<'py, PyAny>, Bound<'py, PyTuple>);
 
 impl State {
     #[inline]
-    pub fn add<'py>(
+    pub fn add<'a, 'py: 'a, I: Iterator<Item = Borrowed<'a, 'py, PyAny>>>(
         &mut self,
         op: &Bound<'py, PyAny>,
-        children: &Bound<'py, PyTuple>,
+        children: impl Fn() -> I,
         cost: f64,
     ) -> PyResult<Bound<'py, PyAny>> {
         let (py, mut ids) = (op.py(), std::mem::take(&mut self.children));
         ids.clear();
-        for (index, child) in children.iter_borrowed().enumerate() {
+        for (index, child) in children().enumerate() {
             let child = Spec::new("children").integer(index, &child)?;
             memory::push(&mut ids, ClassId(child as u32)).or_raise()?;
         }
@@ -40,7 +40,10 @@ impl State {
         let class = self.or_raise(py, added)?;
         match self.graph.proof_log() {
             None => class_id(py, class),
-            Some(_) => self.class_of_row(op, children, class),
+            Some(_) => {
+                let children = Vec::from_iter(children().map(Borrowed::to_owned));
+                self.class_of_row(py, op, &children, class)
+            }
         }
     }
 
@@ -54,7 +57,9 @@ impl State {
         let py = term.py();
         let class =
             self.run(py, pattern.len(), |graph, stop| graph.add_pattern(&pattern, &classes, stop))?;
-        self.class_of_term(py, &pattern, &given, class)
+        let class = self.class_of_term(py, &pattern, &given, class);
+        self.recycle(pattern);
+        class
     }
 
     pub fn lookup<'py>(
@@ -63,7 +68,9 @@ impl State {
         keywords: Keywords<'_, 'py>,
     ) -> PyResult<Option<Bound<'py, PyAny>>> {
         let (Instance { pattern, given, .. }, class) = self.find_term(term, keywords)?;
-        class.map(|class| self.class_of_term(term.py(), &pattern, &given, class)).transpose()
+        let class = class.map(|class| self.class_of_term(term.py(), &pattern, &given, class));
+        self.recycle(pattern);
+        class.transpose()
     }
 
     /// A term, and its class if the graph holds it.

@@ -4,6 +4,7 @@
 mod calls;
 mod exceptions;
 mod found;
+mod held;
 mod instance;
 mod opening;
 mod operators;
@@ -34,6 +35,18 @@ use crate::signals::interruptible_if_large;
 use crate::values::is_numpy_integer;
 
 type Ids<'py> = Bound<'py, PyArray1<u32>>;
+
+/// An argument that may be left out, but for which None is a value like any other.
+struct Child<'a, 'py>(Option<Borrowed<'a, 'py, PyAny>>);
+
+impl<'a, 'py> FromPyObject<'a, 'py> for Child<'a, 'py> {
+    type Error = PyErr;
+
+    #[inline]
+    fn extract(child: Borrowed<'a, 'py, PyAny>) -> PyResult<Self> {
+        Ok(Self(Some(child)))
+    }
+}
 
 pub fn add_to(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<EGraph>()?;
@@ -68,22 +81,30 @@ impl EGraph {
 
     /// The `ClassId` of the row `op(*children)`, which is added if it is new.
     ///
-    /// `children` are class ids. An old row keeps the lesser cost. Pending unions are rebuilt first, so that no equal row is missed.
-    #[pyo3(signature = (op, *children, cost=1.0))]
+    /// `children` are class ids. An old row keeps the lesser cost. Pending unions are rebuilt
+    /// first, so that no equal row is missed.
+    // Most rows have at most two children, and naming those saves making a tuple of them.
+    #[pyo3(
+        signature = (op, _first=Child(None), _second=Child(None), *rest, cost=1.0),
+        text_signature = "($self, op, *children, cost=1.0)"
+    )]
     fn add<'py>(
         &self,
         op: &Bound<'py, PyAny>,
-        children: &Bound<'py, PyTuple>,
+        _first: Child<'_, 'py>,
+        _second: Child<'_, 'py>,
+        rest: &Bound<'py, PyTuple>,
         cost: f64,
     ) -> PyResult<Bound<'py, PyAny>> {
+        let children = || _first.0.into_iter().chain(_second.0).chain(rest.iter_borrowed());
         self.with(|state| state.add(op, children, cost))
     }
 
     /// The `ClassId` of a term, whose rows are added if they are new. They cost 1.
     ///
-    /// A term is a tuple `(op, *children)`, or anything else for a leaf, so a leaf whose operator is
-    /// a tuple is written `(op,)`. A `ClassId` in it means that class, and so does a `Var` that a
-    /// keyword binds. A subterm that is one object is visited once, and depth has no limit.
+    /// A term is a tuple `(op, *children)`, or anything else for a leaf, so a leaf whose operator
+    /// is a tuple is written `(op,)`. A `ClassId` in it means that class, and so does a `Var` that
+    /// a keyword binds. A subterm that is one object is visited once, and depth has no limit.
     ///
     /// A string that is the whole term is text, which `parse` describes. Inside a tuple it is an
     /// operator, so `("1",)` is the string's leaf.
@@ -96,7 +117,7 @@ impl EGraph {
         self.with(|state| state.add_term(term, classes))
     }
 
-    /// The class of a term as `add_term` takes it, or None if the graph lacks it. It adds nothing.
+    /// The class of a term as `add_term` takes it, or None if the graph lacks it.
     #[pyo3(signature = (term, /, **classes))]
     fn lookup<'py>(
         &self,
@@ -106,7 +127,7 @@ impl EGraph {
         self.with(|state| state.lookup(term, classes))
     }
 
-    /// Subsumes a term's top row: it stays in its class, but never matches and is never extracted.
+    /// Subsumes a term's top row: it stays, but never matches and is never extracted.
     ///
     /// The term is as `add_term` takes it, and must be in the graph.
     #[pyo3(signature = (term, /, **classes))]
@@ -179,7 +200,7 @@ impl EGraph {
         self.with(|state| state.constant(c.py(), state.class("c", c)?))
     }
 
-    /// Rebuilds, and gives the analysis's value for a class. It is None if there is no analysis.
+    /// Rebuilds, and gives the analysis's value for a class, or None if there is none.
     fn data<'py>(&self, c: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
         self.with(|state| state.data(c.py(), state.class("c", c)?))
     }
