@@ -57,6 +57,7 @@ def test_an_endless_stream(monkeypatch):
 UNDER_RISING_CAPS = """
 import resource, sys
 import egcanon
+from egcanon import read  # NumPy loads here, before any cap.
 
 def mapped():
     with open("/proc/self/statm") as file:
@@ -75,7 +76,7 @@ def failures(job):
     raise AssertionError("no cap was enough")
 
 path = sys.argv[1]
-reads = failures(lambda: egcanon.read(path, collisions="separate"))
+reads = failures(lambda: read(path, collisions="separate"))
 image = egcanon.read(path, collisions="separate")
 print(reads, failures(lambda: image.write(path)), egcanon.read(path) == image)
 """
