@@ -1,6 +1,7 @@
 """`egcanon egglog`."""
 
 import io
+import os
 import subprocess
 import sys
 
@@ -69,6 +70,13 @@ def test_the_report_names_the_rules(run):
     code, out, err = run("sum.egg", "--report")
     assert (code, out) == (0, "(Num 3)\n")
     assert err.splitlines()[1].split()[:3] == ["fold", "2", "1"]
+
+
+def test_the_output_is_utf8_in_any_locale():
+    command = [sys.executable, "-m", "egcanon", "egglog"]
+    ascii_only = os.environ | {"PYTHONIOENCODING": "ascii"}
+    printed = subprocess.check_output(command, input='(extract "é")'.encode(), env=ascii_only)
+    assert printed == '"é"\n'.encode()
 
 
 def test_it_starts_without_numpy(tmp_path):

@@ -7,6 +7,7 @@ an error doesn't end the run. The flags, the output and the exit codes are egglo
 from __future__ import annotations
 
 import argparse
+import io
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -59,6 +60,9 @@ def execute(args: argparse.Namespace) -> int:
         raise errors.UsageError("--to-json and --to-dot write beside a file, so they need one")
     exports = {name: [str(Path(name).with_suffix(s)) for s in suffixes] for name in args.files}
     options.check_outputs([path for paths in exports.values() for path in paths], args.files)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # What it prints is read back as egglog, in any locale.
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     program = Program(threads=args.threads or None)
     program._core.set_files(args.fact_directory, is_confined=False)
     try:
