@@ -1,11 +1,13 @@
 """Seeded random egglog programs, whose results don't depend on any order that egglog leaves open.
 
-So no rule picks from a set, no map has classes as keys, and every merge is a lattice's. Whether a
-rule derives a deleted row again depends on which class survives a union, so the rows that are
-deleted are those of `Temp` and `Flag`, which no rule derives, and of `Link`, which holds no class.
+So no rule picks from a set, no map has classes as keys, and every merge is a lattice's. (egglog
+crashes on a lattice of sets of classes, so `seen` holds integers.) Whether a rule derives a deleted
+row again depends on which class survives a union, so the rows that are deleted are those of `Temp`
+and `Flag`, which no rule derives, and of `Link`, which holds no class.
 """
 
 import random
+import re
 
 DECLARATIONS = """
 (sort M)
@@ -19,12 +21,16 @@ DECLARATIONS = """
 (function high (M i64) i64 :merge (max old new))
 (function seen (M) Ints :merge (set-union old new))
 (relation Edge (M M)) (relation Mark (M)) (relation Flag (M)) (relation Link (i64 i64))
+(sort Step (UnstableFn (M) M)) (constructor OfStep (Step) M)
 (ruleset first) (ruleset second)
 """
 
 
 def signatures(text):
-    """`(name, input sorts, output sort)` for each `name: sort ... -> sort`."""
+    """`(name, input sorts, output sort)` for each `name: sort ... -> sort`.
+
+    The name `f@text` is `f` with that string as its first argument.
+    """
     found = []
     for item in text.split(","):
         name, *inputs, _, output = item.split()
@@ -33,7 +39,9 @@ def signatures(text):
 
 
 PLAIN = signatures("Num: i64 -> M, Var: String -> M, Neg: M -> M, Add: M M -> M, Mul: M M -> M")
-HOLDERS = [(f"Of{sort}", [sort], "M") for sort in ["List", "Group", "Bag", "Env", "Two", "Groups"]]
+HOLDERS = [
+    (f"Of{sort}", [sort], "M") for sort in ["List", "Group", "Bag", "Env", "Two", "Groups", "Step"]
+]
 FUNCTIONS = signatures("low: M -> i64, high: M i64 -> i64, seen: M -> Ints")
 TEMP, FLAG, LINK = signatures("Temp: M -> M, Flag: M -> Unit, Link: i64 i64 -> Unit")
 RELATIONS = [*signatures("Edge: M M -> Unit, Mark: M -> Unit"), LINK]
@@ -46,7 +54,10 @@ TOTAL = signatures("""
     set-union: Group Group -> Group, set-intersect: Group Group -> Group,
     multiset-of: M M -> Bag, multiset-insert: Bag M -> Bag, multiset-reset-counts: Bag -> Bag,
     map-insert: Env i64 M -> Env, map-remove: Env i64 -> Env, pair: M i64 -> Two,
-    vec-of: Group Group -> Groups, set-of: i64 -> Ints, set-union: Ints Ints -> Ints""")
+    vec-of: Group Group -> Groups, set-of: i64 -> Ints, set-union: Ints Ints -> Ints,
+    unstable-fn@Add: M -> Step, unstable-fn@Mul: M -> Step""")
+# These may add a row, which a query may not.
+APPLYING = signatures("unstable-app: Step M -> M, unstable-vec-map: Step List -> List")
 PARTIAL = signatures("""
     <: i64 i64 -> Unit, !=: M M -> Unit, /: i64 i64 -> i64, vec-get: List i64 -> M,
     vec-get: Groups i64 -> Group, vec-contains: List M -> Unit, set-contains: Group M -> Unit,
@@ -62,6 +73,7 @@ SMALLEST = {
     "Env": ['(map-insert (map-empty) 0 (Var "b"))'],
     "Two": ['(pair (Var "a") 0)'],
     "Groups": ['(vec-of (set-of (Var "a") (Var "b")))'],
+    "Step": ['(unstable-fn "Neg")'],
     "Ints": ["(set-of 0)"],
 }
 
@@ -81,7 +93,8 @@ class Generator:
         return self.random.random() < probability
 
     def call(self, signature, argument):
-        return f"({' '.join([signature[0], *map(argument, signature[1])])})"
+        head = re.sub("@(.*)", r' "\1"', signature[0])
+        return f"({' '.join([head, *map(argument, signature[1])])})"
 
     def term(self, sort, bound=(), depth=2):
         """An expression for an action, over the `bound` pairs of a name and a sort."""
@@ -89,7 +102,7 @@ class Generator:
         if names and (depth <= 0 or self.chance(0.6)):
             return self.random.choice(names)
         known = {other for _, other in bound}
-        makers = [each for each in self.constructors + TOTAL if each[2] == sort]
+        makers = [each for each in self.constructors + TOTAL + APPLYING if each[2] == sort]
         if sort in ("M", "i64"):  # Take a container apart only if the rule has found one.
             makers = [e for e in makers if e in self.constructors or e[1][0] in known]
         if depth <= 0 or not makers:

@@ -203,6 +203,17 @@ def test_primitives_that_merge_classes():
         program.run("(rule ((= x (vec-union (vec-of (A)) (vec-of (B))))) ())")
 
 
+def test_a_lattice_of_sets_of_classes():
+    program = Program()
+    program.run("""
+        (datatype M (A) (B) (C) (D)) (sort Group (Set M))
+        (function uses (M) Group :merge (set-union old new))
+        (set (uses (A)) (set-of (A) (C))) (set (uses (B)) (set-of (B) (D)))
+        (union (A) (B))
+        (check (= (uses (A)) (set-of (D) (C) (B))) (= 3 (set-length (uses (B)))))""")
+    assert program.sizes()["uses"] == 1
+
+
 def test_a_multisets_index():
     program = Program()
     program.run("""

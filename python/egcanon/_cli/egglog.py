@@ -93,10 +93,11 @@ def _run(program: Program, text: str, name: str | None, args: argparse.Namespace
             limits = {"time_limit": args.time_limit, "max_rows": args.max_rows}
             watch = show if sys.stderr.isatty() else None
             output = program._core.run(text, file=name, progress=watch, **limits)
-    except (InputError, RunError) as error:
-        sys.stdout.flush()
+    except (InputError, RunError, KeyboardInterrupt) as error:
         if args.mode != "no-messages":
             sys.stderr.write(getattr(error, "output", ""))
+        if isinstance(error, KeyboardInterrupt):
+            raise
         errors.report(error)
         output, is_done = "", False
     if args.mode == "interactive":

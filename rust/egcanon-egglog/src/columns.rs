@@ -1,6 +1,6 @@
 //! Tables as columns: reading them whole, and adding rows in bulk.
 
-use egcanon::{ClassId, OpId, Stop, Value, memory};
+use egcanon::{Batch, ClassId, EGraph, OpId, Stop, Value, memory};
 use hashbrown::HashMap;
 
 use crate::Program;
@@ -9,8 +9,8 @@ use crate::primitives::Base;
 use crate::scope::{Function, FunctionId, Scope, Storage};
 use crate::sorts::SortId;
 
-/// How many rows are added between two calls of `stop`.
-const ROWS_A_POLL: usize = 1 << 16;
+/// How many values are read between two calls of `stop`.
+const ROWS_PER_POLL: usize = 1 << 16;
 
 /// One column of a table.
 #[derive(Clone, Debug, PartialEq)]
@@ -82,22 +82,39 @@ impl Program {
         let scope = &mut self.scope;
         scope.graph.rebuild(stop)?;
         let sorts = scope.check_columns(id, &columns)?;
-        let (function, width) = (scope.function(id).clone(), 1 + scope.function(id).inputs.len());
+        let (storage, width) = (scope.function(id).storage, 1 + scope.function(id).inputs.len());
         let count = columns.first().map_or(0, Column::len);
         let mut rows = memory::filled(count * width, scope.present)?;
-        for (place, (column, sort)) in columns.into_iter().zip(sorts).enumerate() {
-            // The engine has the output first.
-            let cells = rows.iter_mut().skip((place + 1) % width).step_by(width);
-            scope.fill(cells, &column, sort, stop)?;
+        // The engine has the output first.
+        let place = |column: usize| (column + 1) % width;
+        let mut leaves = Leaves::new(&columns)?;
+        for (number, column) in columns.into_iter().enumerate() {
+            for (row, cell) in rows.iter_mut().skip(place(number)).step_by(width).enumerate() {
+                if row % ROWS_PER_POLL == 0 && stop() {
+                    return Err(egcanon::Error::Interrupted.into());
+                }
+                let value = column.get(row);
+                *cell = match sorts[number].admit(&value) {
+                    Some(value) => ClassId(leaves.place_of(&value, &mut scope.graph)?),
+                    None => class_in(&value).expect("the column is checked"),
+                };
+            }
         }
-        let classes = match function.storage {
+        let leaves = add_rows(&mut scope.graph, leaves.ops, &[], stop)?;
+        for number in (0..sorts.len()).filter(|&number| sorts[number].is_base()) {
+            let cells = rows.iter_mut().skip(place(number)).step_by(width);
+            cells.for_each(|cell| *cell = leaves[cell.0 as usize]);
+        }
+        let classes = match storage {
             Storage::Relation(table, _) | Storage::Function(table) => {
                 scope.graph.set_many(table, &rows)?;
                 None
             }
             Storage::Constructor(op) => {
-                let add = |row: &[ClassId]| scope.add_row(op, &row[1..]);
-                Some(rows.chunks(width).map(add).collect::<Result<_>>()?)
+                let mut children = memory::with_capacity(rows.len() - count)?;
+                children
+                    .extend(rows.chunks(width).flat_map(|row| &row[1..]).map(|id| i64::from(id.0)));
+                Some(add_rows(&mut scope.graph, memory::filled(count, op.0)?, &children, stop)?)
             }
         };
         drop(rows);
@@ -162,44 +179,67 @@ impl Scope {
             rows.iter().find_map(|(op, _)| outputs.get(op).copied())
         })
     }
+}
 
-    /// Writes the class of each of a column's values.
-    fn fill<'a>(
-        &mut self,
-        cells: impl Iterator<Item = &'a mut ClassId>,
-        column: &Column,
-        sort: SortId,
-        stop: Stop,
-    ) -> Result<()> {
-        // Integers often count things, and repeat. An array then finds their leaves, unhashed.
-        let (mut least, mut leaves) = (0, Vec::new());
-        if let Column::Ints(numbers) = column {
-            least = numbers.iter().copied().min().unwrap_or(0);
-            let span = numbers.iter().map(|number| number.abs_diff(least)).max().unwrap_or(0);
-            if span < numbers.len() as u64 {
-                leaves = memory::filled(span as usize + 1, None)?;
-            }
+/// The operators of the leaves that some columns need. Adding those together, and each integer's
+/// only once, spares most of the cache misses.
+struct Leaves {
+    ops: Vec<u32>,
+    /// Each integer's place in `ops`. Integers often count things, and then index an array.
+    by_offset: Vec<u32>,
+    least: i64,
+    by_hash: HashMap<i64, u32>,
+}
+
+impl Leaves {
+    const UNSEEN: u32 = u32::MAX;
+
+    fn new(columns: &[Column]) -> Result<Self> {
+        let (mut least, mut most, mut count) = (i64::MAX, i64::MIN, 0);
+        for column in columns {
+            let Column::Ints(numbers) = column else { continue };
+            numbers.iter().for_each(|&n| (least, most) = (least.min(n), most.max(n)));
+            count += numbers.len() as u64;
         }
-        for (row, cell) in cells.enumerate() {
-            if row % ROWS_A_POLL == 0 && stop() {
-                return Err(egcanon::Error::Interrupted.into());
-            }
-            let value = column.get(row);
-            let known = match value {
-                Value::Int(number) => leaves.get_mut(number.abs_diff(least) as usize),
-                _ => None,
-            };
-            *cell = match (known.as_deref(), sort.admit(&value)) {
-                (Some(&Some(leaf)), _) => leaf,
-                (_, Some(value)) => self.graph.add_leaf(&value)?,
-                (_, None) => class_in(&value).expect("the column is checked"),
-            };
-            if let Some(known) = known {
-                *known = Some(*cell);
-            }
-        }
-        Ok(())
+        let span = Some(most.abs_diff(least)).filter(|&span| span < count);
+        let by_offset = memory::filled(span.map_or(0, |span| span as usize + 1), Self::UNSEEN)?;
+        Ok(Self { ops: Vec::new(), by_offset, least, by_hash: HashMap::new() })
     }
+
+    #[inline]
+    fn place_of(&mut self, value: &Value, graph: &mut EGraph) -> egcanon::Result<u32> {
+        let mut unseen = Self::UNSEEN;
+        let place = match *value {
+            Value::Int(number) => {
+                let offset = usize::try_from(number.wrapping_sub(self.least)).ok();
+                match offset.and_then(|offset| self.by_offset.get_mut(offset)) {
+                    Some(place) => place,
+                    None => {
+                        self.by_hash.try_reserve(1).map_err(|_| egcanon::Error::OutOfMemory)?;
+                        self.by_hash.entry(number).or_insert(Self::UNSEEN)
+                    }
+                }
+            }
+            _ => &mut unseen,
+        };
+        if *place == Self::UNSEEN {
+            *place = self.ops.len() as u32;
+            memory::push(&mut self.ops, graph.operators_mut().intern(value)?.0)?;
+        }
+        Ok(*place)
+    }
+}
+
+/// Adds a row for each operator. They share the children evenly.
+fn add_rows(
+    graph: &mut EGraph,
+    ops: Vec<u32>,
+    children: &[i64],
+    stop: Stop,
+) -> Result<Vec<ClassId>> {
+    let arity = children.len().checked_div(ops.len()).unwrap_or(0);
+    let child_offsets = &memory::collected((0..ops.len() + 1).map(|row| (row * arity) as u32))?;
+    Ok(graph.add_many(Batch { ops: &ops, child_offsets, children, costs: None }, stop)?)
 }
 
 /// A class, which may come as its plain number.

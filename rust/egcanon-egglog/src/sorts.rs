@@ -48,6 +48,7 @@ impl SortId {
 
     /// A value from outside the program as this base sort holds it, if it is of this sort. An
     /// integer counts as an `f64` only if that changes nothing.
+    #[inline]
     pub fn admit(self, value: &Value) -> Option<Value> {
         match (self, value) {
             (Self::F64, &Value::Float(number)) => Some(float(number)),
