@@ -7,6 +7,7 @@ an error doesn't end the run. The flags, the output and the exit codes are egglo
 from __future__ import annotations
 
 import argparse
+import io
 import re
 import sys
 from collections.abc import Iterable, Iterator
@@ -59,6 +60,9 @@ def execute(args: argparse.Namespace) -> int:
         raise errors.UsageError("--to-json and --to-dot write beside a file, so they need one")
     exports = {name: [str(Path(name).with_suffix(s)) for s in suffixes] for name in args.files}
     options.check_outputs([path for paths in exports.values() for path in paths], args.files)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # What it prints is read back as egglog, in any locale.
+        sys.stdout.reconfigure(encoding="utf-8", newline="\n")
     program = Program(threads=args.threads or None)
     program._core.set_files(args.fact_directory, is_confined=False)
     try:
@@ -89,10 +93,11 @@ def _run(program: Program, text: str, name: str | None, args: argparse.Namespace
             limits = {"time_limit": args.time_limit, "max_rows": args.max_rows}
             watch = show if sys.stderr.isatty() else None
             output = program._core.run(text, file=name, progress=watch, **limits)
-    except (InputError, RunError) as error:
-        sys.stdout.flush()
+    except (InputError, RunError, KeyboardInterrupt) as error:
         if args.mode != "no-messages":
             sys.stderr.write(getattr(error, "output", ""))
+        if isinstance(error, KeyboardInterrupt):
+            raise
         errors.report(error)
         output, is_done = "", False
     if args.mode == "interactive":
