@@ -83,6 +83,13 @@ def test_a_mask_hands_its_infinities_on():
     assert product_flops(rewritten(model)[0]) == 64
 
 
+def test_a_constant_that_must_stay_does_not_hold_back_a_slice():
+    body = "m = Log(mask) p = MatMul(x, w) s = Add(p, m) e = Exp(s) out = Gather(e, first)"
+    model = build("float[8,8] x", body, w=(8, 8), mask=np.tri(8, dtype=np.float32), first=0)
+    result, _ = rewritten(model)
+    assert (product_flops(result), counts(result)["Log"]) == (64, 1)
+
+
 def test_opset_10_has_no_negative_indices():
     body = "b = Add(x, y) a = MatMul(b, w) out = Slice(a, start, end)"
     model = build("float[T,8] x, float[9,8] y", body, opset=10, w=(8, 8), start=[8], end=[9])

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..._native import Rule
 from .._report import Report
 from .analysis import LAYOUT
 from .language import Step, Tensor, Term, Value, steps_of
@@ -64,14 +63,10 @@ def plan_rewrites(
     roots = list(dict.fromkeys(roots))
     if all(value.definition is None for value in roots):
         return Rewrites()
-    plan = _plan(program, roots, options.rules, options, prices, prices, target)
+    plan = _plan(program, roots, options, prices, target, is_cautious=False)
     if plan.held_back:
-        # One step that may lose holds back its whole region, and the sure gains in it too. So
-        # look again for what already pays at small sizes, whichever of them is the largest.
-        rules = [rule for rule in options.rules if rule.name not in _SIZE_DEPENDENT]
-        free = prices.free_names({dim for x in program.values for dim in x.tensor.shape})
-        small = prices.at(tuple((name, _SMALL_SIZE) for name in free), True)
-        cautious = _plan(program, roots, rules, options, small, prices, target)
+        # One doubtful step holds back its whole region, and the sure gains in it too.
+        cautious = _plan(program, roots, options, prices, target, is_cautious=True)
         if cautious.replacements and cautious.cost_after < plan.cost_after:
             cautious.held_back = plan.held_back | cautious.held_back
             return cautious
@@ -81,17 +76,19 @@ def plan_rewrites(
 def _plan(
     program: Program,
     roots: list[Value],
-    rules: Sequence[Rule],
     options: Options,
-    search_prices: Prices,
     prices: Prices,
     target: Target,
+    is_cautious: bool,
 ) -> Rewrites:
-    """Finds the cheapest form at `search_prices`, and judges its regions at `prices`."""
+    """A cautious plan stores no constants, and looks only for what pays at any small sizes."""
     needed = reachable(roots, {})
     live = [value for value in program.values if value in needed]
+    rules = [rule for rule in options.rules if not (is_cautious and rule.name in _SIZE_DEPENDENT)]
+    free = prices.free_names({dim for x in live for dim in x.tensor.shape}) if is_cautious else []
+    search_prices = prices.at(tuple((name, _SMALL_SIZE) for name in free), with_backward=True)
     search = Search(program, rules, options, search_prices, target.can_emit)
-    unstored: set[int] = set()
+    unstored = search.constant_classes() if is_cautious else set()
     for _ in range(_EXTRACTIONS):
         candidate = Candidate(search, search.choose(roots, unstored), live, unstored)
         regions = regions_of(program, roots, candidate.replacements)

@@ -87,6 +87,10 @@ class Search:
         ).build(record)
         return chosen
 
+    def constant_classes(self) -> set[int]:
+        graph = self.graph
+        return {c for c in graph.classes().tolist() if getattr(graph.data(c), "constant", False)}
+
     def split(self, row: Row) -> tuple[tuple[Any, ...], tuple[int, ...]]:
         """A row's parameters, and the classes of its operands."""
         op, children = row

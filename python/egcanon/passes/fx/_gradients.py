@@ -38,6 +38,7 @@ def gradient_flow(table: Table, is_source: Callable[[int], bool] | None = None) 
     By default the sources are all that may ever need one, whatever their flags say now.
     """
     flows: list[bool] = []
+    returned = set(table.returned)
     for row, node in enumerate(table.nodes):
         effect = table.effects[row]
         if is_source is not None:
@@ -47,9 +48,11 @@ def gradient_flow(table: Table, is_source: Callable[[int], bool] | None = None) 
         else:
             starts = effect.barrier or bool(effect.writes) or effect.must_run == NEW_LEAF
         flows.append(starts or any(map(flows.__getitem__, table.operands[row])))
-        if flows[row] and node is not None and _is_discrete(record_of(node)):
+        # Reading every record would slow `cse`, and too much flow only keeps nodes apart.
+        is_read = is_source is not None or starts or row in returned
+        if flows[row] and is_read and node is not None and _is_discrete(record_of(node)):
             flows[row] = False
-        elif flows[row]:
+        elif flows[row] and effect.writes:
             for target in table.targets(row):
                 flows[target] = True
     return flows

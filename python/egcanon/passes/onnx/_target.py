@@ -52,8 +52,9 @@ class ModelTarget(Target):
         """Run one step in onnx's reference evaluator, whose formulas are the naive ones."""
         from onnx.reference import ReferenceEvaluator  # It is slow to import.
 
-        if step.op == "div" and "float" not in step.tensor.dtype:
-            raise ArithmeticError("releases of onnx round a quotient of integers in different ways")
+        is_integer = "float" not in step.tensor.dtype
+        if step.op == "div" and is_integer and ((operands[0] < 0).any() or (operands[1] < 1).any()):
+            raise ArithmeticError("releases of onnx round a negative quotient in different ways")
         if step.op in ("map", "normalize", "reduce", "attention"):
             operands = [x.astype(float) if x.dtype.kind == "f" else x for x in operands]
         emitter = Emitter(self._lowered, {}, map(str, count(len(operands))))

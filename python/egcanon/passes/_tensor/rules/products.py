@@ -11,6 +11,7 @@ from functools import partial, reduce
 from typing import Any
 
 from .. import language as tl
+from ..analysis import broadcast_shapes
 from ..language import Step, Term
 from ..sizes import product
 from .writing import RuleList
@@ -56,7 +57,11 @@ def _add_scaling(name: str, lhs: str, op: str, rewrite: Callable[..., Any], earl
     def where_safe(**terms: Any) -> Any:
         scale = terms["scale"].tensor
         # A scale of unknown size may be what keeps the other factor finite, or be a 0 to divide by.
-        is_safe = op == "mul" and scale.is_moderate and (earlier or terms["x"].tensor.is_moderate)
+        is_safe = op == "mul" and scale.is_moderate
+        if is_safe and not earlier:  # Then only as a factor of an outer product, which associates.
+            x = terms["x"].tensor
+            count = product(broadcast_shapes(x.shape, scale.shape))
+            is_safe = x.is_moderate and count not in (product(x.shape), product(scale.shape))
         if scale.magnitude:
             growth = scale.magnitude if (op == "mul") == earlier else 1 / scale.magnitude
             is_safe = _LEAST_GROWTH <= growth <= _MOST_GROWTH
