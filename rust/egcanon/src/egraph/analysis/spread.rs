@@ -117,8 +117,9 @@ impl Spread<'_> {
     fn queue_new_rows(&mut self) -> Result<()> {
         let closure = &self.graph.closure;
         // Runs of rows mostly have one level, and looking it up would cost more than all the rest.
-        let (mut run, mut run_level) = (Vec::new(), 0);
+        let (mut run, mut run_level, last) = (Vec::new(), 0, closure.num_rows().saturating_sub(1));
         for row in (self.analyser.first_new_row..closure.num_rows()).map(Row::from_index) {
+            self.prefetch_states(Row::from_index((row.index() + LOOKAHEAD / 4).min(last)));
             let Some(level) = self.level_of(row) else {
                 self.analyser.has_waiting_rows = true;
                 continue;
@@ -136,6 +137,15 @@ impl Spread<'_> {
         self.levels.entry(run_level).or_default().append(&mut run);
         self.analyser.first_new_row = closure.num_rows();
         Ok(())
+    }
+
+    /// Prefetches what is known of a row's class and of its first two children.
+    #[inline]
+    fn prefetch_states(&self, row: Row) {
+        let (closure, states) = (&self.graph.closure, &self.analyser.states);
+        closure.row(row).1.take(2).for_each(|child| memory::prefetch(states, child));
+        memory::prefetch(states, closure.parent(row));
+        memory::prefetch(&self.graph.classes.least, closure.parent(row));
     }
 
     #[inline]
@@ -192,9 +202,11 @@ impl Spread<'_> {
                     return Ok(false);
                 }
             }
+            let ahead = |distance: usize| rows[(index + distance).min(rows.len() - 1)];
+            self.graph.closure.prefetch_row(ahead(LOOKAHEAD / 2));
+            self.prefetch_states(ahead(LOOKAHEAD / 4));
             let (graph, Analyser { values, states, retries, .. }) =
                 (&*self.graph, &mut *self.analyser);
-            graph.closure.prefetch_row(rows[(index + LOOKAHEAD / 4).min(rows.len() - 1)]);
             let (op, children) = graph.closure.row(row);
             words.clear();
             if graph.is_commutative(op) {
@@ -217,8 +229,9 @@ impl Spread<'_> {
                 Err(error) => return Err(self.blame(row, error)),
             }
         }
-        for &(row, class, word) in &*made {
+        for (index, &(row, class, word)) in made.iter().enumerate() {
             let Analyser { values, states, retries, .. } = &mut *self.analyser;
+            memory::prefetch(states, made[(index + LOOKAHEAD / 2).min(made.len() - 1)].1);
             let state = &mut states[class.index()];
             state.height = if state.height == u32::NONE { level } else { state.height };
             match retries.judge(Call::Join([state.word, word]), values.merge(state.word, word)) {
