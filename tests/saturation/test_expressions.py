@@ -11,7 +11,7 @@ from fractions import Fraction
 
 import pytest
 
-from egcanon import Checked, EGraph, InputError, Rule, Var
+from egcanon import Checked, ClassId, ContradictionError, EGraph, InputError, Rule, Var
 from saturation.generate import SmallestSize
 from saturation.test_rules import holding
 
@@ -269,3 +269,49 @@ def test_check_says_which_expressions_no_proof_can_show(changes, trusted, guarde
     rule = shift_rule(**changes)
     checked = shifted(rule, analysis=SmallestSize()).check([rule])
     assert (checked.trusted, checked.guarded) == (trusted, guarded)
+
+
+@pytest.mark.parametrize(
+    ("when", "message"),
+    [("(!= ?a zero)", "the string zero"), (("==", A, ClassId(0)), "class 0 is in an expression")],
+)
+def test_a_comparison_with_one_answer_for_every_match_is_refused(when, message):
+    with pytest.raises(InputError, match=message):
+        Rule("(/ ?a ?a)", "1", when=when)
+
+
+@pytest.mark.parametrize("when", ["(> ?a 0)", lambda match: (match.constant("a") or 0) > 0])
+def test_either_kind_of_guard_comes_before_a_let(when):
+    graph = EGraph(functions={"log": lambda n: math.log2(n) if n != 3 else None})
+    root = graph.add_term("(list (f 0) (f 8) (f 3) (f x))")
+    graph.saturate([Rule("(f ?a)", "?k", when=when, let={"k": "(log ?a)"})])
+    assert graph.extract(root).term() == "(list (f 0) 3.0 (f 3) (f x))"
+
+
+def test_a_function_gives_no_number_that_is_too_long_to_read_back():
+    graph = EGraph(functions={"factorial": math.factorial})
+    root = graph.add_term("(list (! 2000) (! 4))")
+    graph.saturate([Rule("(! ?a)", "?k", let={"k": "(factorial ?a)"})])
+    assert graph.extract(root).term() == "(list (! 2000) 24)"
+
+
+def test_a_match_whose_join_is_skipped_subsumes_nothing():
+    graph = EGraph(fold=[])
+    root = graph.add_term("(f 1 x)")
+    report = graph.saturate([Rule("1", "1.0", subsume=True), Rule("x", "(g y)", subsume=True)])
+    assert report.skipped == 1 and graph.extract(root).term() == "(f 1 (g y))"
+
+
+def test_a_contradiction_that_was_raised_is_not_raised_again_by_a_pickle():
+    graph = EGraph(fold=["+"])
+    root = graph.add_term("(list (+ x 1) (+ y 1))")
+    with pytest.raises(ContradictionError):
+        graph.saturate([Rule("x", "1"), Rule("y", "2"), Rule("(+ ?a 1)", "7")])
+    again = pickle.loads(pickle.dumps(graph))
+    assert again.extract(root).term() == graph.extract(root).term()
+    assert again.constant(again.add_term("(+ 20 1)")) == 21
+
+
+def test_an_error_in_a_built_right_side_names_the_rule_once():
+    with pytest.raises(InputError, match=r"^rule 'r': the string"):
+        holding("(f x)").saturate([Rule("(f ?a)", lambda match: ("g", "?a"), name="r")])

@@ -69,7 +69,9 @@ class Program:
     ) -> str:
         """Runs more commands, and returns what egglog would print.
 
-        A run that passes `time_limit` seconds, or `max_rows` rows in all tables, is a `RunError`.
+        A run that passes `time_limit` seconds or `max_rows` rows is a `RunError`. Each distinct
+        number, string and container counts as a row too. The limit acts between batches of
+        matches, so one iteration can pass it by about a million rows.
         """
         seconds = checked_seconds("time_limit", time_limit)
         rows = native_count(checked_count("max_rows", max_rows, 0))

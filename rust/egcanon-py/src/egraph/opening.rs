@@ -116,7 +116,9 @@ impl Setup<'_> {
             Ok(graph)
         };
         let graph = interruptible_if_large(image.py(), saved.image.num_rows(), restore)?;
-        self.finish(graph, Some(start_ops))
+        let mut state = self.finish(graph, Some(start_ops))?;
+        state.graph.assume_folded();
+        Ok(state)
     }
 
     fn finish(&self, mut graph: EGraph, start_ops: Option<Arc<[OpId]>>) -> PyResult<State> {

@@ -239,7 +239,9 @@ impl Expression {
                 Instruction::Data(a) => graph.data_at_start(class(a)).cloned(),
                 Instruction::Same(a, b) => Some(Value::Bool(class(a) == class(b))),
                 Instruction::Apply(operation, _) => operation.apply(operands)?,
-                Instruction::Function(ref name, _) => graph.function(name)?.call(operands)?,
+                Instruction::Function(ref name, _) => {
+                    graph.function(name)?.call(operands)?.filter(|value| !value.is_too_large())
+                }
                 Instruction::Call(ref primitive, _) => primitive.call(access, operands)?,
                 Instruction::Copy(register) => Some(values[register.0 as usize].clone()),
                 Instruction::Branch { on, when, to } => {

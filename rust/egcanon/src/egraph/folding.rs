@@ -36,7 +36,11 @@ impl EGraph {
     /// The operator of a class's constant: the leaf of a number that it holds. Where several have
     /// met, which only [`check_constants`](Self::check_constants) forbids, it is the oldest.
     pub fn constant(&self, class: ClassId) -> Option<OpId> {
-        self.classes.constants.of(self.leader(class)?).map(OpId)
+        self.constant_of(self.leader(class)?)
+    }
+
+    pub(crate) fn constant_of(&self, class: Leader) -> Option<OpId> {
+        self.classes.constants.of(class).map(OpId)
     }
 
     /// Makes it an error from now on for two numbers to meet in one class.
@@ -52,6 +56,18 @@ impl EGraph {
         self.check_constants();
         self.folds.by_operator.insert(op.0, function);
         self.classes.constants.gained = Some(self.classes.constants.leaders());
+    }
+
+    /// Takes it that every row has been folded, as in a graph that was saved. A fold that was
+    /// refused or skipped then isn't reported again.
+    #[doc(hidden)]
+    pub fn assume_folded(&mut self) {
+        for row in (0..self.closure.num_rows()).map(Row::from_index) {
+            let (op, children) = self.closure.row(row);
+            if let Some(fold) = self.unfolded(op, children) {
+                self.folds.done.insert(fold);
+            }
+        }
     }
 
     /// The function that folds `op`, if there is one.

@@ -79,7 +79,7 @@ pub(super) fn binary(operation: Operation, a: &Value, b: &Value, quotient: Quoti
 }
 
 /// An arithmetic operation on plain numbers, as on the real numbers that they stand for. The
-/// result is a float if an operand is one, and is never `-0.0`.
+/// result is a float if an operand is one, and a zero then has the sign that Python gives it.
 pub(super) fn without_rounding(operation: Operation, operands: &[Value]) -> Computed {
     if !operands.iter().any(|operand| matches!(operand, Float(_))) {
         return match operands {
@@ -93,6 +93,10 @@ pub(super) fn without_rounding(operation: Operation, operands: &[Value]) -> Comp
     let real = |operand| to_big(operand).map(Value::from).ok_or(Undefined);
     let exact =
         without_rounding(operation, &operands.iter().map(real).collect::<Computed<Vec<_>>>()?)?;
+    if exact == Int(0) {
+        let in_floats = operation.apply(operands).ok().flatten();
+        return in_floats.filter(|value| matches!(value, Float(0.0))).ok_or(Undefined);
+    }
     let rounded = Float(to_float(&exact)?);
     if compare(&rounded, &exact) == Some(Ordering::Equal) { Ok(rounded) } else { Err(Undefined) }
 }

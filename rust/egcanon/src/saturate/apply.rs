@@ -2,6 +2,8 @@
 
 use std::time::Instant;
 
+use hashbrown::HashSet;
+
 use super::actions::{Actions, Operand, Target};
 use super::active::Active;
 use super::lanes::Lane;
@@ -43,6 +45,8 @@ pub(super) struct Applier<'a> {
     /// The most rows that matches may bring the graph to. Later merges often take it down again.
     ceiling: usize,
     subsumed: Vec<NamedRow>,
+    /// The constants whose joins were skipped. Their classes got nothing in a subsumed row's place.
+    kept_apart: HashSet<OpId>,
     postponed: Option<Postponed>,
     /// The class of each node of the matches at hand.
     classes: Vec<ClassId>,
@@ -57,7 +61,7 @@ impl<'a> Applier<'a> {
         ceiling: usize,
         postpones: bool,
     ) -> Self {
-        let (subsumed, classes, children, registers) = Default::default();
+        let (subsumed, kept_apart, classes, children, registers) = Default::default();
         let postponed = postpones.then(Postponed::default);
         Self {
             rules,
@@ -66,6 +70,7 @@ impl<'a> Applier<'a> {
             is_full: false,
             ceiling,
             subsumed,
+            kept_apart,
             postponed,
             classes,
             children,
@@ -158,7 +163,10 @@ impl<'a> Applier<'a> {
         let joined =
             graph.unite(a, b, Cause { rule: Some(self.rules[rule].place), entry, may_skip: true });
         let joined = joined.inspect_err(|_| self.failed = Some(rule))?;
-        self.tallies[rule].skipped += u64::from(joined == Joined::Skipped);
+        if joined == Joined::Skipped {
+            self.tallies[rule].skipped += 1;
+            self.kept_apart.extend(graph.constant_of(a));
+        }
         Ok(joined == Joined::Now)
     }
 
@@ -374,7 +382,14 @@ impl<'a> Applier<'a> {
         if !self.subsumed.is_empty() {
             graph.close_congruence(stop)?;
             graph.name_classes()?;
-            self.subsumed.drain(..).for_each(|(op, children)| _ = graph.subsume_row(op, &children));
+            for (op, children) in self.subsumed.drain(..) {
+                let constant = || graph.constant(graph.find_row(op, &children)?);
+                if self.kept_apart.is_empty()
+                    || constant().is_none_or(|constant| !self.kept_apart.contains(&constant))
+                {
+                    graph.subsume_row(op, &children);
+                }
+            }
         }
         Ok(())
     }

@@ -57,9 +57,13 @@ impl Compiled {
                     }
                     Instruction::Constant(self.argument(name, scope)?)
                 }
-                PatternNode::Row { op, children: [] } => {
-                    Instruction::Literal(term.operators[op as usize].clone())
-                }
+                PatternNode::Row { op, children: [] } => match &term.operators[op as usize] {
+                    Value::Class(ClassId(id)) => refuse!(
+                        "class {id} is in an expression, which works on constants. To match that \
+                         class, put it in the left side; for the number, write `int(id)`"
+                    ),
+                    value => Instruction::Literal(value.clone()),
+                },
                 PatternNode::Row { op, children } => {
                     let head = &term.operators[op as usize];
                     let Some(head) = head.as_text() else {
@@ -105,12 +109,28 @@ impl Compiled {
                 }
                 value = self.expression.push(match operation {
                     Some(operation) if operation.takes(registers.len()) => {
+                        self.check_comparison(operation, &registers)?;
                         Instruction::Apply(operation, registers)
                     }
                     Some(_) => refuse!("`{head}` can't take {} operands", registers.len()),
                     None => Instruction::Function(head.into(), registers),
                 });
             };
+        }
+    }
+
+    /// Refuses to compare a constant with a string, since the answer is the same for every match.
+    fn check_comparison(&self, operation: Operation, operands: &[Register]) -> Result<()> {
+        let (Operation::Equal | Operation::NotEqual, &[a, b]) = (operation, operands) else {
+            return Ok(());
+        };
+        match [a, b].map(|register| &self.expression.instructions()[register.0 as usize]) {
+            [Instruction::Constant(_), Instruction::Literal(text @ Value::Text(_))]
+            | [Instruction::Literal(text @ Value::Text(_)), Instruction::Constant(_)] => refuse!(
+                "an expression compares a variable with the string {text}, but a variable there is \
+                 its class's constant, which is a number. To match a name, put it in the left side"
+            ),
+            _ => Ok(()),
         }
     }
 

@@ -3,14 +3,14 @@
 use std::time::Instant;
 
 use super::apply::{Applier, Built};
-use super::bound::naming;
+use super::conditions::Compiled;
 use super::lanes::{Lanes, Purpose};
 use super::match_list::MatchList;
 use super::work::Work;
 use super::{Callbacks, Match};
 use crate::error::poll;
 use crate::tuning::{LANE_ROWS, MAX_ACCEPTED_SIZE};
-use crate::{ClassId, EGraph, Error, Result, Stop, memory};
+use crate::{Access, ClassId, EGraph, Error, Result, Stop, memory};
 
 /// Matches that wait to be applied, with the right sides that callbacks made for them.
 #[derive(Default)]
@@ -103,13 +103,21 @@ impl Applier<'_> {
         if rule.is_guarded() && !callbacks.accepts(graph, found)? {
             return Ok(false);
         }
+        if let Some(source) = rule.0.source.as_ref().filter(|source| source.checks_after_guard()) {
+            let Compiled { expression, arguments } = &source.condition;
+            let arguments = Vec::from_iter(arguments.iter().map(|&variable| bindings[variable]));
+            let value = expression.evaluate(&mut Access::Read(graph), &arguments)?;
+            if !value.map_or(Ok(false), |value| value.truth())? {
+                return Ok(false);
+            }
+        }
         let Some(source) = rule.0.source.as_ref().filter(|_| rule.is_built()) else {
             return Ok(true);
         };
         let Some(term) = callbacks.build(graph, found)? else { return Ok(false) };
         let actions = source.actions(&term, |value| Ok(graph.operators_mut().intern(value)?.0));
         accepted.size += term.pattern.len();
-        let built = Built { actions: actions.map_err(|error| naming(rule, error))?, term };
+        let built = Built { actions: actions?, term };
         memory::push(&mut accepted.built, built).map(|()| true)
     }
 

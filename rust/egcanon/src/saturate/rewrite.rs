@@ -101,7 +101,7 @@ impl Rewrite {
         }
         let Left { mut builder, mut source, variables, .. } = left;
         let Compiled { expression, arguments } = &source.condition;
-        if !expression.instructions().is_empty() {
+        if !expression.instructions().is_empty() && !source.checks_after_guard() {
             builder.filter(
                 expression.clone(),
                 &Vec::from_iter(arguments.iter().map(|&v| variables[v])),

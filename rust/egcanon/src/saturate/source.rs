@@ -32,6 +32,11 @@ impl Source {
         self.lets.iter().find(|(known, _)| **known == *name).map(|(_, compiled)| compiled)
     }
 
+    /// Whether `condition` waits for the callback's guard, which may keep a `let` from failing.
+    pub fn checks_after_guard(&self) -> bool {
+        self.is_guarded && !self.lets.is_empty()
+    }
+
     /// Refuses a string that was surely meant as a variable. As one symbol, it would make all that
     /// the variable matches equal.
     pub fn check_strings(&self, term: &Term) -> Result<()> {
