@@ -11,17 +11,14 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 from peak_memory import held
 
 from egcanon.egglog import Program
 
 
 def main(threads: str, path: str, inputs: str | None = None, commands: str = "") -> None:
-    tables = {}
-    if inputs is not None:
-        import numpy as np
-
-        tables = dict(np.load(inputs))
+    tables = {} if inputs is None else dict(np.load(inputs))
     before, start = held("VmRSS"), time.perf_counter()
     program = Program(directory=".", threads=int(threads))
     program.run(Path(path).read_text("utf-8"))

@@ -92,7 +92,7 @@ def programs(context: Context) -> Findings:
         )
     method = (
         f"From reading the file to the end of the program. {egglog_runs.METHOD} eggcc's may be "
-        f"{_EGGCC_SLACK} rows apart. Memory is the whole process's peak, Python's included."
+        f"{_EGGCC_SLACK} rows apart. Memory is the whole process's peak, with Python and NumPy."
     )
     return Findings(method, rows, targets)
 

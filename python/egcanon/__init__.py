@@ -10,6 +10,7 @@ reuse, which the kernel may reclaim.
 """
 
 import importlib as _importlib
+import sys as _sys
 import typing as _typing
 
 from . import _pickles
@@ -74,7 +75,7 @@ _SUBMODULES = ("bench", "census", "cost", "coupling", "cuda", "egglog", "passes"
 
 
 def __getattr__(name: str) -> _typing.Any:
-    """Imports what needs NumPy on first use, so that `egcanon egglog` starts without it."""
+    """Imports what hasn't been imported yet."""
     if name in _SUBMODULES:
         return _importlib.import_module(f"{__name__}.{name}")
     if name not in __all__ and name not in _pickles.PRIVATE:
@@ -88,3 +89,7 @@ def __dir__() -> list[str]:
 
 
 _pickles.register_moved(__name__)
+# NumPy and what needs it would take most of a small `egcanon egglog` job. Any other program gets
+# them now, and not in the midst of its work, where memory may be short.
+if _sys.argv[1:2] != ["egglog"]:
+    _importlib.import_module(f"{__name__}._api")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from .. import Image
+from .._image.image import Image
 from .._support.types import Ids
 
 

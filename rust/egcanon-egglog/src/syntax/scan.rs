@@ -59,7 +59,7 @@ fn marks(bytes: &[u8]) -> u64 {
         .copied()
         .unwrap_or_else(|| std::array::from_fn(|place| bytes.get(place).copied().unwrap_or(b' ')));
     block.as_chunks().0.iter().rev().fold(0, |marks, &lanes| {
-        let is = |byte| u8x16::new(lanes).simd_eq(u8x16::splat(byte));
+        let is = |byte| u8x16::from(lanes).simd_eq(u8x16::splat(byte));
         marks << 16 | u64::from((is(b'(') | is(b')') | is(b'"') | is(b';')).to_bitmask())
     })
 }

@@ -32,6 +32,9 @@ pub struct EgglogProgram {
     functions: Vec<Arc<Cached>>,
 }
 
+/// A rule's name, line, ruleset, matches and seconds.
+type RuleWork = (String, usize, String, u64, f64);
+
 struct PyPrimitive(Arc<Cached>);
 
 impl Primitive for PyPrimitive {
@@ -170,8 +173,8 @@ impl EgglogProgram {
         working(this, |program, _| program.sizes())
     }
 
-    /// Each rule's name, line, ruleset, matches and seconds, the costliest first.
-    fn report(this: &Bound<'_, Self>) -> PyResult<Vec<(String, usize, String, u64, f64)>> {
+    /// The costliest rule comes first.
+    fn report(this: &Bound<'_, Self>) -> PyResult<Vec<RuleWork>> {
         let rules = working(this, |program, _| Ok(program.report()))?.into_iter();
         Ok(rules
             .map(|rule| (rule.name, rule.line, rule.ruleset, rule.matches, rule.seconds))
