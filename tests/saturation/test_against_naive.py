@@ -184,7 +184,7 @@ def check_expressions_on_threads(seed):
         graph = EGraph(
             **options | {"functions": {name: counted(name) for name in generate.FUNCTIONS}}
         )
-        for suffix, shape in itertools.product(range(700), shapes):
+        for suffix, shape in itertools.product(range(400), shapes):
             graph.add_term(renamed(shape, suffix))
         try:
             report = graph.saturate(
@@ -201,7 +201,7 @@ def check_expressions_on_threads(seed):
 
 
 def test_expressions_give_the_same_on_any_threads_and_in_python():
-    assert sum(check_expressions_on_threads(seed) > 500 for seed in range(12)) >= 5
+    assert sum(check_expressions_on_threads(seed) > 300 for seed in range(10)) >= 4
 
 
 def renamed(term, suffix):

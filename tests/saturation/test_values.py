@@ -199,3 +199,8 @@ def test_a_call_that_fails_in_a_fold_adds_no_row():
         with pytest.raises(TypeError):
             call()
         assert graph.num_rows == 0
+
+
+def test_an_integer_that_is_too_long_for_python_to_print_is_still_drawn():
+    graph = holding(("f", 10**5000))
+    assert "10000000" in graph.to_dot() and len(graph.extract(1).term()) == 5005

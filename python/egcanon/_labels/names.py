@@ -55,7 +55,8 @@ def name_of(names: Names | None, id_: int) -> Any:
 
 
 def text_of(names: Names | None, id_: int) -> str:
-    return str(name_of(names, id_))
+    name = name_of(names, id_)
+    return _native.atom(name) if type(name) is int else str(name)  # `str` refuses a very long int.
 
 
 def items(names: Names | None) -> Iterable[tuple[int, Any]]:

@@ -87,6 +87,14 @@ impl Rewrite {
             .chain(&self.when)
             .chain(premises)
             .try_for_each(|term| source.check_strings(term))?;
+        let lets = self.lets.iter().map(|(_, term)| term);
+        lets.chain(&self.when).try_for_each(|term| source.check_question_marks(term))?;
+        if let Some(name @ Value::Text(_)) = self.when.as_ref().and_then(Term::as_leaf) {
+            refuse!(
+                "the guard is the bare name {name}, which tests nothing: \
+                 write a call such as `(name ?a)`, or `True` or `False`"
+            );
+        }
 
         let mut builder = RuleBuilder::default();
         let variables = source.variables.iter().map(|_| builder.variable()).collect();

@@ -46,6 +46,23 @@ impl Source {
         }
     }
 
+    /// Refuses an expression with a variable's name that lacks its `?`. As a string, it would make
+    /// `(!= a 0)` always true.
+    pub fn check_question_marks(&self, expression: &Term) -> Result<()> {
+        for node in expression.pattern.nodes() {
+            if let PatternNode::Row { op, children: [] } = node
+                && let Some(name) = expression.operators[op as usize].as_text()
+                && (self.number(name).is_some() || self.binding(name).is_some())
+            {
+                refuse!(
+                    "an expression has the string {name}, where the variable is ?{name}. \
+                     If you meant the string, rename the variable"
+                );
+            }
+        }
+        Ok(())
+    }
+
     /// The actions that join a match's class to `rhs`. `number` numbers its operators.
     pub fn actions(
         &self,
