@@ -1,6 +1,6 @@
 //! `egcanon.ClassId`, the `int` that means a class.
 
-use std::ffi::CStr;
+use std::ffi::{CStr, c_void};
 
 use egcanon::ClassId;
 use numpy::PyArray1;
@@ -44,7 +44,10 @@ fn kind(py: Python<'_>) -> PyResult<&Kind> {
         let (class, new) = unsafe {
             let class = ffi::PyType_FromSpecWithBases(&raw mut spec, int.as_ptr());
             let new = ffi::PyType_GetSlot(int.as_type_ptr(), ffi::Py_tp_new);
-            (Bound::from_owned_ptr_or_err(py, class)?, std::mem::transmute::<_, ffi::newfunc>(new))
+            (
+                Bound::from_owned_ptr_or_err(py, class)?,
+                std::mem::transmute::<*mut c_void, ffi::newfunc>(new),
+            )
         };
         let arguments = PyTuple::new(py, [0])?;
         // SAFETY: it is a tuple, and only ever holds an int. `gc.get_objects` now can't share it.
