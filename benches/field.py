@@ -155,7 +155,9 @@ def run(args: argparse.Namespace) -> None:
         sections = {name: as_json(result) for name, result in results.items()}
         document = {"machine": machine, "settings": settings, "sections": sections}
         args.json.write_text(json.dumps(document, indent=1, default=Timing.to_dict) + "\n")
-    drawn = {n: found.rows for n in headline.PANELS if isinstance(found := results.get(n), Findings)}
+    drawn = {
+        n: found.rows for n in headline.PANELS if isinstance(found := results.get(n), Findings)
+    }
     if args.plot and drawn:
         headline.draw(drawn, args.plot, machine=machine)
 

@@ -21,7 +21,9 @@ def draw(sections: dict[str, list[Row]], path: Path, *, machine: dict[str, str])
     heights = [len(rows) + 0.5 for rows in sections.values()]
     figure = pictures.new_figure(8, 0.6 + 0.4 * len(heights) + 0.2 * sum(heights))
     panels = figure.subplots(len(heights), sharex=True, squeeze=False, height_ratios=heights)[:, 0]
-    for axes, (section, rows), color in zip(panels, sections.items(), pictures.COLORS, strict=False):
+    for axes, (section, rows), color in zip(
+        panels, sections.items(), pictures.COLORS, strict=False
+    ):
         title, names, ratios = PANELS[section]
         speeds = column(rows, ratios)
         bars = axes.barh(column(rows, names), [speed - 1 for speed in speeds], left=1, color=color)

@@ -84,7 +84,9 @@ def without_rounding(name, a, b):
     value = pythons(ROUNDING[name], Fraction(a), exponent_or_operand)
     if value is None or float not in (type(a), type(b)):
         return value
-    return rounded if (rounded := pythons(float, value)) == value else None
+    # A zero has the sign that floats give it.
+    rounded = pythons(float, value) if value else pythons(ROUNDING[name], a, b)
+    return rounded if rounded == value else None
 
 
 @pytest.mark.parametrize(("name", "arity"), [*((n, 2) for n in BINARY), *((n, 1) for n in UNARY)])
