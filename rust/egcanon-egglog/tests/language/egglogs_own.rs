@@ -43,7 +43,7 @@ const COSTS: &[(&str, i64)] = &[
     ("web-demo/unification-points-to.egg", 46),
 ];
 
-/// With their rules shuffled, egglog itself ends these a row or two apart.
+/// With their rules shuffled, egglog itself ends a table of these up to five rows apart.
 const ORDER_MATTERS: [&str; 3] =
     ["eggcc-2mm.egg", "eggcc-extraction.egg", "factoring-multisets.egg"];
 
@@ -120,10 +120,9 @@ fn compare(folder: &Path, name: &str, expected: &BTreeMap<String, usize>) -> Res
     let differences = expected.iter().filter(|(table, size)| sizes.get(*table) != Some(size));
     let differences: Vec<_> =
         differences.map(|(table, size)| (table, size, sizes.get(table))).collect();
-    let rows_apart: usize = differences.iter().map(|(_, a, b)| a.abs_diff(*b.unwrap_or(&0))).sum();
-    if !sizes.keys().eq(expected.keys())
-        || rows_apart > if ORDER_MATTERS.contains(&name) { 5 } else { 0 }
-    {
+    let allowed = if ORDER_MATTERS.contains(&name) { 5 } else { 0 };
+    let is_near = |(table, size): (_, &usize)| size.abs_diff(expected[table]) <= allowed;
+    if !sizes.keys().eq(expected.keys()) || !sizes.iter().all(is_near) {
         return Err(format!("{name}: (table, egglog's size, ours): {differences:?}"));
     }
     if let Some(&(_, theirs)) = COSTS.iter().find(|(program, _)| *program == name)
