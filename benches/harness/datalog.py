@@ -49,7 +49,10 @@ def _edges(rows: int, random: np.random.Generator) -> Facts:
 
 
 def _statements(rows: int, random: np.random.Generator) -> Facts:
-    """Modules that share nothing. Their variables' numbers are shuffled together."""
+    """Modules that share nothing. Their variables' numbers are shuffled together.
+
+    With fields in common, egglog's time would grow with the square of the size.
+    """
     modules = max(1, rows // _ROWS_A_MODULE)
     numbers = random.permutation(modules * _VARIABLES).reshape(modules, _VARIABLES)
 
@@ -58,7 +61,8 @@ def _statements(rows: int, random: np.random.Generator) -> Facts:
         return np.take_along_axis(numbers, chosen, axis=1).ravel()
 
     def fields(kind: str) -> NDArray[np.int64]:
-        return random.integers(_FIELDS, size=modules * _STATEMENTS[kind])
+        chosen = random.integers(_FIELDS, size=(modules, _STATEMENTS[kind]))
+        return (chosen + _FIELDS * np.arange(modules)[:, None]).ravel()
 
     return {
         "new": np.stack([variables("new"), random.permutation(modules * _STATEMENTS["new"])]),
