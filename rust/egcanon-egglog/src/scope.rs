@@ -258,11 +258,7 @@ impl Scope {
 
     /// Each function that `print-size` lists and its number of rows in a rebuilt graph, by name.
     pub fn sizes(&self) -> Vec<(&str, usize)> {
-        let mut by_op = Vec::new();
-        self.graph.visit_rows(|_, op, _, _| {
-            by_op.resize(by_op.len().max(op.0 as usize + 1), 0);
-            by_op[op.0 as usize] += 1;
-        });
+        let by_op = self.graph.count_rows_by_operator(self.graph.operators().len());
         let size = |function: &Function| match function.storage {
             Storage::Constructor(op) => by_op.get(op.0 as usize).copied().unwrap_or(0),
             Storage::Relation(table, _) | Storage::Function(table) => self.graph.table_len(table),

@@ -104,6 +104,20 @@ impl EGraph {
         });
     }
 
+    /// How many rows of a rebuilt graph have each operator id below `bound`.
+    pub fn count_rows_by_operator(&self, bound: usize) -> Vec<usize> {
+        let mut counts = vec![0; bound];
+        for row in (0..self.closure.num_rows()).map(Row::from_index) {
+            if self.closure.is_live(row)
+                && !self.hidden.deleted.contains(row.index())
+                && let Some(count) = counts.get_mut(self.closure.row(row).0 as usize)
+            {
+                *count += 1;
+            }
+        }
+        counts
+    }
+
     /// Whether a row from `first` on is more than a value: neither a literal nor a container.
     pub(crate) fn has_terms_from(&self, first: usize) -> bool {
         (first..self.closure.num_rows()).any(|row| {
