@@ -1,5 +1,6 @@
 //! Takes a batch's staged rows, unions and deferred matches into the graph.
 
+use std::rc::Rc;
 use std::time::Instant;
 
 use hashbrown::HashSet;
@@ -196,7 +197,7 @@ impl<'a> Applier<'a> {
         &mut self,
         graph: &mut EGraph,
         matches: &MatchList,
-        built: &[Built],
+        built: &[Rc<Built>],
         stop: Stop,
     ) -> Result<()> {
         if matches.len() == 0 || self.is_full {

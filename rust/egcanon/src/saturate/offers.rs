@@ -1,5 +1,6 @@
 //! Offers matches to the caller's guards and right sides.
 
+use std::rc::Rc;
 use std::time::Instant;
 
 use super::apply::{Applier, Built};
@@ -16,7 +17,9 @@ use crate::{Access, ClassId, EGraph, Error, Result, Stop, memory};
 #[derive(Default)]
 struct Accepted {
     matches: MatchList,
-    built: Vec<Built>,
+    built: Vec<Rc<Built>>,
+    /// The rule that the last of those is for.
+    last_builder: usize,
     /// One for each match, and for each node that was built.
     size: usize,
 }
@@ -115,9 +118,15 @@ impl Applier<'_> {
             return Ok(true);
         };
         let Some(term) = callbacks.build(graph, found)? else { return Ok(false) };
-        let actions = source.actions(&term, |value| Ok(graph.operators_mut().intern(value)?.0));
         accepted.size += term.pattern.len();
-        let built = Built { actions: actions?, term };
+        // Over variables, a rule's matches often get the same right side, which is compiled once.
+        let is_same_rule = std::mem::replace(&mut accepted.last_builder, active) == active;
+        let last = accepted.built.last().filter(|last| is_same_rule && last.term == term);
+        if let Some(last) = last.cloned() {
+            return memory::push(&mut accepted.built, last).map(|()| true);
+        }
+        let actions = source.actions(&term, |value| Ok(graph.operators_mut().intern(value)?.0));
+        let built = Rc::new(Built { actions: actions?, term });
         memory::push(&mut accepted.built, built).map(|()| true)
     }
 
