@@ -57,7 +57,7 @@ impl Chains {
         let runs = 1 + digests.windows(2).filter(|pair| pair[0] != pair[1]).count();
         self.reserve(digests.len(), runs)?;
         for (index, &digest) in digests.iter().enumerate() {
-            self.prefetch_with_filter(digests[(index + LOOKAHEAD / 4).min(digests.len() - 1)]);
+            self.prefetch(digests[(index + LOOKAHEAD / 4).min(digests.len() - 1)]);
             self.push(digest);
         }
         Ok(())
@@ -154,17 +154,7 @@ impl Chains {
 
     #[inline]
     pub fn items(&self, digest: u32) -> impl Iterator<Item = usize> {
-        // A link is read only if it is wanted. Most walks end at their first item, and would
-        // otherwise pay a cache miss for the second.
-        let mut link = None;
-        std::iter::from_fn(move || {
-            let next = match link {
-                None => self.first(digest),
-                Some(END) => END,
-                Some(last) => self.next[last as usize - 1],
-            };
-            link = Some(next);
-            next.checked_sub(1).map(|item| item as usize)
-        })
+        let item = |link: u32| link.checked_sub(1).map(|item| item as usize);
+        std::iter::successors(item(self.first(digest)), move |&last| item(self.next[last]))
     }
 }

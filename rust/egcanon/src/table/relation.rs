@@ -304,7 +304,7 @@ impl Relation {
         let (width, skipped) = (self.tuples.width, self.schema.unique_columns().start);
         let digest_of = |tuple: &[u32]| digest(tuple[skipped..].iter().copied());
         for batch in words.chunks_mut(width * BATCH) {
-            batch.chunks_exact(width).for_each(|tuple| unique.prefetch_with_filter(digest_of(tuple)));
+            batch.chunks_exact(width).for_each(|tuple| unique.prefetch(digest_of(tuple)));
             for tuple in batch.chunks_exact_mut(width) {
                 let is_old =
                     unique.items(digest_of(tuple)).any(|at| same(self.tuples.get(at), tuple));
