@@ -188,7 +188,9 @@ def test_recorded_sizes_that_do_not_hold_for_short_inputs(tracer, name):
 
     inputs = tensors((5, 9, 8), (8, 8), (8,), grad=False)
     if tracer == "export":
-        program = export(function, inputs, dynamic_shapes=(({1: Dim.AUTO}, None, None),))
+        # The guards of torch 2.9 fail on a module that takes `*inputs`.
+        module = type("Named", (nn.Module,), {"forward": staticmethod(function)})()
+        program = export(module, inputs, dynamic_shapes=({1: Dim.AUTO}, None, None))
     else:
         program = traced(tracer, function, inputs)
     originals = {}
@@ -219,6 +221,21 @@ def test_a_call_that_cannot_take_a_symbol_does_not_fix_the_length(pick):
     assert report.changed
     others = tensors((2, 7, 8), (8, 8))
     torch.testing.assert_close(result(*others), function(*others))
+
+
+@pytest.mark.parametrize("is_fused", [False, True])
+def test_a_doubtful_size_in_a_mask_does_not_spread(is_fused):
+    def function(x, w):
+        mask = (x[:, :1].cumsum(1) @ x.mT).unsqueeze(1)
+        q = x.unsqueeze(1)
+        y = F.scaled_dot_product_attention(q, q, q, mask) if is_fused else (q @ q.mT + mask) @ q
+        rows = y.reshape(1, x.size(1), 8).tanh().view(-1, 8)
+        return (rows @ w).view(1, x.size(1), 800)[:, -1]
+
+    inputs = tensors((1, 16, 8), (8, 800))
+    program = export(function, inputs, dynamic_shapes=(({1: Dim.AUTO}, None),))
+    optimize(program, machine=SLOW)
+    assert flops(function, inputs) > 8 * flops(program.module(), inputs)
 
 
 def attend(q, k, v):

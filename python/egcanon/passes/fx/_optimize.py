@@ -77,7 +77,8 @@ def optimize(
                 stretches = list(reader.stretches())  # Reading them finds the symbols.
                 own = given if is_root or examples.kind else {}
                 typical = examples.typical_sizes(examples.traced_sizes() if is_traced else own)
-                prices = Prices(options.machine, typical, free_views=True, names=size_names)
+                doubtful = {s: size for s, size in examples.symbols.items() if type(size) is int}
+                prices = Prices(options.machine, typical, True, size_names, guesses=doubtful)
                 found = [
                     plan_rewrites(
                         s.program, s.roots, options, prices, GraphTarget(reader, s, is_functional)

@@ -31,6 +31,8 @@ class Doubts:
         for node, value in values.items():
             call = source_of(node, values)
             inputs, name = call.all_input_nodes, name_of(call)
+            if name == "scaled_dot_product_attention":
+                inputs = inputs[:3]  # A mask must fit the scores, and can't widen them.
             if not self.ranks.isdisjoint(inputs) or (inputs and self._may_squeeze(call, name)):
                 self.ranks.add(node)
             elif name in ("sym_min", "sym_max"):
@@ -38,7 +40,7 @@ class Doubts:
             elif any(x in self.axes for x in inputs) or (
                 name in _CLAMPS and self._cuts(call, node)
             ):
-                axes = self._changed_axes(node, inputs)
+                axes = self._changed_axes(node, inputs) - self._given_axes(call, name)
                 if axes or not isinstance(value, torch.Tensor):
                     self.axes[node] = axes
 
@@ -67,6 +69,13 @@ class Doubts:
             return False
         lost = Counter(self._sizes(call.all_input_nodes[0])) - Counter(self._sizes(result))
         return not all(isinstance(size, int) for size in lost)
+
+    def _given_axes(self, call: Node, name: str) -> set[int]:
+        """Return the axes for which a reshape is given a sure size."""
+        sizes = call.args[-1] if name in ("view", "reshape", "_unsafe_view") else None
+        if not isinstance(sizes, tuple | list):
+            return set()
+        return {axis for axis, size in enumerate(sizes) if size != -1 and size not in self.axes}
 
     def _changed_axes(self, node: Node, inputs: list[Node]) -> set[int]:
         """Return the axes whose sizes may come from anything but a sure axis of an operand."""
