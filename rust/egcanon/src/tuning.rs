@@ -165,6 +165,9 @@ pub const CACHED_ROWS: usize = 1 << 14;
 /// Partial matches that go through a step of a search together.
 pub const MATCH_GROUP: usize = 1 << 8;
 
+/// A relation with fewer tuples is likely to be in cache, so a search doesn't prefetch them.
+pub const CACHED_TUPLES: usize = 1 << 11;
+
 /// About the most words that a cursor's buffers may take.
 pub const MAX_CURSOR_WORDS: usize = 1 << 16;
 
@@ -176,6 +179,15 @@ pub const STEPS_PER_STARTS: usize = 1 << 12;
 
 /// Tuples that make it worth updating the match index on several threads.
 pub const INDEX_GRAIN: usize = 1 << 13;
+
+/// A key's ids index an array while that has at most this many entries for each tuple, and the next's.
+pub const DIRECT_HEADS_PER_ITEM: usize = 16;
+
+/// See [`DIRECT_HEADS_PER_ITEM`].
+pub const FREE_DIRECT_HEADS: usize = 1 << 8;
+
+/// The most slots that a hashed key may have and still keep a filter.
+pub const MAX_FILTERED_SLOTS: usize = if cfg!(test) { 1 << 8 } else { 1 << 20 };
 
 /// With at least this many tuples for each changed class, scanning them all is wasteful.
 pub const TUPLES_PER_CHANGE: usize = 16;
@@ -230,6 +242,9 @@ pub const SAMPLE_ROWS: usize = 24;
 /// The most tuples that are visited for each of them.
 pub const SAMPLE_WALK: usize = 32;
 
+/// A sample visits a tuple in the time that a search takes for this many.
+pub const SAMPLE_STEP_COST: f64 = 6.0;
+
 /// The most atoms that are tried as the start of a plan.
 pub const MAX_SAMPLED_STARTS: usize = 6;
 
@@ -271,6 +286,12 @@ pub const MAX_ACCEPTED_SIZE: usize = 1 << 20;
 
 /// A graph may end one row over its limit for this many that the limit allows.
 pub const ROWS_PER_SPARE_ROW: usize = 20;
+
+/// An iteration seldom multiplies a graph's rows by more than this.
+pub const MOST_GROWTH: usize = 8;
+
+/// The rules that are searched for at a time in a small graph that may reach its row limit.
+pub const WAVE_RULES: usize = 1 << 5;
 
 /// Backoff rests a rule with more new matches than this, and than the next for each starting row.
 pub const LEAST_MATCH_LIMIT: u64 = 1000;

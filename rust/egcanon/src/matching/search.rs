@@ -8,8 +8,8 @@ use std::ops::Range;
 use super::plan::{Age, Kind, Plan, Step, Word};
 use super::query::Query;
 use crate::memory::prefetch;
-use crate::table::{Chains, END, Epoch, Index, Relation, STRUCK, digest, digest_more};
-use crate::tuning::{MATCH_GROUP, MAX_CURSOR_WORDS};
+use crate::table::{Chains, END, Epoch, Heads, Index, Relation, STRUCK, digest, digest_more};
+use crate::tuning::{CACHED_TUPLES, MATCH_GROUP, MAX_CURSOR_WORDS};
 
 /// The relation that a probe reads in one graph, and the key that it has there.
 #[derive(Clone, Copy)]
@@ -152,16 +152,27 @@ impl<'a> Join<'a> {
                 walks.iter_mut().for_each(|[_, digest]| *digest = digest_more(*digest, id));
             }
         }
-        let len = retain(walks, |[_, digest]| chains.may_have(digest));
-        let walks = &mut walks[..len];
-        walks.iter().for_each(|&[_, digest]| chains.prefetch(digest));
-        for [_, link] in &mut *walks {
-            *link = chains.head(*link);
-            let place = link.saturating_sub(1);
-            prefetch(&chains.next, place);
-            prefetch(self.words, place.wrapping_mul(self.width as u32));
+        let walks = match &chains.heads {
+            Heads::Direct(heads) => {
+                let head = |digest: u32| heads.get(digest as usize).copied().unwrap_or(END);
+                walks.iter_mut().for_each(|[_, link]| *link = head(*link));
+                walks
+            }
+            Heads::Hashed(heads) => {
+                let len = retain(walks, |[_, digest]| heads.may_have(digest));
+                walks[..len].iter().for_each(|&[_, digest]| heads.prefetch(digest));
+                walks[..len].iter_mut().for_each(|[_, link]| *link = heads.head(*link));
+                &mut walks[..len]
+            }
+        };
+        let len = retain(walks, |[_, link]| link != END);
+        if chains.len() > CACHED_TUPLES {
+            for &[_, link] in &walks[..len] {
+                prefetch(&chains.next, link - 1);
+                prefetch(self.words, (link - 1).wrapping_mul(self.width as u32));
+            }
         }
-        retain(walks, |[_, link]| link != END)
+        len
     }
 
     /// Opens whichever of two chains is shorter, which it finds by going along both at once.

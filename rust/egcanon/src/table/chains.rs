@@ -1,19 +1,9 @@
 //! Groups numbered items by a digest of their key, newest first.
 
-use std::sync::LazyLock;
-
-use bytemuck::Zeroable;
-
+use super::heads::{END, HashedHeads};
 use crate::memory::prefetch;
-use crate::support::hash::Hasher;
-use crate::tuning::LOOKAHEAD;
+use crate::tuning::{DIRECT_HEADS_PER_ITEM, FREE_DIRECT_HEADS, LOOKAHEAD};
 use crate::{Result, memory};
-
-/// A link is an item's number plus one, and this ends a chain.
-pub(crate) const END: u32 = 0;
-
-const FILTER_BITS_PER_SLOT: usize = 8;
-const FEWEST_SLOTS: usize = 16;
 
 /// Adds an id to the digest of a key. A key of one id is its own digest. Longer keys may share
 /// one, and a chain with it, so whoever walks that checks the key. It has no seed, so that walks
@@ -28,21 +18,25 @@ pub(crate) fn digest(key: impl IntoIterator<Item = u32>) -> u32 {
     key.into_iter().fold(0, digest_more)
 }
 
-#[derive(Clone, Copy, Zeroable)]
-struct Slot {
-    digest: u32,
-    head: u32,
+/// The link to the newest item of each digest.
+#[derive(Clone)]
+pub(crate) enum Heads {
+    /// Indexed by the digest. Class ids are dense, so this suits most keys of one column.
+    Direct(Vec<u32>),
+    Hashed(HashedHeads),
 }
 
-/// An open-addressing table of chains. Unlike a library's, it lets a loop prefetch its probes.
+impl Default for Heads {
+    fn default() -> Self {
+        Self::Direct(Vec::new())
+    }
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Chains {
-    slots: Vec<Slot>,
-    filled: usize,
-    /// A bit for the hash of each digest. It stays in cache, and turns most absent keys away.
-    filter: Vec<u64>,
-    multiplier: u64,
-    shift: u32,
+    pub heads: Heads,
+    /// Above every digest.
+    bound: usize,
     /// For each item, the link to the one before it in its chain.
     pub next: Vec<u32>,
 }
@@ -54,102 +48,91 @@ impl Chains {
 
     /// Adds the next items, by their digests.
     pub fn extend(&mut self, digests: &[u32]) -> Result<()> {
-        let runs = 1 + digests.windows(2).filter(|pair| pair[0] != pair[1]).count();
-        self.reserve(digests.len(), runs)?;
-        for (index, &digest) in digests.iter().enumerate() {
-            self.prefetch(digests[(index + LOOKAHEAD / 4).min(digests.len() - 1)]);
-            self.push(digest);
+        self.reserve(digests)?;
+        let links = (self.next.len() as u32 + 1..).zip(digests);
+        let ahead = |index: usize| digests[(index + LOOKAHEAD / 4).min(digests.len() - 1)];
+        match &mut self.heads {
+            Heads::Direct(heads) => self.next.extend(
+                links.map(|(link, &digest)| std::mem::replace(&mut heads[digest as usize], link)),
+            ),
+            Heads::Hashed(heads) => {
+                self.next.extend(links.enumerate().map(|(index, (link, &digest))| {
+                    heads.prefetch(ahead(index));
+                    heads.replace(digest, link)
+                }));
+            }
         }
         Ok(())
     }
 
-    /// Makes room for this many more items, with at most `digests` new digests among them.
-    #[inline]
-    pub fn reserve(&mut self, items: usize, digests: usize) -> Result<()> {
-        if 2 * (self.filled + digests) > self.slots.len() {
-            self.resize(2 * (self.filled + digests))?;
-        }
-        memory::reserve(&mut self.next, items)
+    /// Makes room for an item with each of these digests.
+    pub fn reserve(&mut self, digests: &[u32]) -> Result<()> {
+        memory::reserve(&mut self.next, digests.len())?;
+        self.bound = self.bound.max(digests.iter().fold(0, |most, &d| d.max(most)) as usize + 1);
+        let allowed = FREE_DIRECT_HEADS + DIRECT_HEADS_PER_ITEM * (self.len() + digests.len());
+        let runs = || 1 + digests.windows(2).filter(|pair| pair[0] != pair[1]).count();
+        self.heads = match &mut self.heads {
+            Heads::Direct(heads) if self.bound <= allowed => {
+                memory::reserve(heads, self.bound - heads.len())?;
+                heads.resize(self.bound, END);
+                return Ok(());
+            }
+            Heads::Direct(heads) => {
+                let filled = (0..).zip(heads.iter().copied()).filter(|&(_, head)| head != END);
+                Heads::Hashed(HashedHeads::of(filled.clone(), filled.count() + runs())?)
+            }
+            // The margin keeps a key from going back and forth.
+            Heads::Hashed(heads) if 2 * self.bound <= allowed => {
+                let mut direct = memory::zeroed(self.bound)?;
+                heads.iter().for_each(|(digest, head)| direct[digest as usize] = head);
+                Heads::Direct(direct)
+            }
+            Heads::Hashed(heads) if heads.has_room(digests.len()) || heads.has_room(runs()) => {
+                return Ok(());
+            }
+            Heads::Hashed(heads) => {
+                Heads::Hashed(HashedHeads::of(heads.iter(), heads.len() + runs())?)
+            }
+        };
+        Ok(())
     }
 
     /// Adds the next item, for which there must be room.
     #[inline]
     pub fn push(&mut self, digest: u32) {
-        let before = self.set_head(digest, self.next.len() as u32 + 1);
-        self.next.push(before);
-    }
-
-    #[cold]
-    fn resize(&mut self, slots: usize) -> Result<()> {
-        let slots = slots.next_power_of_two().max(FEWEST_SLOTS);
-        let bits = slots * FILTER_BITS_PER_SLOT;
-        let (empty, filter) = (memory::zeroed(slots)?, memory::zeroed(bits / u64::BITS as usize)?);
-        let old = std::mem::replace(&mut self.slots, empty);
-        (self.filter, self.filled, self.shift) = (filter, 0, u64::BITS - bits.ilog2());
-        if self.multiplier == 0 {
-            static SEED: LazyLock<u64> = LazyLock::new(|| Hasher::random().mix(0, 0) | 1);
-            self.multiplier = *SEED;
-        }
-        for slot in old.into_iter().filter(|slot| slot.head != END) {
-            self.set_head(slot.digest, slot.head);
-        }
-        Ok(())
-    }
-
-    /// The digest's bit in the filter, which also chooses its slot.
-    #[inline]
-    fn bit(&self, digest: u32) -> usize {
-        let product = u64::from(digest).wrapping_mul(self.multiplier);
-        ((product ^ product >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> self.shift) as usize
-    }
-
-    #[inline]
-    fn slot(&self, digest: u32) -> usize {
-        let mut slot = self.bit(digest) / FILTER_BITS_PER_SLOT;
-        while (self.slots[slot].digest != digest) & (self.slots[slot].head != END) {
-            slot = (slot + 1) & (self.slots.len() - 1);
-        }
-        slot
-    }
-
-    #[inline]
-    fn set_head(&mut self, digest: u32, head: u32) -> u32 {
-        let (bit, slot) = (self.bit(digest), self.slot(digest));
-        self.filter[bit / 64] |= 1 << (bit % 64);
-        let before = std::mem::replace(&mut self.slots[slot], Slot { digest, head }).head;
-        self.filled += usize::from(before == END);
-        before
-    }
-
-    /// False if the digest is sure to have no chain.
-    #[inline]
-    pub fn may_have(&self, digest: u32) -> bool {
-        let bit = self.bit(digest);
-        self.filter.get(bit / 64).is_some_and(|word| word >> (bit % 64) & 1 == 1)
+        let link = self.next.len() as u32 + 1;
+        self.next.push(match &mut self.heads {
+            Heads::Direct(heads) => std::mem::replace(&mut heads[digest as usize], link),
+            Heads::Hashed(heads) => heads.replace(digest, link),
+        });
     }
 
     #[inline]
     pub fn prefetch(&self, digest: u32) {
-        prefetch(&self.slots, (self.bit(digest) / FILTER_BITS_PER_SLOT) as u32);
+        match &self.heads {
+            Heads::Direct(heads) => prefetch(heads, digest),
+            Heads::Hashed(heads) => heads.prefetch(digest),
+        }
     }
 
-    /// As [`prefetch`](Self::prefetch), for a digest that hasn't been through the filter yet.
-    #[inline]
-    pub fn prefetch_with_filter(&self, digest: u32) {
-        self.prefetch(digest);
-        prefetch(&self.filter, (self.bit(digest) / 64) as u32);
-    }
-
-    /// The link to the newest item of a digest that it [may have](Self::may_have).
-    #[inline]
-    pub fn head(&self, digest: u32) -> u32 {
-        self.slots[self.slot(digest)].head
-    }
-
-    /// As [`head`](Self::head), for any digest.
+    /// The link to the newest item of a digest.
     #[inline]
     pub fn first(&self, digest: u32) -> u32 {
-        if self.may_have(digest) { self.head(digest) } else { END }
+        match &self.heads {
+            Heads::Direct(heads) => heads.get(digest as usize).copied().unwrap_or(END),
+            Heads::Hashed(heads) if heads.may_have(digest) => heads.head(digest),
+            Heads::Hashed(_) => END,
+        }
+    }
+
+    /// The first item of a digest that `is_it`. It reads no link past that one.
+    #[inline]
+    pub fn find(&self, digest: u32, is_it: impl Fn(usize) -> bool) -> Option<usize> {
+        let mut item = self.first(digest).checked_sub(1)? as usize;
+        while !is_it(item) {
+            item = self.next[item].checked_sub(1)? as usize;
+        }
+        Some(item)
     }
 
     #[inline]
@@ -157,4 +140,26 @@ impl Chains {
         let item = |link: u32| link.checked_sub(1).map(|item| item as usize);
         std::iter::successors(item(self.first(digest)), move |&last| item(self.next[last]))
     }
+}
+
+#[test]
+fn chains_list_the_same_items_as_their_heads_change_form() {
+    let mut rng = fastrand::Rng::with_seed(0);
+    let (mut chains, mut all, mut forms) = (Chains::default(), Vec::new(), Vec::new());
+    for (count, bound) in
+        [(50, 40), (50, 30_000), (20_000, 30_000), (500, u32::MAX), (40_000, u32::MAX)]
+    {
+        let digests = Vec::from_iter((0..count).map(|_| rng.u32(..=bound)));
+        let (together, singly) = digests.split_at(count / 2);
+        chains.extend(together).unwrap();
+        chains.reserve(singly).unwrap();
+        singly.iter().for_each(|&digest| chains.push(digest));
+        all.extend(digests);
+        forms.push(matches!(chains.heads, Heads::Direct(_)));
+        for digest in (0..200).map(|_| all[rng.usize(..all.len())]).chain([0, 41, u32::MAX]) {
+            let expected = (0..all.len()).rev().filter(|&item| all[item] == digest);
+            assert!(chains.items(digest).eq(expected));
+        }
+    }
+    assert_eq!(forms, [true, false, true, false, false]);
 }

@@ -5,13 +5,15 @@
 //! are a suffix, and the [`index`] of all relations stays valid while the graph changes under it.
 
 mod chains;
+mod heads;
 mod index;
 mod mentions;
 mod relation;
 mod schema;
 mod sort;
 
-pub(crate) use self::chains::{Chains, END, digest, digest_more};
+pub(crate) use self::chains::{Chains, Heads, digest, digest_more};
+pub(crate) use self::heads::END;
 pub(crate) use self::index::{Changes, Epoch, Index, Source};
 pub(crate) use self::relation::Relation;
 pub(crate) use self::schema::{Layout, STRUCK, Schema};

@@ -114,7 +114,7 @@ impl Relation {
     #[inline]
     fn place_of(&self, unique: usize, digest: u32, children: &[u32]) -> Option<usize> {
         let is_it = |tuple: &[u32]| tuple[0] != STRUCK && same(&tuple[1..], children);
-        self.keys[unique].chains.items(digest).find(|&place| is_it(self.tuples.get(place)))
+        self.keys[unique].chains.find(digest, |place| is_it(self.tuples.get(place)))
     }
 
     /// A table's output for these keys. Its unique key is its first, and is never out of date.
@@ -156,12 +156,12 @@ impl Relation {
             if self.tuples.len + len >= u32::MAX as usize {
                 refuse!("a table can't have more than {} entries", u32::MAX);
             }
-            chains.reserve(len, len)?;
             memory::reserve(&mut self.tuples.words, batch.len())?;
             for (found, entry) in digests.iter_mut().zip(batch.chunks_exact(width)) {
                 *found = digest(entry[1..].iter().copied());
-                chains.prefetch_with_filter(*found);
+                chains.prefetch(*found);
             }
+            chains.reserve(&digests[..len])?;
             for &digest in &digests[..len] {
                 let place = chains.first(digest).saturating_sub(1);
                 memory::prefetch(&self.tuples.words, place.wrapping_mul(width as u32));
@@ -306,9 +306,8 @@ impl Relation {
         for batch in words.chunks_mut(width * BATCH) {
             batch.chunks_exact(width).for_each(|tuple| unique.prefetch(digest_of(tuple)));
             for tuple in batch.chunks_exact_mut(width) {
-                let is_old =
-                    unique.items(digest_of(tuple)).any(|at| same(self.tuples.get(at), tuple));
-                if is_old || is_pruned(tuple[0]) {
+                let old = unique.find(digest_of(tuple), |at| same(self.tuples.get(at), tuple));
+                if old.is_some() || is_pruned(tuple[0]) {
                     tuple[0] = STRUCK;
                 }
             }
