@@ -123,12 +123,13 @@ def test_any_kind_of_column_will_do(column):
 
 
 @pytest.mark.parametrize("spread", [30, 2**62])
-def test_integers_near_and_far_apart_meet_those_of_the_text(spread):
+@pytest.mark.parametrize("last", [0, -(2**63)])
+def test_integers_near_and_far_apart_meet_those_of_the_text(spread, last):
     random = np.random.default_rng(0)
     columns = random.choice(random.integers(-spread, spread, 40), (2, 500))
     program = program_of(f"{PATHS} (edge {columns[0, 0]} {columns[1, 0]})")
-    program.insert("edge", columns[0], [*columns[1, :-1], -(2**63)])
-    expected = {*zip(columns[0], [*columns[1, :-1], -(2**63)], strict=True)}
+    program.insert("edge", columns[0], [*columns[1, :-1], last])
+    expected = {*zip(columns[0], [*columns[1, :-1], last], strict=True)}
     assert rows(program, "edge") == expected and program.sizes()["edge"] == len(expected)
 
 

@@ -12,6 +12,11 @@ use crate::sorts::SortId;
 /// How many values are read between two calls of `stop`.
 const ROWS_PER_POLL: usize = 1 << 16;
 
+/// Integers index an array while their range is at most this many times their count.
+const SPAN_PER_INTEGER: u64 = 4;
+
+const CHECKED: &str = "the column is checked";
+
 /// One column of a table.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Column {
@@ -33,6 +38,12 @@ impl Column {
             Self::Classes(items) => items.len(),
             Self::Values(items) => items.len(),
         }
+    }
+
+    /// Its numbers, if they are integers and stay so in this sort.
+    fn integers(&self, sort: SortId) -> Option<&[i64]> {
+        let Self::Ints(numbers) = self else { return None };
+        matches!(sort, SortId::I64 | SortId::BIG_INT | SortId::BIG_RAT).then_some(numbers)
     }
 
     fn get(&self, row: usize) -> Value {
@@ -87,23 +98,21 @@ impl Program {
         let mut rows = memory::filled(count * width, scope.present)?;
         // The engine has the output first.
         let place = |column: usize| (column + 1) % width;
-        let mut leaves = Leaves::new(&columns)?;
-        for (number, column) in columns.into_iter().enumerate() {
-            for (row, cell) in rows.iter_mut().skip(place(number)).step_by(width).enumerate() {
-                if row % ROWS_PER_POLL == 0 && stop() {
-                    return Err(egcanon::Error::Interrupted.into());
-                }
-                let value = column.get(row);
-                *cell = match sorts[number].admit(&value) {
-                    Some(value) => ClassId(leaves.place_of(&value, &mut scope.graph)?),
-                    None => class_in(&value).expect("the column is checked"),
-                };
-            }
-        }
-        let leaves = add_rows(&mut scope.graph, leaves.ops, &[], stop)?;
-        for number in (0..sorts.len()).filter(|&number| sorts[number].is_base()) {
+        let graph = &mut scope.graph;
+        let integers = IntegerRange::add(&columns, &sorts, graph, stop)?;
+        for (number, (column, sort)) in columns.into_iter().zip(sorts).enumerate() {
             let cells = rows.iter_mut().skip(place(number)).step_by(width);
-            cells.for_each(|cell| *cell = leaves[cell.0 as usize]);
+            let values = (0..count).map(|row| column.get(row));
+            if let (Some(numbers), Some(integers)) = (column.integers(sort), &integers) {
+                cells.zip(numbers).for_each(|(cell, &number)| *cell = integers.class_of(number));
+            } else if sort.is_base() {
+                let values = values.map(|value| sort.admit(&value).expect(CHECKED));
+                cells.zip(add_leaves(graph, values, stop)?).for_each(|(cell, leaf)| *cell = leaf);
+            } else {
+                cells
+                    .zip(values)
+                    .for_each(|(cell, value)| *cell = class_in(&value).expect(CHECKED));
+            }
         }
         let classes = match storage {
             Storage::Relation(table, _) | Storage::Function(table) => {
@@ -144,6 +153,9 @@ impl Scope {
                 let text = format!("column {place} has {length} rows, but column 0 has {first}");
                 return Err(Error::input(format!("`{name}`: {text}")));
             }
+            if column.integers(sort).is_some() {
+                continue;
+            }
             let mut fits = |value: &Value| match class_in(value) {
                 _ if sort.is_base() => sort.admit(value).is_some(),
                 Some(class) if self.graph.find(class).is_some() => {
@@ -181,53 +193,57 @@ impl Scope {
     }
 }
 
-/// The operators of the leaves that some columns need. Adding those together, and each integer's
-/// only once, spares most of the cache misses.
-struct Leaves {
-    ops: Vec<u32>,
-    /// Each integer's place in `ops`. Integers often count things, and then index an array.
-    by_offset: Vec<u32>,
+/// The classes of integers that lie close together, as those that number things do. An array
+/// finds them with far fewer cache misses than a look-up of each in the graph.
+struct IntegerRange {
     least: i64,
-    by_hash: HashMap<i64, u32>,
+    by_offset: Vec<ClassId>,
 }
 
-impl Leaves {
-    const UNSEEN: u32 = u32::MAX;
-
-    fn new(columns: &[Column]) -> Result<Self> {
-        let (mut least, mut most, mut count) = (i64::MAX, i64::MIN, 0);
-        for column in columns {
-            let Column::Ints(numbers) = column else { continue };
-            numbers.iter().for_each(|&n| (least, most) = (least.min(n), most.max(n)));
-            count += numbers.len() as u64;
+impl IntegerRange {
+    /// Adds the leaves of the columns' integers, unless they are spread too thinly.
+    fn add(
+        columns: &[Column],
+        sorts: &[SortId],
+        graph: &mut EGraph,
+        stop: Stop,
+    ) -> Result<Option<Self>> {
+        let columns = columns.iter().zip(sorts).filter_map(|(column, &sort)| column.integers(sort));
+        let (count, numbers) =
+            (columns.clone().map(<[i64]>::len).sum::<usize>(), columns.flatten());
+        let (least, most) =
+            numbers.clone().fold((i64::MAX, i64::MIN), |(a, b), &n| (a.min(n), b.max(n)));
+        if most.abs_diff(least) >= SPAN_PER_INTEGER * count as u64 {
+            return Ok(None);
         }
-        let span = Some(most.abs_diff(least)).filter(|&span| span < count);
-        let by_offset = memory::filled(span.map_or(0, |span| span as usize + 1), Self::UNSEEN)?;
-        Ok(Self { ops: Vec::new(), by_offset, least, by_hash: HashMap::new() })
+        let mut is_used = memory::filled((most - least) as usize + 1, false)?;
+        numbers.for_each(|number| is_used[(number - least) as usize] = true);
+        let used = (0..is_used.len()).filter(|&offset| is_used[offset]);
+        let leaves = add_leaves(graph, used.clone().map(|at| Value::Int(least + at as i64)), stop)?;
+        let mut by_offset = memory::filled(is_used.len(), ClassId(0))?;
+        used.zip(leaves).for_each(|(offset, leaf)| by_offset[offset] = leaf);
+        Ok(Some(Self { least, by_offset }))
     }
 
     #[inline]
-    fn place_of(&mut self, value: &Value, graph: &mut EGraph) -> egcanon::Result<u32> {
-        let mut unseen = Self::UNSEEN;
-        let place = match *value {
-            Value::Int(number) => {
-                let offset = usize::try_from(number.wrapping_sub(self.least)).ok();
-                match offset.and_then(|offset| self.by_offset.get_mut(offset)) {
-                    Some(place) => place,
-                    None => {
-                        self.by_hash.try_reserve(1).map_err(|_| egcanon::Error::OutOfMemory)?;
-                        self.by_hash.entry(number).or_insert(Self::UNSEEN)
-                    }
-                }
-            }
-            _ => &mut unseen,
-        };
-        if *place == Self::UNSEEN {
-            *place = self.ops.len() as u32;
-            memory::push(&mut self.ops, graph.operators_mut().intern(value)?.0)?;
-        }
-        Ok(*place)
+    fn class_of(&self, number: i64) -> ClassId {
+        self.by_offset[(number - self.least) as usize]
     }
+}
+
+fn add_leaves(
+    graph: &mut EGraph,
+    values: impl Iterator<Item = Value>,
+    stop: Stop,
+) -> Result<Vec<ClassId>> {
+    let mut ops = Vec::new();
+    for value in values {
+        if ops.len() % ROWS_PER_POLL == 0 && stop() {
+            return Err(egcanon::Error::Interrupted.into());
+        }
+        memory::push(&mut ops, graph.operators_mut().intern(&value)?.0)?;
+    }
+    add_rows(graph, ops, &[], stop)
 }
 
 /// Adds a row for each operator. They share the children evenly.

@@ -1,7 +1,5 @@
 //! Which classes hold the leaf of a number. It is kept up at each merge, so a union can be checked.
 
-use hashbrown::HashMap;
-
 use crate::ids::{Id, Leader, Row};
 use crate::support::bits::Bits;
 use crate::{Result, memory};
@@ -10,8 +8,10 @@ use crate::{Result, memory};
 pub(super) struct Constants {
     /// The leaders that have one. It stays in cache, and turns most questions away.
     marked: Bits,
-    /// The least operator among the class's constant leaves.
-    by_leader: HashMap<Leader, u32>,
+    /// For each of those, the least operator among the class's constant leaves.
+    by_leader: Vec<u32>,
+    /// How many leaders have one.
+    count: usize,
     /// Whether it is an error for two to meet. Otherwise numbers may be mere names of operators.
     pub is_checked: bool,
     /// Pairs that congruence has brought together, if that is an error.
@@ -30,7 +30,7 @@ impl Constants {
 
     #[inline]
     pub fn of(&self, leader: Leader) -> Option<u32> {
-        self.has(leader).then(|| self.by_leader[&leader])
+        self.has(leader).then(|| self.by_leader[leader.index()])
     }
 
     pub fn leaders(&self) -> Vec<Leader> {
@@ -38,7 +38,7 @@ impl Constants {
     }
 
     pub fn operators(&self) -> impl Iterator<Item = u32> {
-        self.by_leader.values().copied()
+        self.marked.iter().map(|leader| self.by_leader[leader])
     }
 
     pub fn watch(&mut self) {
@@ -52,7 +52,7 @@ impl Constants {
         if self.marked.is_unused() {
             return Ok(());
         }
-        memory::reserve(&mut self.met, merges.min(self.by_leader.len()))?;
+        memory::reserve(&mut self.met, merges.min(self.count))?;
         let mut lists = self.gained.iter_mut().chain(&mut self.unpublished);
         lists.try_for_each(|list| memory::reserve(list, merges))
     }
@@ -64,17 +64,23 @@ impl Constants {
             self.met.push([old.min(op), old.max(op)]);
         }
         if old.is_none_or(|old| op < old) {
-            self.marked.insert(leader.index());
-            self.by_leader.insert(leader, op);
+            self.store(leader, op);
             self.gained.iter_mut().chain(&mut self.unpublished).for_each(|list| list.push(leader));
         }
+    }
+
+    fn store(&mut self, leader: Leader, op: u32) {
+        self.count += usize::from(self.marked.insert(leader.index()));
+        self.by_leader.resize(self.by_leader.len().max(leader.index() + 1), 0);
+        self.by_leader[leader.index()] = op;
     }
 
     /// Follows a merge, in which the winner took the loser's id if `is_renamed`.
     #[inline]
     pub fn merge(&mut self, loser: Leader, winner: Leader, is_renamed: bool) {
         if self.marked.remove(loser.index()) {
-            self.by_leader.remove(&loser).into_iter().for_each(|op| self.assign(winner, op));
+            self.count -= 1;
+            self.assign(winner, self.by_leader[loser.index()]);
         }
         if is_renamed && self.has(winner) {
             self.unpublished.iter_mut().for_each(|list| list.push(winner));
@@ -83,8 +89,9 @@ impl Constants {
 
     pub fn move_rows(&mut self, moved: impl Fn(Row) -> Row) {
         let moved = |leader: Leader| moved(leader.row()).as_leader();
-        self.marked = self.marked.map(|row| moved(Leader::from_index(row)).index());
-        self.by_leader = self.by_leader.drain().map(|(leader, op)| (moved(leader), op)).collect();
+        let (marked, ops) = (std::mem::take(&mut self.marked), std::mem::take(&mut self.by_leader));
+        self.count = 0;
+        marked.iter().for_each(|row| self.store(moved(Leader::from_index(row)), ops[row]));
         let listed = self.gained.iter_mut().chain(&mut self.unpublished).flatten();
         listed.for_each(|leader| *leader = moved(*leader));
     }

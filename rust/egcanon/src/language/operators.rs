@@ -29,6 +29,9 @@ pub struct Operators {
     /// The hash is kept so that growing the table doesn't hash every value again.
     by_value: HashTable<(u64, OpId)>,
     hasher: DefaultHashBuilder,
+    /// The integers that were small beside the number of operators when they came. Those that
+    /// number things can be millions, and come in order, so an array spares a cache miss for each.
+    by_integer: Vec<Option<OpId>>,
     /// For the first of several operators that have one name, the second.
     namesakes: HashMap<OpId, OpId>,
 }
@@ -150,6 +153,9 @@ impl Operators {
 
     #[inline]
     fn first_with(&self, value: &Value) -> Option<OpId> {
+        if let Some(&Some(op)) = as_index(value).and_then(|index| self.by_integer.get(index)) {
+            return Some(op);
+        }
         let hash = self.hasher.hash_one(value);
         let is_it = |&(other, op): &(u64, OpId)| other == hash && self.value(op) == value;
         self.by_value.find(hash, is_it).map(|&(_, op)| op)
@@ -162,7 +168,10 @@ impl Operators {
         if self.get(op).is_some() {
             refuse!("operator {} is defined twice", op.0);
         }
-        let hash = is_found_by_value.then(|| self.hasher.hash_one(&value));
+        let index = as_index(&value).filter(|&index| is_found_by_value && index / 4 <= self.len());
+        let hash = (is_found_by_value && index.is_none()).then(|| self.hasher.hash_one(&value));
+        let more = index.map_or(0, |index| (index + 1).saturating_sub(self.by_integer.len()));
+        memory::reserve(&mut self.by_integer, more)?;
         self.by_value.try_reserve(1, |&(hash, _)| hash).map_err(|_| Error::OutOfMemory)?;
         if op == self.least_free_id() {
             memory::reserve(&mut self.dense, 1 + self.sparse.len())?;
@@ -176,7 +185,27 @@ impl Operators {
         }
         if let Some(hash) = hash {
             self.by_value.insert_unique(hash, (hash, op), |&(hash, _)| hash);
+        } else if let Some(index) = index {
+            self.by_integer.resize(self.by_integer.len() + more, None);
+            self.by_integer[index] = Some(op);
         }
         Ok(())
+    }
+}
+
+#[inline]
+fn as_index(value: &Value) -> Option<usize> {
+    if let Value::Int(number) = *value { number.try_into().ok() } else { None }
+}
+
+#[test]
+fn an_integer_has_one_id_whether_it_came_early_or_late() {
+    let (mut rng, mut operators) = (fastrand::Rng::with_seed(0), Operators::default());
+    let mut ids = HashMap::new();
+    operators.fresh(Value::Int(0)).unwrap();
+    for number in (0..5000).map(|_| rng.i64(-20..2000)) {
+        assert_eq!(operators.find(&number.into()), Ok(ids.get(&number).copied()));
+        let op = operators.intern(&number.into()).unwrap();
+        assert_eq!((op, operators.value(op)), (*ids.entry(number).or_insert(op), &number.into()));
     }
 }
