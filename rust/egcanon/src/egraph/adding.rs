@@ -256,7 +256,7 @@ pub(crate) fn over_ids(
     mut id_of: impl FnMut(&Value) -> Result<u32>,
 ) -> Result<(Pattern, Vec<ClassId>)> {
     term.pattern.check("the term", classes.len())?;
-    let (mut pattern, mut classes) = (Pattern::default(), classes.to_vec());
+    let (mut pattern, mut classes) = (Pattern::with_capacity(term.pattern.len()), classes.to_vec());
     for node in term.pattern.nodes() {
         match node {
             PatternNode::Variable(variable) => pattern.push_variable(variable)?,

@@ -3,6 +3,7 @@
 mod arithmetic;
 mod atom;
 mod function;
+mod names;
 mod operation;
 mod operators;
 mod parse;

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use hashbrown::HashMap;
 
 use super::atom::{self, Atom};
-use super::{Term, Value};
+use super::{Pattern, Term, Value, names};
 use crate::{Error, memory};
 
 /// An input error that gives the line and the column, in characters, of the byte at `offset`.
@@ -18,6 +18,10 @@ pub(super) fn error_at(text: &str, offset: usize, cause: impl Display) -> Error 
         (before.matches('\n').count() + 1, before[line_start..].chars().count() + 1);
     Error::Input(format!("line {line}, column {column}: {cause}"))
 }
+
+/// By these the buffers are sized, so that most terms need one allocation of each.
+const BYTES_PER_NODE: usize = 3;
+const MOST_NODES_EXPECTED: usize = 32;
 
 const UNOPENED: &str = "this `)` closes nothing";
 const HASH_IN_LINES: &str = "in a term of several lines, start a comment with `;` or `# `, and write a name with `#` in quotes";
@@ -82,9 +86,12 @@ pub(super) fn parse_from(text: &str, start: usize, context: Context) -> Result<P
         }
         read => read.map_err(|(within, cause)| error_at(text, at + within, cause)),
     };
+    let nodes = (text.len() - start).div_ceil(BYTES_PER_NODE).min(MOST_NODES_EXPECTED);
     let mut parsed = Parsed::default();
+    parsed.term.pattern = Pattern::with_capacity(nodes);
+    parsed.term.operators.reserve(nodes);
     let mut variables = HashMap::new();
-    let (mut open, mut children) = (Vec::<Open>::new(), Vec::new());
+    let (mut open, mut children) = (Vec::<Open>::with_capacity(8), Vec::with_capacity(16));
     let mut at = start;
     loop {
         at = skip_blanks(text, at);
@@ -152,7 +159,7 @@ pub(super) fn parse_from(text: &str, start: usize, context: Context) -> Result<P
             Atom::Variable(name) => {
                 let number = *variables.entry(name).or_insert_with(|| {
                     parsed.variable_places.push(place);
-                    term.variables.push(name.into());
+                    term.variables.push(names::shared(name));
                     term.variables.len() as u32 - 1
                 });
                 term.pattern.push_variable(number)?
@@ -176,6 +183,11 @@ pub(super) fn looks_like_pattern(text: &str) -> bool {
 /// The first place from `at` on that is neither a space nor in a comment.
 #[inline]
 fn skip_blanks(text: &str, at: usize) -> usize {
+    // Most terms have single spaces, and little else.
+    let at = at + usize::from(text.as_bytes().get(at) == Some(&b' '));
+    if text.as_bytes().get(at).is_some_and(|&byte| byte.is_ascii_graphic() && byte != b';') {
+        return at;
+    }
     let mut rest = text[at..].trim_start();
     while rest.starts_with(';') {
         rest = rest.trim_start_matches(|c| c != '\n' && c != '\r').trim_start();

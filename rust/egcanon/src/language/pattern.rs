@@ -41,12 +41,19 @@ pub enum PatternNode<'a> {
 }
 
 impl Pattern {
+    /// An empty pattern with room for a tree of this many nodes.
+    pub(crate) fn with_capacity(nodes: usize) -> Self {
+        Self { nodes: Vec::with_capacity(nodes), children: Vec::with_capacity(nodes) }
+    }
+
     /// Appends a variable, and returns the node's index.
+    #[inline]
     pub fn push_variable(&mut self, variable: u32) -> Result<u32> {
         self.push(Stored::Variable(variable), &[])
     }
 
     /// Appends an operator over earlier nodes, and returns the node's index.
+    #[inline]
     pub fn push_row(&mut self, op: u32, children: &[u32]) -> Result<u32> {
         if op > MAX_ID {
             refuse!("op is {op}, but ids run from 0 to {MAX_ID}");
@@ -58,13 +65,14 @@ impl Pattern {
         self.push(Stored::Row { op, start: start as u32, end: end as u32 }, children)
     }
 
+    #[inline]
     fn push(&mut self, node: Stored, children: &[u32]) -> Result<u32> {
         if self.len() == MAX_ROWS || self.children.len() + children.len() > MAX_CHILD_SLOTS {
             refuse!("the term is larger than a graph can be");
         }
         memory::reserve(&mut self.children, children.len())?;
         memory::push(&mut self.nodes, node)?;
-        self.children.extend_from_slice(children);
+        children.iter().for_each(|&child| self.children.push(child));
         Ok(self.len() as u32 - 1)
     }
 

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::{Pattern, PatternNode, Value};
+use super::{Pattern, PatternNode, Value, names};
 use crate::{OpId, Result};
 
 /// A term, or a pattern if it has variables. It is read from an S-expression, and prints as one.
@@ -44,7 +44,7 @@ impl Term {
     pub fn push_variable(&mut self, name: &str) -> Result<u32> {
         let number =
             self.variables.iter().position(|known| **known == *name).unwrap_or_else(|| {
-                self.variables.push(name.into());
+                self.variables.push(names::shared(name));
                 self.variables.len() - 1
             });
         self.pattern.push_variable(number as u32)

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use num_traits::{One, ToPrimitive};
 
-use super::{BigInt, BigRational, Operation};
+use super::{BigInt, BigRational, Operation, names};
 use crate::{ClassId, OpId, Result};
 
 /// The most digits of an integer, a numerator or a denominator that is read from text or
@@ -149,7 +149,7 @@ impl PartialEq for Value {
             (Self::Fraction(a), Self::Fraction(b)) => {
                 a.numer() == b.numer() && a.denom() == b.denom()
             }
-            (Self::Text(a), Self::Text(b)) => a == b,
+            (Self::Text(a), Self::Text(b)) => Arc::ptr_eq(a, b) || a == b,
             (Self::Class(a), Self::Class(b)) => a == b,
             (Self::Operator(a), Self::Operator(b)) => a == b,
             (Self::Object(a), Self::Object(b)) => Arc::ptr_eq(a, b) || a.is_same(&**b),
@@ -192,7 +192,14 @@ macro_rules! from_plain {
     )*};
 }
 
-from_plain!(bool => Bool, i64 => Int, f64 => Float, &str => Text, String => Text, ClassId => Class);
+from_plain!(bool => Bool, i64 => Int, f64 => Float, String => Text, ClassId => Class);
+
+impl From<&str> for Value {
+    #[inline]
+    fn from(name: &str) -> Self {
+        Self::Text(names::shared(name))
+    }
+}
 
 impl From<BigInt> for Value {
     fn from(value: BigInt) -> Self {

@@ -49,6 +49,11 @@ pub(super) struct Actions {
 }
 
 impl Actions {
+    pub fn with_capacity(nodes: usize) -> Self {
+        let (is_linked, homes) = (Vec::with_capacity(nodes), Vec::with_capacity(nodes));
+        Self { nodes: Pattern::with_capacity(nodes), is_linked, homes, ..Self::default() }
+    }
+
     /// Each of these returns its node.
     pub fn push_operand(&mut self, operand: Operand) -> Result<u32> {
         let node = self.nodes.push_variable(self.operands.len() as u32)?;

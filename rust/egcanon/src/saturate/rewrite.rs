@@ -76,10 +76,9 @@ impl Rewrite {
             Source { rhs: self.rhs.clone(), is_guarded: self.is_guarded, ..Source::default() };
         let in_premises =
             self.premises.iter().flat_map(|(name, term)| [name].into_iter().chain(&term.variables));
-        let mut seen = hashbrown::HashSet::new();
-        source.variables.extend(
-            self.lhs.variables.iter().chain(in_premises).filter(|&name| seen.insert(name)).cloned(),
-        );
+        for name in self.lhs.variables.iter().chain(in_premises) {
+            source.variables.extend(source.number(name).is_none().then(|| Arc::clone(name)));
+        }
         self.compile_expressions(&mut source)?;
         let premises = self.premises.iter().chain(&self.lets).map(|(_, term)| term);
         [&self.lhs]
@@ -96,7 +95,7 @@ impl Rewrite {
             );
         }
 
-        let mut builder = RuleBuilder::default();
+        let mut builder = RuleBuilder::with_capacity(self.lhs.pattern.len(), 0);
         let variables = source.variables.iter().map(|_| builder.variable()).collect();
         let mut left = Left { builder, source, variables, atoms: 0 };
         let (lhs, classes) = left.add(&self.lhs)?;
@@ -177,8 +176,8 @@ impl Left {
         term.pattern.check("the left side", term.variables.len())?;
         let numbers: Vec<usize> =
             term.variables.iter().filter_map(|name| self.source.number(name)).collect();
-        let (mut pattern, mut classes) =
-            (Pattern::default(), Vec::with_capacity(term.pattern.len()));
+        let (len, mut own) = (term.pattern.len(), Vec::new());
+        let (mut pattern, mut classes) = (Pattern::with_capacity(len), Vec::with_capacity(len));
         for node in term.pattern.nodes() {
             let number = match node {
                 PatternNode::Variable(variable) => numbers[variable as usize],
@@ -190,8 +189,8 @@ impl Left {
                     }
                     ref value => {
                         let (op, class) = (self.builder.operator(value), self.builder.variable());
-                        let own =
-                            Vec::from_iter(children.iter().map(|&child| classes[child as usize]));
+                        own.clear();
+                        own.extend(children.iter().map(|&child| classes[child as usize]));
                         self.builder.atom(Head::Operator(op), class, &own);
                         self.atoms += 1;
                         pattern.push_row(op, children)?;

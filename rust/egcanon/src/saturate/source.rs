@@ -76,7 +76,7 @@ impl Source {
     ) -> Result<Actions> {
         rhs.pattern.check("the right side", rhs.variables.len())?;
         self.check_strings(rhs)?;
-        let mut actions = Actions::default();
+        let mut actions = Actions::with_capacity(1 + rhs.pattern.len());
         let root = actions.push_operand(Operand::Column(0))?;
         let mut variables = Vec::with_capacity(rhs.variables.len());
         for name in &rhs.variables {
@@ -94,7 +94,7 @@ impl Source {
             };
             variables.push(actions.push_operand(operand)?);
         }
-        let mut nodes: Vec<u32> = Vec::with_capacity(rhs.pattern.len());
+        let (mut nodes, mut own) = (Vec::<u32>::with_capacity(rhs.pattern.len()), Vec::new());
         for node in rhs.pattern.nodes() {
             nodes.push(match node {
                 PatternNode::Variable(variable) => variables[variable as usize],
@@ -103,9 +103,9 @@ impl Source {
                         actions.push_operand(Operand::Class(class))?
                     }
                     ref value => {
-                        let children =
-                            Vec::from_iter(children.iter().map(|&child| nodes[child as usize]));
-                        actions.push_row(number(value)?, &children)?
+                        own.clear();
+                        own.extend(children.iter().map(|&child| nodes[child as usize]));
+                        actions.push_row(number(value)?, &own)?
                     }
                 },
             });
