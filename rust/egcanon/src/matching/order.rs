@@ -7,7 +7,7 @@ use super::plan::Plan;
 use super::query::{Query, Start};
 use super::sample::{Sample, Subject};
 use crate::table::{Index, Layout};
-use crate::tuning::{FAN_OUT_TO_INTERSECT, MAX_SAMPLED_STARTS, SAMPLE_ROWS};
+use crate::tuning::{FAN_OUT_TO_INTERSECT, MAX_SAMPLED_STARTS, SAMPLE_ROWS, SAMPLE_STEP_COST};
 use crate::{EGraph, Result};
 
 /// One stage of a search.
@@ -86,7 +86,7 @@ pub(super) fn best_plan(
         for &start in &starts {
             // Estimates are rough, and each change of plan may need other keys.
             let to_beat = best.2 * 0.7;
-            if work as f64 > 2.0 * to_beat {
+            if SAMPLE_STEP_COST * work as f64 > to_beat {
                 break;
             } else if start.atom().is_some_and(|atom| sizes[atom] as f64 > to_beat) {
                 continue;
@@ -99,7 +99,7 @@ pub(super) fn best_plan(
             }
         }
         // A larger sample is worth its work only beside a search that costs much more.
-        if !has_starved || query.atoms.len() < 4 || 8.0 * work as f64 > best.2 {
+        if !has_starved || query.atoms.len() < 4 || 4.0 * SAMPLE_STEP_COST * work as f64 > best.2 {
             return Ok((Plan::new(query, &layouts, best.1, &best.0), best.1, best.2));
         }
         size *= 8;

@@ -30,6 +30,9 @@ pub(super) struct Sample<'a> {
     weight: f64,
     /// What the last look-up found: a row, and the place of a tuple that extends it.
     found: Vec<[u32; 2]>,
+    /// What it checked: each column with its bound variable, or with an earlier column.
+    bound: Vec<[usize; 2]>,
+    repeats: Vec<[usize; 2]>,
     /// An estimate of the tuples that a search visits in the atoms so far, keys' upkeep included.
     pub cost: f64,
     /// The tuples that the sample itself has visited.
@@ -46,7 +49,7 @@ impl<'a> Sample<'a> {
             .iter()
             .zip(subject.fixed)
             .for_each(|(&(variable, _), &class)| rows[variable] = class);
-        let (found, cost, work, has_starved) = Default::default();
+        let (found, bound, repeats, cost, work, has_starved) = Default::default();
         Self {
             subject,
             query,
@@ -56,6 +59,8 @@ impl<'a> Sample<'a> {
             rows,
             weight: 1.0,
             found,
+            bound,
+            repeats,
             cost,
             work,
             has_starved,
@@ -173,17 +178,23 @@ impl<'a> Sample<'a> {
         let (count, mut visited, mut kept) = (rows.len(), 0.0, 0.0);
         let most = (4 * self.size / count).max(SAMPLE_WALK);
         self.found.clear();
+        self.bound.clear();
+        self.repeats.clear();
+        for (column, &variable) in variables.iter().enumerate() {
+            if is_bound[variable] {
+                self.bound.push([column, variable]);
+            } else if let Some(first) = variables[..column].iter().position(|&v| v == variable) {
+                self.repeats.push([column, first]);
+            }
+        }
         for (number, row) in (0..).zip(rows) {
             let (before, mut steps) = (self.found.len(), 0);
             let visit = |place: usize| {
-                let (tuple, mut columns) = (tuples.get(place), variables.iter().enumerate());
-                let fits = |(column, &variable): (usize, &usize)| match is_bound[variable] {
-                    true => row[variable] == tuple[column],
-                    false => {
-                        (0..column).all(|c| variables[c] != variable || tuple[c] == tuple[column])
-                    }
-                };
-                if tuple[0] != STRUCK && columns.all(fits) {
+                let tuple = tuples.get(place);
+                if tuple[0] != STRUCK
+                    && self.bound.iter().all(|&[column, variable]| tuple[column] == row[variable])
+                    && self.repeats.iter().all(|&[column, first]| tuple[column] == tuple[first])
+                {
                     self.found.push([number, place as u32]);
                 }
                 steps += 1;
