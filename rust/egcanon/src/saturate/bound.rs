@@ -24,6 +24,8 @@ pub(super) struct Bound {
     /// of its outputs, which is then oldest first, much as in egglog, whatever the plan.
     pub is_collected: bool,
     pub must_precede_unions: bool,
+    /// Whether it only adds rows and joins classes, and no union changes what its searches find.
+    pub is_plain: bool,
 }
 
 impl Bound {
@@ -44,7 +46,11 @@ impl Bound {
                     .iter()
                     .any(|effect| matches!(effect.0, Target::Table(_, Write::Set))),
             must_precede_unions: parts.actions.must_precede_unions(),
+            is_plain: false,
         };
+        bound.is_plain = parts.source.is_some()
+            && parts.actions.effects.len() + parts.query.fixed.len() == 0
+            && !(bound.is_collected || bound.must_precede_unions || rule.has_callback());
         check_names(rule, graph)?;
         for instruction in rule.instructions() {
             match instruction {

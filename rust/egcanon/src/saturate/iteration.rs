@@ -1,11 +1,12 @@
 //! One pass over the rules: finds their new matches, and applies them.
 
+use std::ops::Range;
 use std::sync::Arc;
 use std::time::Instant;
 
 use super::active::{Active, Count};
 use super::apply::Applier;
-use super::lanes::{Lanes, Purpose};
+use super::lanes::{Lanes, Purpose, lanes_for};
 use super::report::Tally;
 use super::scheduler::{Backoff, ceiling};
 use super::states::State;
@@ -13,8 +14,9 @@ use super::work::{Job, Work};
 use super::{Callbacks, Rule};
 use crate::error::poll;
 use crate::matching::Cursor;
+use crate::support::workers::pieces;
 use crate::table::{Index, sort_tuples};
-use crate::tuning::{MAX_KEPT_WORDS, ROWS_PER_SPARE_ROW, TRIAL_GRAIN};
+use crate::tuning::{MAX_KEPT_WORDS, MOST_GROWTH, ROWS_PER_SPARE_ROW, TRIAL_GRAIN, WAVE_RULES};
 use crate::{EGraph, Error, Result, Stop, memory};
 
 /// What the passes of a run share.
@@ -46,16 +48,42 @@ impl Passes<'_> {
         stop: Stop,
     ) -> Result<()> {
         graph.update_index(stop)?;
-        let mut rules = self.wake(graph);
+        let (len, wave) = (self.places.len(), self.wave(graph));
+        graph.is_in_iteration = true;
+        let outcome = pieces(len, wave).try_for_each(|places| match self.is_full {
+            true => Ok(()),
+            false => self.run_wave(graph, places, callbacks, stop),
+        });
+        graph.is_in_iteration = false;
+        outcome.and_then(|()| graph.rebuild(stop).map(drop))
+    }
+
+    /// How many rules to search for before their matches are applied. A small graph's matches go
+    /// in rule by rule, so if it may fill up, searching for the later rules could be wasted.
+    fn wave(&self, graph: &EGraph) -> usize {
+        let may_fill = self.max_rows.is_some_and(|most| most / MOST_GROWTH < graph.num_rows());
+        let is_plain = |&state: &u32| self.states[state as usize].bound.is_plain;
+        match may_fill && lanes_for(graph) == 1 && self.places.iter().all(is_plain) {
+            true => graph.workers().scaled(WAVE_RULES),
+            false => self.places.len().max(1),
+        }
+    }
+
+    fn run_wave(
+        &mut self,
+        graph: &mut EGraph,
+        places: Range<usize>,
+        callbacks: &mut dyn Callbacks,
+        stop: Stop,
+    ) -> Result<()> {
+        let mut rules = self.wake(graph, places);
         if rules.is_empty() {
             return Ok(());
         }
         let (epoch, mut tallies) = (graph.index().epoch(), vec![Tally::default(); rules.len()]);
-        graph.is_in_iteration = true;
         let applied = self
             .search(graph, &mut rules, stop)
             .and_then(|()| self.apply(graph, &rules, &mut tallies, callbacks, stop));
-        graph.is_in_iteration = false;
         for (number, (Active { place, mut matcher, seconds, .. }, mut tally)) in
             rules.into_iter().zip(tallies).enumerate()
         {
@@ -69,12 +97,12 @@ impl Passes<'_> {
             state.matcher = matcher;
             state.tally += tally;
         }
-        applied.and_then(|_| graph.rebuild(stop).map(drop))
+        applied.map(drop)
     }
 
-    fn wake(&mut self, graph: &EGraph) -> Vec<Active> {
+    fn wake(&mut self, graph: &EGraph, places: Range<usize>) -> Vec<Active> {
         let (mut rules, mut has_objects) = (Vec::new(), None);
-        for (place, &state) in self.places.iter().enumerate() {
+        for (place, &state) in places.clone().zip(&self.places[places]) {
             let State { bound, matcher, .. } = &mut self.states[state as usize];
             if matcher.is_blocked(graph)
                 || self.backoff.as_ref().is_some_and(|backoff| backoff.is_resting(place))

@@ -65,7 +65,7 @@ fn lane_rows(graph: &EGraph) -> usize {
     graph.workers().scaled(LANE_ROWS)
 }
 
-fn lanes_for(graph: &EGraph) -> usize {
+pub(super) fn lanes_for(graph: &EGraph) -> usize {
     (batch_rows(graph) / lane_rows(graph)).min(MAX_LANES)
 }
 

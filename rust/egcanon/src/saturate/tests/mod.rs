@@ -12,6 +12,7 @@ use fastrand::Rng;
 use self::naive::Naive;
 use super::{Limits, Rewrite, Rule, Saturation, Scheduler, StopReason};
 use crate::egraph::LoggedRule;
+use crate::tuning::{MOST_GROWTH, WAVE_RULES};
 use crate::{Analysis, ClassId, EGraph, Image, OpId, Pattern, Result, Term, Value, Workers};
 
 const COMMUTATIVE: [u32; 1] = [0];
@@ -251,6 +252,50 @@ fn a_row_limit_cuts_in_at_one_place_on_any_threads_and_the_run_can_go_on() {
         });
         assert!(images.iter().all(|image| *image == images[0]), "{max_rows}");
     }
+}
+
+/// Near its row limit, a small graph searches for some rules only after it has applied others.
+#[test]
+fn a_row_limit_that_is_not_reached_changes_no_iteration() {
+    let mut compared = 0;
+    for seed in 0..150 {
+        let mut rng = Rng::with_seed(seed);
+        let rules = Vec::from_iter((0..3 * WAVE_RULES).map(|_| compiled(&random_rule(&mut rng))));
+        let mut graph = EGraph::new(&COMMUTATIVE.map(value), Workers::new(1)).unwrap();
+        for _ in 0..4 {
+            let pattern = random_pattern(&mut rng, 2, &mut 0, 0);
+            graph.add_term(&term(&pattern), &[], &mut || false).unwrap();
+        }
+        for _ in 0..3 {
+            let (mut limited, most) =
+                (graph.try_clone().unwrap(), MOST_GROWTH * graph.num_rows() - 1);
+            let limits = Limits { max_rows: Some(most), ..every_match(1) };
+            if saturate(&mut limited, &rules, limits).unwrap().stop == StopReason::MaxRows {
+                break;
+            }
+            saturate(&mut graph, &rules, every_match(1)).unwrap();
+            let counts = |graph: &EGraph| (graph.num_rows(), graph.num_classes());
+            assert_eq!(counts(&limited), counts(&graph), "seed {seed}");
+            (graph, compared) = (limited, compared + 1);
+        }
+    }
+    assert!(compared > 50, "{compared}");
+}
+
+#[test]
+fn rules_that_a_full_graph_passed_over_match_in_the_next_run() {
+    let (mut graph, sums) = sum_of(7, Workers::new(1));
+    let marks =
+        (0..WAVE_RULES).map(|n| Rule::parse("(+ ?a x0)", &format!("(mark{n} ?a)")).unwrap());
+    let rules = Vec::from_iter(sums.into_iter().chain(marks));
+    let mut whole = graph.try_clone().unwrap();
+    saturate(&mut whole, &rules, every_match(99)).unwrap();
+    for max_rows in [15, 100, 700] {
+        let limits = Limits { max_rows: Some(max_rows), ..every_match(99) };
+        assert_eq!(saturate(&mut graph, &rules, limits).unwrap().stop, StopReason::MaxRows);
+    }
+    saturate(&mut graph, &rules, every_match(99)).unwrap();
+    assert_eq!((graph.num_rows(), graph.num_classes()), (whole.num_rows(), whole.num_classes()));
 }
 
 #[test]
