@@ -107,7 +107,7 @@ impl Setup<'_> {
             let mut graph = EGraph::restore(&saved, operators, Workers::default())?;
             if checks_constants {
                 // Constants that already share a class were reported when they met.
-                graph.check_constants();
+                graph.check_constants()?;
                 match graph.rebuild(stop) {
                     Ok(_) | Err(Error::Contradiction { .. }) => {}
                     Err(error) => return Err(error),
@@ -132,12 +132,12 @@ impl Setup<'_> {
             graph.set_sorts(typed.as_chunks().0, &literals).or_raise()?;
         }
         if options.fold.is_some() {
-            graph.check_constants();
+            graph.check_constants().or_raise()?;
         }
         for (op, how) in options.fold.iter().flatten() {
             let value = to_operator(op)?;
             let op = graph.operators_mut().intern(&value).or_raise()?;
-            graph.set_fold(op, functions::fold(value, how, &mut caches)?);
+            graph.set_fold(op, functions::fold(value, how, &mut caches)?).or_raise()?;
             folds.push((op, how.clone().unbind()));
         }
         for (name, callable) in &options.functions {

@@ -40,7 +40,7 @@ impl State {
     #[cold]
     pub fn load_operators(&mut self, py: Python<'_>) -> PyResult<()> {
         let (operators, ids) = of_start(self.settings.get().start.bind(py))?;
-        self.graph.set_operators(operators);
+        self.graph.set_operators(operators).or_raise()?;
         self.start_ops = Some(ids);
         Ok(())
     }

@@ -208,6 +208,7 @@ impl EGraph {
 
     /// As [`add_missing`](Self::add_missing), for a number's leaf or a row that may fold.
     fn add_constant(&mut self, op: u32, missed: Lookup, origin: Origin) -> Result<Row> {
+        self.classes.constants.reserve_leaders(self.closure.num_rows() + 1)?;
         let fold = self.unfolded(op, self.leaders.iter().copied());
         let value = fold.as_ref().map_or(Ok(None), |fold| self.value_of_fold(fold))?;
         let row = self.add_missing(op, missed, origin)?;

@@ -65,7 +65,7 @@ impl Classes {
     pub fn reserve_merges(&mut self, merges: usize) -> Result<()> {
         self.changes.iter_mut().try_for_each(|c| memory::reserve(&mut c.merged, merges))?;
         self.analyser.iter_mut().try_for_each(|analyser| analyser.reserve_merges(merges))?;
-        self.constants.reserve_merges(merges)
+        self.constants.reserve_merges(merges, self.least.len())
     }
 
     /// Records that `winner` has absorbed `loser`, and which rule asked for that, if one did.

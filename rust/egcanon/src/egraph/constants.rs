@@ -47,11 +47,19 @@ impl Constants {
         }
     }
 
+    /// Makes sure that any of the first `rows` can be given a constant.
     #[inline]
-    pub fn reserve_merges(&mut self, merges: usize) -> Result<()> {
+    pub fn reserve_leaders(&mut self, rows: usize) -> Result<()> {
+        let more = rows.saturating_sub(self.by_leader.len());
+        memory::reserve(&mut self.by_leader, more)
+    }
+
+    #[inline]
+    pub fn reserve_merges(&mut self, merges: usize, rows: usize) -> Result<()> {
         if self.marked.is_unused() {
             return Ok(());
         }
+        self.reserve_leaders(rows)?;
         memory::reserve(&mut self.met, merges.min(self.count))?;
         let mut lists = self.gained.iter_mut().chain(&mut self.unpublished);
         lists.try_for_each(|list| memory::reserve(list, merges))
@@ -89,9 +97,11 @@ impl Constants {
 
     pub fn move_rows(&mut self, moved: impl Fn(Row) -> Row) {
         let moved = |leader: Leader| moved(leader.row()).as_leader();
-        let (marked, ops) = (std::mem::take(&mut self.marked), std::mem::take(&mut self.by_leader));
         self.count = 0;
-        marked.iter().for_each(|row| self.store(moved(Leader::from_index(row)), ops[row]));
+        // Rows only move down, so none is written over before it is read.
+        for row in std::mem::take(&mut self.marked).iter() {
+            self.store(moved(Leader::from_index(row)), self.by_leader[row]);
+        }
         let listed = self.gained.iter_mut().chain(&mut self.unpublished).flatten();
         listed.for_each(|leader| *leader = moved(*leader));
     }

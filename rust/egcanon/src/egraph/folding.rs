@@ -44,18 +44,20 @@ impl EGraph {
     }
 
     /// Makes it an error from now on for two numbers to meet in one class.
-    pub fn check_constants(&mut self) {
+    pub fn check_constants(&mut self) -> Result<()> {
         if !std::mem::replace(&mut self.classes.constants.is_checked, true) {
-            self.find_constants();
+            self.find_constants().inspect_err(|_| self.classes.constants.is_checked = false)?;
         }
+        Ok(())
     }
 
     /// Joins each row of `op` whose children are all constants to the leaf of `function`'s value.
     /// It also [checks constants](Self::check_constants).
-    pub fn set_fold(&mut self, op: OpId, function: Arc<dyn Function>) {
-        self.check_constants();
+    pub fn set_fold(&mut self, op: OpId, function: Arc<dyn Function>) -> Result<()> {
+        self.check_constants()?;
         self.folds.by_operator.insert(op.0, function);
         self.classes.constants.gained = Some(self.classes.constants.leaders());
+        Ok(())
     }
 
     /// Takes it that every row has been folded, as in a graph that was saved. A fold that was
@@ -75,16 +77,18 @@ impl EGraph {
         self.folds.by_operator.get(&op.0)
     }
 
-    pub(super) fn find_constants(&mut self) {
+    pub(super) fn find_constants(&mut self) -> Result<()> {
         if !self.operators.iter().any(|(_, value)| value.is_number()) {
-            return;
+            return Ok(());
         }
+        self.classes.constants.reserve_leaders(self.closure.num_rows())?;
         for row in (0..self.closure.num_rows()).map(Row::from_index) {
             let (op, children) = self.closure.row(row);
             if children.len() == 0 && self.operators.is_number(OpId(op)) {
                 self.classes.constants.assign(self.leader_of(row), op);
             }
         }
+        Ok(())
     }
 
     pub(crate) fn has_folds(&self) -> bool {

@@ -188,7 +188,7 @@ impl EGraph {
             leaders: Vec::new(),
             workers,
         };
-        graph.find_constants();
+        graph.find_constants()?;
         Ok(graph)
     }
 
@@ -234,9 +234,9 @@ impl EGraph {
 
     /// Names the operators of the starting image, in a graph that was made without them. A large
     /// image may have millions, which only folding, analyses and terms need.
-    pub fn set_operators(&mut self, operators: Operators) {
+    pub fn set_operators(&mut self, operators: Operators) -> Result<()> {
         self.operators = operators;
-        self.find_constants();
+        self.find_constants()
     }
 
     /// Lets rules' expressions call `function` by this name.

@@ -143,7 +143,7 @@ fn check_case(seed: u64) -> usize {
     let mut graphs = [Workers::new(1), Workers::eager(1), Workers::eager(3)].map(|workers| {
         let mut graph = EGraph::new(&COMMUTATIVE.map(value), workers).unwrap();
         let folded: OpId = graph.operators_mut().intern(&value(FOLDED)).unwrap();
-        folds.then(|| graph.set_fold(folded, Arc::new(modular)));
+        folds.then(|| graph.set_fold(folded, Arc::new(modular)).unwrap());
         analyses.then(|| graph.set_analysis(Arc::new(Size)));
         graph
     });
