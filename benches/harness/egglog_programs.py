@@ -106,10 +106,16 @@ def programs_threads(context: Context) -> Findings:
         one, two = _ours(_folder(), name, context.repeats)
         check_sizes(f"{name} on two threads", one.sizes, two.sizes)
         times = {"1 thread": one.time, "2 threads": two.time}
-        rows.append({"Program": name} | times | {"Two over one": ratio(two.time, one.time)})
+        least = min(two.time.samples) / min(one.time.samples)
+        rows.append({"Program": name} | times | {"Two over one": least})
     worst = max(column(rows, "Two over one"))
     target = Target("egglog programs, two threads' time over one's: the worst", worst, "≤", 1.05)
-    return Findings("Timed in turns, each run in a fresh process.", rows, [target])
+    return Findings(
+        "Timed in turns, each run in a fresh process. The ratio is of the least times, since a "
+        "shared machine moves a median by more than the 5% in question.",
+        rows,
+        [target],
+    )
 
 
 def _with_variables(pattern: Any) -> Any:
