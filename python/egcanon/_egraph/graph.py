@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any, Literal, TypeVar
 
@@ -198,8 +197,8 @@ class EGraph(_native.EGraph):
         limits = saturation.checked_limits(max_iterations, max_rows, time_limit, scheduler, threads)
         check_callback(on_iteration, "on_iteration")
         tell = None if on_iteration is None else lambda *fields: on_iteration(Iteration(*fields))
-        report = functools.partial(saturation.report, rules)
-        return self._saturate(rules, limits, saturation.checked_goal(until), tell, report)
+        goal = saturation.checked_goal(until)
+        return self._saturate(rules, limits, goal, tell, saturation.report)
 
     def extract(
         self,

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
-from .._native import Rule
 from .._support.arguments import check_choice, checked_count, checked_seconds
 from .._support.errors import InputError
 from .._support.exact import exact_key
@@ -16,6 +16,7 @@ from .report import Iteration, RuleStats, Saturation, Stop
 SCHEDULERS = ("backoff", "all")
 
 Limits = tuple[int | None, int | None, float | None, bool, int | None]
+_Shares = Callable[[], list[tuple[str, Any]]]
 
 
 def checked_limits(
@@ -45,17 +46,41 @@ def checked_goal(until: Any) -> Any:
     return pair
 
 
-def report(
-    rules: list[Rule], stop: Stop, iterations: list[Any], shares: list[Any], skipped: int
-) -> Saturation:
-    """Rules that have one name are counted together."""
-    by_name: dict[str, RuleStats] = {}
-    for rule, share in zip(rules, shares, strict=True):
-        if (name := rule.name) in by_name:
-            matches, *counts, missing = map(operator.add, by_name[name], share)
-            share = matches, *counts, () if matches else _distinct(missing)
-        by_name[name] = tuple.__new__(RuleStats, share)  # It takes a third of `_make`'s time.
-    return Saturation(stop, tuple(map(Iteration._make, iterations)), by_name, skipped)
+def report(stop: Stop, iterations: list[Any], shares: _Shares, skipped: int) -> Saturation:
+    return Saturation(stop, tuple(map(Iteration._make, iterations)), _StatsByName(shares), skipped)
+
+
+class _StatsByName(Mapping[str, RuleStats]):
+    """Filled on first use: for hundreds of rules that takes as long as a small run's iteration."""
+
+    def __init__(self, shares: _Shares) -> None:
+        self._shares = shares
+
+    @functools.cached_property
+    def _stats(self) -> dict[str, RuleStats]:
+        """Rules that have one name are counted together."""
+        by_name: dict[str, RuleStats] = {}
+        for name, share in self._shares():
+            if name in by_name:
+                matches, *counts, missing = map(operator.add, by_name[name], share)
+                share = matches, *counts, () if matches else _distinct(missing)
+            by_name[name] = RuleStats._make(share)
+        return by_name
+
+    def __getitem__(self, name: str) -> RuleStats:
+        return self._stats[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._stats)
+
+    def __len__(self) -> int:
+        return len(self._stats)
+
+    def __repr__(self) -> str:
+        return repr(self._stats)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return dict, (self._stats,)
 
 
 def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:

@@ -2,12 +2,14 @@
 
 use std::time::Duration;
 
-use egcanon::saturate::{self, Callbacks, Iteration, Limits, Saturation, Scheduler, StopReason};
+use egcanon::saturate::{
+    self, Callbacks, Iteration, Limits, RuleStats, Saturation, Scheduler, StopReason,
+};
 use egcanon::{ClassId, Term, Workers};
 use numpy::PyArrayDescrMethods;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::{PyBool, PyTuple};
+use pyo3::types::{PyBool, PyCFunction, PyTuple};
 
 use super::found::Match;
 use super::rule::{Rule, blame};
@@ -81,7 +83,7 @@ pub fn run<'py>(
             }
         })
     })?;
-    let report = || report.call1(report_fields(py, &saturation)?);
+    let report = || report.call1(report_fields(py, rules, saturation)?);
     let Some(exception) = exception else { return report() };
     if exception.is_instance_of::<ContradictionError>(py) {
         exception.value(py).setattr("report", report()?)?;
@@ -89,8 +91,13 @@ pub fn run<'py>(
     Err(exception)
 }
 
-/// Why the run stopped, its iterations, each rule's share, and the joins that were skipped.
-fn report_fields<'py>(py: Python<'py>, saturation: &Saturation) -> PyResult<Bound<'py, PyTuple>> {
+/// Why the run stopped, its iterations, a function that lists each rule's name with its share, and
+/// the joins that were skipped.
+fn report_fields<'py>(
+    py: Python<'py>,
+    rules: &[Py<Rule>],
+    saturation: Saturation,
+) -> PyResult<Bound<'py, PyTuple>> {
     let stop = match saturation.stop {
         StopReason::Saturated => "saturated",
         StopReason::MaxIterations => "max_iterations",
@@ -99,14 +106,21 @@ fn report_fields<'py>(py: Python<'py>, saturation: &Saturation) -> PyResult<Boun
         StopReason::Until => "until",
         StopReason::Failed => "contradiction", // No other failure shows its report.
     };
-    let share = |stats: &saturate::RuleStats| {
-        let missing = stats.missing.iter().map(|(op, arity)| Ok((to_python(py, op)?, arity)));
-        let missing = PyTuple::new(py, missing.collect::<PyResult<Vec<_>>>()?)?;
-        (stats.matches, stats.changes, stats.seconds, stats.skipped, missing).into_bound_py_any(py)
-    };
-    let shares = saturation.rules.iter().map(share).collect::<PyResult<Vec<_>>>()?;
     let iterations: Vec<_> = saturation.iterations.iter().map(fields).collect();
+    let names = Vec::from_iter(rules.iter().map(|rule| rule.get().name.clone_ref(py)));
+    let shares = PyCFunction::new_closure(py, None, None, move |arguments, _| {
+        let share = |(name, stats)| {
+            (name, share_fields(arguments.py(), stats)?).into_py_any(arguments.py())
+        };
+        names.iter().zip(&saturation.rules).map(share).collect::<PyResult<Vec<_>>>()
+    })?;
     (stop, iterations, shares, saturation.skipped).into_pyobject(py)
+}
+
+fn share_fields<'py>(py: Python<'py>, stats: &RuleStats) -> PyResult<Bound<'py, PyTuple>> {
+    let missing = stats.missing.iter().map(|(op, arity)| Ok((to_python(py, op)?, arity)));
+    let missing = PyTuple::new(py, missing.collect::<PyResult<Vec<_>>>()?)?;
+    (stats.matches, stats.changes, stats.seconds, stats.skipped, missing).into_pyobject(py)
 }
 
 fn fields(iteration: &Iteration) -> IterationFields {
