@@ -104,6 +104,43 @@ fn ordered_case(seed: u64) -> Case {
     Case { image: Image::new(columns, &Workers::new(1)).unwrap(), unions }
 }
 
+/// Two copies of a graph with several rows to a class, in no order. Their classes read any other,
+/// which makes a wide cascade, or mostly the last few, which makes a long one.
+fn saturated_case(seed: u64) -> Case {
+    let mut rng = Rng::with_seed(seed);
+    let (classes, reach) = (rng.u32(20..300), [1, 3, 1000][rng.usize(..3)]);
+    let mut base: Vec<(u32, Vec<u32>, u32)> = Vec::new();
+    for class in 0..classes {
+        for _ in 0..rng.u32(2..5) {
+            let arity = if class == 0 { 0 } else { [0, 1, 1, 2, 2, 2, 2, 4][rng.usize(..8)] };
+            let child = |_| (class + classes - rng.u32(1..=reach.min(classes))) % classes;
+            let children = Vec::from_iter((0..arity).map(child));
+            // Operator 1 commutes. Few others are shared, or one union would merge everything.
+            let op =
+                if arity > 0 && rng.u8(..4) == 0 { rng.u32(..2) } else { 2 + base.len() as u32 };
+            base.push((op, children, class));
+        }
+    }
+    let mut ids = Vec::from_iter(0..2 * classes);
+    let mut rows =
+        Vec::from_iter([0, 1].into_iter().flat_map(|c| base.iter().map(move |r| (c, r))));
+    rng.shuffle(&mut ids);
+    rng.shuffle(&mut rows);
+    let mut columns =
+        Columns { child_offsets: vec![0], commutative: vec![1], ..Columns::default() };
+    for (copy, (op, children, class)) in rows {
+        let id = |class: u32| ids[(class + copy * classes) as usize];
+        let mut children = Vec::from_iter(children.iter().map(|&child| id(child)));
+        (*op == 1).then(|| rng.shuffle(&mut children));
+        columns.ops.push(if children.is_empty() { op + (copy << 20) } else { *op });
+        columns.children.extend(children);
+        columns.child_offsets.push(columns.children.len() as u32);
+        columns.eclasses.get_or_insert_default().push(id(*class));
+    }
+    let twins = (0..rng.u32(1..8)).map(|class| [class, class + classes].map(|id| ids[id as usize]));
+    Case { unions: twins.collect(), image: Image::new(columns, &Workers::new(1)).unwrap() }
+}
+
 #[derive(Debug, PartialEq)]
 struct Closed {
     rounds: Vec<(u32, u32)>,
@@ -217,12 +254,26 @@ fn ordered_graphs_match_the_naive_closure_however_the_sweep_ends() {
 }
 
 #[test]
+fn saturated_graphs_match_the_naive_closure_by_scans() {
+    let mut finished = 0;
+    for seed in 0..60 {
+        let (case, workers) = (saturated_case(seed), Workers::eager(1));
+        check_case(&case, seed, if seed % 8 == 0 { Hasher::constant } else { Hasher::random });
+        let unions = case.image.checked_unions(&case.unions, &workers).unwrap();
+        let swept = sweep(&case.image, &unions, Hasher::random(), &workers, &mut || false).unwrap();
+        finished += usize::from(swept.is_some_and(|swept| swept.ending == Ending::Finished));
+    }
+    assert!(finished > 40, "{finished}");
+}
+
+#[test]
 #[ignore = "a long campaign; run it with `cargo test -p egcanon -- --ignored`"]
 fn long_campaign() {
     check(1000..31_000, 60, Hasher::random);
     check(1000..1500, 4000, Hasher::random);
     check(1000..6000, 150, Hasher::constant);
     (1000..4000).for_each(|seed| check_case(&ordered_case(seed), seed, Hasher::random));
+    (1000..4000).for_each(|seed| check_case(&saturated_case(seed), seed, Hasher::random));
 }
 
 #[test]

@@ -108,6 +108,21 @@ pub const POSTPONED_ARITY: usize = 16;
 /// A repair leaves the job to the rounds once it has read this many times the image.
 pub const MAX_REPAIR_PASSES: usize = 4;
 
+/// A large image in no order is closed by scans if it has at least this many rows for each class.
+pub const ROWS_PER_SCANNED_CLASS: usize = 2;
+
+/// Rows of a scan that are taken between two polls.
+pub const SCAN_ROWS: usize = 1 << 17;
+
+/// Rows of a scan that a thread takes at a time.
+pub const SCAN_GRAIN: usize = 1 << 12;
+
+/// A scan is thin if it looks up at most one row in this many.
+pub const ROWS_PER_THIN_SCAN_ROW: usize = 32;
+
+/// Building parent lists costs about as much as this many thin scans.
+pub const THIN_SCANS: usize = 6;
+
 /// How long a count of the usable cores is trusted. Counting them reads files.
 pub const CORE_COUNT_LIFETIME: std::time::Duration = std::time::Duration::from_secs(1);
 

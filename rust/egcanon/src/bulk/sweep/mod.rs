@@ -3,14 +3,18 @@
 //! The pass reaches the fixed point unless a merge comes *late*: it absorbs a class that a row
 //! was already hashed with. A [`repair`] then looks those rows up again. Threads share each
 //! [`Level`], in which the rows don't depend on one another.
+//!
+//! A large image with several rows to a class has no such order, and goes to [`rescan`].
 
 mod copies;
 mod index;
+mod keys;
 mod lookup;
 mod order;
 mod parent_lists;
 mod progress;
 mod repair;
+mod rescan;
 
 use self::index::Index;
 use self::lookup::Sweep;
@@ -18,6 +22,7 @@ use self::order::{Level, has_many_unlike_unions, level_at, looks_ordered};
 pub(crate) use self::progress::Ending;
 use self::progress::Progress;
 use self::repair::Repair;
+use self::rescan::Rescan;
 use crate::bulk::readback::Quotient;
 use crate::congruence::{Counts, Tally};
 use crate::error::{Stop, poll};
@@ -28,7 +33,7 @@ use crate::support::union_find::Sets;
 use crate::support::workers::pieces;
 use crate::tuning::{
     ALWAYS_IN_ORDER_ROWS, CLASSES_PER_UNION_TO_FLATTEN, IN_ORDER_ROWS, LEVEL_GRAIN, LEVEL_ROWS,
-    PREFETCH_MIN_ROWS, ROWS_PER_POLL, UNORDERED_SWEEP_ROWS,
+    PREFETCH_MIN_ROWS, ROWS_PER_POLL, ROWS_PER_SCANNED_CLASS, UNORDERED_SWEEP_ROWS,
 };
 use crate::{Image, Result, Workers, memory};
 
@@ -70,40 +75,52 @@ pub(crate) fn sweep(
     let is_large = rows > workers.scaled(UNORDERED_SWEEP_ROWS);
     let is_ordered =
         rows <= workers.scaled(ALWAYS_IN_ORDER_ROWS) || looks_ordered(image, &dense, is_large);
-    if is_large && (!is_ordered || has_many_unlike_unions(image, &dense, unions)) {
+    let is_scanned = is_large && !is_ordered && suits_scans(image, workers);
+    if is_large && !is_scanned && (!is_ordered || has_many_unlike_unions(image, &dense, unions)) {
         return Ok(None);
     }
-    let by_child = is_ordered && rows >= workers.scaled(PREFETCH_MIN_ROWS);
     let (mut classes, mut equal_rows) = (identity(dense.bound, workers)?, identity(rows, workers)?);
-    let mut sweep = Sweep {
-        image,
-        ops: image.ops(),
-        offsets: image.child_offsets(),
-        children: dense.child_classes(),
-        eclasses: dense.row_classes(),
-        has_commutative: !image.commutative().is_empty(),
-        by_child,
-        is_large,
-        hasher,
-        index: Index::new(if by_child { dense.bound } else { rows }, rows, workers)?,
-        classes: Sets::over(&mut classes),
-        equal_rows: Sets::over(&mut equal_rows),
-    };
-    let given = sweep.classes.join_all(unions.len(), |index| unions[index], workers);
+    let sets = (Sets::over(&mut classes), Sets::over(&mut equal_rows));
+    let given = sets.0.join_all(unions.len(), |index| unions[index], workers);
     if given > dense.bound / CLASSES_PER_UNION_TO_FLATTEN {
-        sweep.classes.flatten(workers);
+        sets.0.flatten(workers);
     }
     let mut progress = Progress::default();
-    let swept_rows = sweep.pass(is_ordered, &mut progress, workers, stop)?;
-    let ending = match (swept_rows == rows, progress.late.is_empty()) {
-        (false, _) => Ending::GaveUp,
-        (true, true) => Ending::Finished,
-        (true, false) => Repair::run(&mut sweep, &mut progress, workers, stop)?,
+    let ending = if is_scanned {
+        Rescan::new(image, sets, hasher, workers)?.run(&mut progress, workers, stop)?
+    } else {
+        let by_child = is_ordered && rows >= workers.scaled(PREFETCH_MIN_ROWS);
+        let mut sweep = Sweep {
+            image,
+            ops: image.ops(),
+            offsets: image.child_offsets(),
+            children: dense.child_classes(),
+            eclasses: dense.row_classes(),
+            has_commutative: !image.commutative().is_empty(),
+            by_child,
+            is_large,
+            hasher,
+            index: Index::new(if by_child { dense.bound } else { rows }, rows, workers)?,
+            classes: sets.0,
+            equal_rows: sets.1,
+        };
+        progress.examined = sweep.pass(is_ordered, &mut progress, workers, stop)?;
+        match (progress.examined == rows, progress.late.is_empty()) {
+            (false, _) => Ending::GaveUp,
+            (true, true) => Ending::Finished,
+            (true, false) => Repair::run(&mut sweep, &mut progress, workers, stop)?,
+        }
     };
-    let (mut tally, examined) = (progress.tally, swept_rows + progress.examined);
+    let Progress { mut tally, examined, .. } = progress;
     let counts = Counts { pairs: tally.dropped_rows, merges: tally.merged_classes, examined };
     tally.merged_classes += given;
     Ok(Some(Swept { ending, tally, counts, classes, equal_rows }))
+}
+
+/// Whether its classes have several rows each, and few rows are wide, since a scan reads all those.
+fn suits_scans(image: &Image, workers: &Workers) -> bool {
+    ROWS_PER_SCANNED_CLASS * image.num_classes() <= image.num_rows()
+        && image.wide_slots(workers) <= image.num_rows()
 }
 
 impl Sweep<'_> {

@@ -2,13 +2,12 @@
 
 use bytemuck::Zeroable;
 
-use super::lookup::Sweep;
 use crate::ids::{DenseId, Id, Row};
 use crate::memory::prefetch;
+use crate::support::union_find::Sets;
 use crate::support::word::Word;
-use crate::support::workers::pieces;
 use crate::tuning::{BATCH, COLUMN_GRAIN};
-use crate::{Result, Workers};
+use crate::{Image, Result, Workers};
 
 #[derive(Zeroable)]
 struct Entry {
@@ -24,33 +23,43 @@ pub(super) struct ParentLists {
 }
 
 impl ParentLists {
-    pub fn of(sweep: &Sweep, workers: &Workers) -> Result<Self> {
-        let heads = workers.zeroed(sweep.classes.len())?;
-        let lists = Self { heads, entries: workers.zeroed(sweep.children.len() + 1)? };
-        let rows = sweep.ops.len();
-        if workers.shares(rows, COLUMN_GRAIN) {
-            workers.ranges(rows, |rows| lists.link::<true>(sweep, rows));
-        } else {
-            lists.link::<false>(sweep, 0..rows);
-        }
-        Ok(lists)
-    }
-
-    fn link<const SHARED: bool>(&self, sweep: &Sweep, rows: std::ops::Range<usize>) {
-        for batch in pieces(rows.len(), BATCH) {
-            let batch = rows.start + batch.start..rows.start + batch.end;
-            sweep.prefetch_children(batch.end..batch.end + BATCH);
-            let children = &sweep.children
-                [sweep.offsets[batch.start] as usize..sweep.offsets[batch.end] as usize];
-            children.iter().for_each(|&child| prefetch(&self.heads, sweep.classes.parent(child)));
-            for row in batch.map(Row::from_index).filter(|&row| sweep.is_live(row)) {
-                for (slot, class) in sweep.slots_of(row).zip(sweep.roots_of_children(row)) {
-                    let entry = &self.entries[slot + 1];
-                    entry.row.set(row);
-                    entry.next.set(self.heads[class.index()].swap::<SHARED>(slot as u32 + 1));
+    /// The live rows are the first of their sets in `equal_rows`.
+    pub fn of(
+        image: &Image,
+        classes: Sets<DenseId>,
+        equal_rows: Sets<Row>,
+        workers: &Workers,
+    ) -> Result<Self> {
+        let (children, rows) = (image.dense()?.child_classes(), image.num_rows());
+        let heads = workers.zeroed(classes.len())?;
+        let lists = Self { heads, entries: workers.zeroed(children.len() + 1)? };
+        let is_shared = workers.shares(rows, COLUMN_GRAIN);
+        let slots = |start: usize| {
+            let [start, end] =
+                [start, start + BATCH].map(|row| image.child_offsets()[row.min(rows)]);
+            children[start as usize..end as usize].iter().copied()
+        };
+        workers.for_work(rows, COLUMN_GRAIN).ranges(rows, |rows| {
+            for start in rows.clone().step_by(BATCH) {
+                slots(start + BATCH).for_each(|child| classes.prefetch(child));
+                slots(start).for_each(|child| prefetch(&lists.heads, classes.parent(child)));
+                let batch = (start..rows.end.min(start + BATCH)).map(Row::from_index);
+                for row in batch.filter(|&row| equal_rows.parent(row) == row) {
+                    for slot in image.slots_of(row.index()) {
+                        let (head, link) =
+                            (&lists.heads[classes.root(children[slot]).index()], slot as u32 + 1);
+                        let next = if is_shared {
+                            head.swap::<true>(link)
+                        } else {
+                            head.swap::<false>(link)
+                        };
+                        lists.entries[slot + 1].row.set(row);
+                        lists.entries[slot + 1].next.set(next);
+                    }
                 }
             }
-        }
+        });
+        Ok(lists)
     }
 
     #[inline]

@@ -17,7 +17,7 @@ pub(crate) enum Ending {
 #[derive(Default)]
 pub(super) struct Progress {
     pub tally: Tally,
-    /// The rows that a repair has looked up.
+    /// The rows that a repair or a scan has looked up.
     pub examined: usize,
     /// The rows that went into the index's overflow table.
     pub overflowed: usize,
@@ -55,6 +55,7 @@ impl Progress {
         self.tally.dropped_rows += share.tally.dropped_rows;
         self.tally.dropped_slots += share.tally.dropped_slots;
         self.tally.merged_classes += share.tally.merged_classes;
+        self.examined += share.examined;
         self.overflowed += share.overflowed;
         self.late.extend(&share.late);
     }
