@@ -201,6 +201,9 @@ pub const DIRECT_HEADS_PER_ITEM: usize = 16;
 /// See [`DIRECT_HEADS_PER_ITEM`].
 pub const FREE_DIRECT_HEADS: usize = 1 << 8;
 
+/// Entries for which a table makes room at a time.
+pub const INSERTED_AT_ONCE: usize = 1 << 10;
+
 /// The most slots that a hashed key may have and still keep a filter.
 pub const MAX_FILTERED_SLOTS: usize = if cfg!(test) { 1 << 8 } else { 1 << 20 };
 

@@ -160,7 +160,7 @@ impl<'a> Join<'a> {
             }
             Heads::Hashed(heads) => {
                 let len = retain(walks, |[_, digest]| heads.may_have(digest));
-                walks[..len].iter().for_each(|&[_, digest]| heads.prefetch(digest));
+                walks[..len].iter().for_each(|&[_, digest]| _ = heads.prefetch(digest));
                 walks[..len].iter_mut().for_each(|[_, link]| *link = heads.head(*link));
                 &mut walks[..len]
             }

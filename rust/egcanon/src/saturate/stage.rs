@@ -153,7 +153,8 @@ impl Stager {
             }
         }
         let is_deferred = &is_deferred[..len];
-        if is_deferred.contains(&true) {
+        let has_deferred = is_deferred.contains(&true);
+        if has_deferred {
             for index in (0..len).filter(|&index| is_deferred[index]) {
                 self.deferred.push(place, group.get(index))?;
                 changes -= u64::from(adds[index]);
@@ -174,16 +175,15 @@ impl Stager {
                     None => ids_of(graph, &columns[node as usize][..len], words),
                 }
             }
-            let mut end = start;
-            for index in (0..len).filter(|&index| !is_deferred[index]) {
-                if end != start + index * width {
-                    self.effect_words
-                        .copy_within(start + index * width..start + (index + 1) * width, end);
+            if has_deferred {
+                let mut end = start;
+                for from in (0..len).filter(|&i| !is_deferred[i]).map(|i| start + i * width) {
+                    self.effect_words.copy_within(from..from + width, end);
+                    end += width;
                 }
-                end += width;
+                self.effect_words.truncate(end);
             }
-            self.effect_words.truncate(end);
-            memory::push(&mut self.effects, (place, effect, end))?;
+            memory::push(&mut self.effects, (place, effect, self.effect_words.len()))?;
         }
         Ok(changes)
     }

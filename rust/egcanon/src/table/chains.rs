@@ -32,6 +32,13 @@ impl Default for Heads {
     }
 }
 
+/// A search for a digest's head.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Probe {
+    digest: u32,
+    slot: usize,
+}
+
 #[derive(Clone, Default)]
 pub(crate) struct Chains {
     pub heads: Heads,
@@ -97,22 +104,40 @@ impl Chains {
         Ok(())
     }
 
-    /// Adds the next item, for which there must be room.
-    #[inline]
-    pub fn push(&mut self, digest: u32) {
-        let link = self.next.len() as u32 + 1;
-        self.next.push(match &mut self.heads {
-            Heads::Direct(heads) => std::mem::replace(&mut heads[digest as usize], link),
-            Heads::Hashed(heads) => heads.replace(digest, link),
-        });
+    /// Starts a search for a digest, which [`seek`](Self::seek) goes on with. It holds until the
+    /// next [`reserve`](Self::reserve).
+    #[inline(always)]
+    pub fn prefetch(&self, digest: u32) -> Probe {
+        let slot = match &self.heads {
+            Heads::Direct(heads) => {
+                prefetch(heads, digest);
+                digest as usize
+            }
+            Heads::Hashed(heads) => heads.prefetch(digest),
+        };
+        Probe { digest, slot }
     }
 
-    #[inline]
-    pub fn prefetch(&self, digest: u32) {
+    /// The link to the newest item of a digest for which there is room.
+    #[inline(always)]
+    pub fn seek(&self, probe: &mut Probe) -> u32 {
         match &self.heads {
-            Heads::Direct(heads) => prefetch(heads, digest),
-            Heads::Hashed(heads) => heads.prefetch(digest),
+            Heads::Direct(heads) => heads[probe.slot],
+            Heads::Hashed(heads) => {
+                probe.slot = heads.seek(probe.slot, probe.digest);
+                heads.head_at(probe.slot)
+            }
         }
+    }
+
+    /// Adds the next item where [`seek`](Self::seek) has just stopped.
+    #[inline(always)]
+    pub fn push(&mut self, Probe { digest, slot }: Probe) {
+        let link = self.next.len() as u32 + 1;
+        self.next.push(match &mut self.heads {
+            Heads::Direct(heads) => std::mem::replace(&mut heads[slot], link),
+            Heads::Hashed(heads) => heads.replace_at(slot, digest, link),
+        });
     }
 
     /// The link to the newest item of a digest.
@@ -125,10 +150,10 @@ impl Chains {
         }
     }
 
-    /// The first item of a digest that `is_it`. It reads no link past that one.
-    #[inline]
-    pub fn find(&self, digest: u32, is_it: impl Fn(usize) -> bool) -> Option<usize> {
-        let mut item = self.first(digest).checked_sub(1)? as usize;
+    /// The first item from `link` on that `is_it`. It reads no link past that one.
+    #[inline(always)]
+    pub fn find(&self, link: u32, is_it: impl Fn(usize) -> bool) -> Option<usize> {
+        let mut item = link.checked_sub(1)? as usize;
         while !is_it(item) {
             item = self.next[item].checked_sub(1)? as usize;
         }
@@ -153,7 +178,10 @@ fn chains_list_the_same_items_as_their_heads_change_form() {
         let (together, singly) = digests.split_at(count / 2);
         chains.extend(together).unwrap();
         chains.reserve(singly).unwrap();
-        singly.iter().for_each(|&digest| chains.push(digest));
+        for mut probe in Vec::from_iter(singly.iter().map(|&digest| chains.prefetch(digest))) {
+            chains.seek(&mut probe);
+            chains.push(probe);
+        }
         all.extend(digests);
         forms.push(matches!(chains.heads, Heads::Direct(_)));
         for digest in (0..200).map(|_| all[rng.usize(..all.len())]).chain([0, 41, u32::MAX]) {

@@ -79,20 +79,39 @@ impl HashedHeads {
         ((product ^ product >> 32).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> self.shift) as usize
     }
 
+    /// The slot at which the search for a digest starts.
     #[inline]
-    fn slot(&self, digest: u32) -> usize {
-        let mut slot = self.bit(digest) / FILTER_BITS_PER_SLOT;
+    pub fn home(&self, digest: u32) -> usize {
+        self.bit(digest) / FILTER_BITS_PER_SLOT
+    }
+
+    /// From a slot on the digest's path, its own, or else the empty one that it would take.
+    #[inline]
+    pub fn seek(&self, mut slot: usize, digest: u32) -> usize {
         while (self.slots[slot].digest != digest) & (self.slots[slot].head != END) {
             slot = (slot + 1) & (self.slots.len() - 1);
         }
         slot
     }
 
+    #[inline]
+    pub fn head_at(&self, slot: usize) -> u32 {
+        self.slots[slot].head
+    }
+
     /// Gives a digest a new head, and returns the old one. There must be room.
     #[inline]
     pub fn replace(&mut self, digest: u32, head: u32) -> u32 {
-        let (bit, slot) = (self.bit(digest), self.slot(digest));
-        self.filter.get_mut(bit / 64).into_iter().for_each(|word| *word |= 1 << (bit % 64));
+        self.replace_at(self.seek(self.home(digest), digest), digest, head)
+    }
+
+    /// Likewise, in the slot that [`seek`](Self::seek) has just given.
+    #[inline]
+    pub fn replace_at(&mut self, slot: usize, digest: u32, head: u32) -> u32 {
+        if !self.filter.is_empty() {
+            let bit = self.bit(digest);
+            self.filter[bit / 64] |= 1 << (bit % 64);
+        }
         let before = std::mem::replace(&mut self.slots[slot], Slot { digest, head }).head;
         self.filled += usize::from(before == END);
         before
@@ -105,13 +124,19 @@ impl HashedHeads {
         self.filter.get(bit / 64).is_none_or(|word| word >> (bit % 64) & 1 == 1)
     }
 
+    /// Prefetches the digest's [home](Self::home) and its bit, and returns the first.
     #[inline]
-    pub fn prefetch(&self, digest: u32) {
-        prefetch(&self.slots, (self.bit(digest) / FILTER_BITS_PER_SLOT) as u32);
+    pub fn prefetch(&self, digest: u32) -> usize {
+        let home = self.home(digest);
+        prefetch(&self.slots, home as u32);
+        if !self.filter.is_empty() {
+            prefetch(&self.filter, (self.bit(digest) / 64) as u32);
+        }
+        home
     }
 
     #[inline]
     pub fn head(&self, digest: u32) -> u32 {
-        self.slots[self.slot(digest)].head
+        self.head_at(self.seek(self.home(digest), digest))
     }
 }

@@ -1,11 +1,11 @@
 //! Tuples of class ids: a row's class and children, or a table entry's output and keys.
 
 use super::Epoch;
-use super::chains::{Chains, digest};
+use super::chains::{Chains, Probe, digest};
 use super::schema::{Layout, STRUCK, Schema};
 use super::sort::sort_tuples;
 use crate::error::refuse;
-use crate::tuning::{BATCH, INDEX_GRAIN};
+use crate::tuning::{BATCH, INDEX_GRAIN, INSERTED_AT_ONCE, LOOKAHEAD};
 use crate::{Result, Workers, memory};
 
 /// A small buffer is kept, since allocating costs as much as a small update.
@@ -47,6 +47,12 @@ impl Tuples {
     #[inline]
     pub fn get(&self, place: usize) -> &[u32] {
         &self.words[place * self.width..][..self.width]
+    }
+
+    #[inline(always)]
+    fn is_live_with(&self, place: usize, children: &[u32]) -> bool {
+        let tuple = self.get(place);
+        tuple[0] != STRUCK && same(&tuple[1..], children)
     }
 }
 
@@ -110,18 +116,12 @@ impl Relation {
         self.update_key(key).map(|()| key)
     }
 
-    /// The place of the live tuple with these children, by the key from `unique_key`.
-    #[inline]
-    fn place_of(&self, unique: usize, digest: u32, children: &[u32]) -> Option<usize> {
-        let is_it = |tuple: &[u32]| tuple[0] != STRUCK && same(&tuple[1..], children);
-        self.keys[unique].chains.find(digest, |place| is_it(self.tuples.get(place)))
-    }
-
     /// A table's output for these keys. Its unique key is its first, and is never out of date.
     #[inline]
     pub fn output(&self, keys: &[u32]) -> Option<u32> {
-        self.keys.first()?;
-        let place = self.place_of(0, digest(keys.iter().copied()), keys)?;
+        let chains = &self.keys.first()?.chains;
+        let head = chains.first(digest(keys.iter().copied()));
+        let place = chains.find(head, |place| self.tuples.is_live_with(place, keys))?;
         Some(self.tuples.get(place)[0])
     }
 
@@ -150,33 +150,41 @@ impl Relation {
             self.remove_struck();
         }
         let (unique, width, old_len) = (self.unique_key()?, self.tuples.width, self.tuples.len);
-        let mut digests = [0; BATCH];
-        for batch in entries.chunks(width * BATCH) {
-            let (chains, len) = (&mut self.keys[unique].chains, batch.len() / width);
-            if self.tuples.len + len >= u32::MAX as usize {
+        let (chains, tuples) = (&mut self.keys[unique].chains, &mut self.tuples);
+        let (mut digests, mut ring) = (Vec::new(), [Probe::default(); LOOKAHEAD]);
+        for batch in entries.chunks(width * INSERTED_AT_ONCE) {
+            digests.clear();
+            digests
+                .extend(batch.chunks_exact(width).map(|entry| digest(entry[1..].iter().copied())));
+            if tuples.len + digests.len() >= u32::MAX as usize {
                 refuse!("a table can't have more than {} entries", u32::MAX);
             }
-            memory::reserve(&mut self.tuples.words, batch.len())?;
-            for (found, entry) in digests.iter_mut().zip(batch.chunks_exact(width)) {
-                *found = digest(entry[1..].iter().copied());
-                chains.prefetch(*found);
-            }
-            chains.reserve(&digests[..len])?;
-            for &digest in &digests[..len] {
-                let place = chains.first(digest).saturating_sub(1);
-                memory::prefetch(&self.tuples.words, place.wrapping_mul(width as u32));
-            }
-            for (&digest, entry) in digests.iter().zip(batch.chunks_exact(width)) {
-                if let Some(place) = self.place_of(unique, digest, &entry[1..]) {
-                    clash(self.tuples.get(place)[0], entry)?;
+            chains.reserve(&digests)?;
+            memory::reserve(&mut tuples.words, batch.len())?;
+            // A pipeline: an entry's head is fetched, later that tuple, and then they are compared.
+            let (len, delay) = (digests.len(), digests.len().min(LOOKAHEAD / 4));
+            for step in 0..len + 2 * delay {
+                if let Some(&digest) = digests.get(step) {
+                    ring[step % LOOKAHEAD] = chains.prefetch(digest);
+                }
+                if step.wrapping_sub(delay) < len {
+                    let place =
+                        chains.seek(&mut ring[(step - delay) % LOOKAHEAD]).saturating_sub(1);
+                    memory::prefetch(&tuples.words, place.wrapping_mul(width as u32));
+                }
+                let Some(due) = step.checked_sub(2 * delay) else { continue };
+                let (entry, probe) = (&batch[due * width..][..width], &mut ring[due % LOOKAHEAD]);
+                let is_it = |place| tuples.is_live_with(place, &entry[1..]);
+                if let Some(place) = chains.find(chains.seek(probe), is_it) {
+                    clash(tuples.get(place)[0], entry)?;
                     continue;
                 }
-                if self.starts.last().is_none_or(|&(last, _)| last != epoch) {
-                    self.starts.push((epoch, self.tuples.len));
+                if tuples.len == old_len && self.starts.last().is_none_or(|last| last.0 != epoch) {
+                    self.starts.push((epoch, old_len));
                 }
-                entry.iter().for_each(|&id| self.tuples.words.push(id));
-                self.tuples.len += 1;
-                self.keys[unique].chains.push(digest);
+                entry.iter().for_each(|&id| tuples.words.push(id));
+                tuples.len += 1;
+                chains.push(*probe);
             }
         }
         Ok(self.tuples.len - old_len)
@@ -304,9 +312,10 @@ impl Relation {
         let (width, skipped) = (self.tuples.width, self.schema.unique_columns().start);
         let digest_of = |tuple: &[u32]| digest(tuple[skipped..].iter().copied());
         for batch in words.chunks_mut(width * BATCH) {
-            batch.chunks_exact(width).for_each(|tuple| unique.prefetch(digest_of(tuple)));
+            batch.chunks_exact(width).for_each(|tuple| _ = unique.prefetch(digest_of(tuple)));
             for tuple in batch.chunks_exact_mut(width) {
-                let old = unique.find(digest_of(tuple), |at| same(self.tuples.get(at), tuple));
+                let head = unique.first(digest_of(tuple));
+                let old = unique.find(head, |at| same(self.tuples.get(at), tuple));
                 if old.is_some() || is_pruned(tuple[0]) {
                     tuple[0] = STRUCK;
                 }
