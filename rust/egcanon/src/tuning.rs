@@ -195,7 +195,8 @@ pub const STEPS_PER_STARTS: usize = 1 << 12;
 /// Tuples that make it worth updating the match index on several threads.
 pub const INDEX_GRAIN: usize = 1 << 13;
 
-/// A key's ids index an array while that has at most this many entries for each tuple, and the next's.
+/// A key indexes an array while that needs at most this many entries for each tuple, and
+/// [`FREE_DIRECT_HEADS`] more.
 pub const DIRECT_HEADS_PER_ITEM: usize = 16;
 
 /// See [`DIRECT_HEADS_PER_ITEM`].

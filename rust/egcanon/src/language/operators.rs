@@ -29,8 +29,8 @@ pub struct Operators {
     /// The hash is kept so that growing the table doesn't hash every value again.
     by_value: HashTable<(u64, OpId)>,
     hasher: DefaultHashBuilder,
-    /// The integers that were small beside the number of operators when they came. Those that
-    /// number things can be millions, and come in order, so an array spares a cache miss for each.
+    /// Each integer from 0 to four times the number of operators, as that was when it was interned.
+    /// Those that number things can be millions, and an array spares a cache miss for each.
     by_integer: Vec<Option<OpId>>,
     /// For the first of several operators that have one name, the second.
     namesakes: HashMap<OpId, OpId>,

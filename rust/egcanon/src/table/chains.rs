@@ -77,6 +77,7 @@ impl Chains {
         memory::reserve(&mut self.next, digests.len())?;
         self.bound = self.bound.max(digests.iter().fold(0, |most, &d| d.max(most)) as usize + 1);
         let allowed = FREE_DIRECT_HEADS + DIRECT_HEADS_PER_ITEM * (self.len() + digests.len());
+        // An upper bound on the distinct digests.
         let runs = || 1 + digests.windows(2).filter(|pair| pair[0] != pair[1]).count();
         self.heads = match &mut self.heads {
             Heads::Direct(heads) if self.bound <= allowed => {
@@ -118,7 +119,7 @@ impl Chains {
         Probe { digest, slot }
     }
 
-    /// The link to the newest item of a digest for which there is room.
+    /// The link to the newest item of a digest that was passed to [`reserve`](Self::reserve).
     #[inline(always)]
     pub fn seek(&self, probe: &mut Probe) -> u32 {
         match &self.heads {

@@ -16,10 +16,12 @@ use crate::support::word::Word;
 use crate::tuning::LOOKAHEAD;
 use crate::{Image, Result, Workers, memory};
 
-/// These are added to the bound of the class ids. They stand in a key for a missing child, and for
-/// the children of a row that was dropped, or that has more than two.
+// Added to the bound of the class ids, these give ids that no class has.
+/// In a key, a child that the row lacks.
 const MISSING: u32 = 0;
+/// Both children of a row that was dropped.
 const DROPPED: u32 = 1;
+/// Both children of a row that has more than two.
 const WIDE: u32 = 2;
 
 pub(super) struct Keys<'a> {
@@ -52,7 +54,7 @@ impl<'a> Keys<'a> {
             let rows = image.ops()[start..].iter().zip(image.child_offsets()[start..].windows(2));
             for (key, (&op, ends)) in keys.iter_mut().zip(rows) {
                 let arity = ends[1] - ends[0];
-                // Reading too far takes no branch on the arity.
+                // Two slots are always read, and any past the arity discarded, to avoid a branch.
                 let narrow = [0, 1].map(|position| {
                     let child = children.get((ends[0] + position) as usize).map_or(0, |id| id.0);
                     select_unpredictable(position < arity, child, bound + MISSING)
@@ -116,6 +118,11 @@ impl<'a> Keys<'a> {
         self.keys[row.index()].store(pack(self.bound + DROPPED, self.bound + DROPPED), Relaxed);
     }
 
+    #[inline]
+    pub fn is_live(&self, row: Row) -> bool {
+        self.children(row)[0] != self.bound + DROPPED
+    }
+
     /// Gives rows their present keys. It moves those that changed to the front, and counts them.
     #[inline(never)]
     pub fn renew(&self, rows: &mut [Row]) -> usize {
@@ -150,8 +157,8 @@ impl<'a> Keys<'a> {
         stale.map(|slot| slot.set(self.classes.root(slot.get()))).count() > 0
     }
 
-    /// The root of a class, or any other id as it is. It reads the link of class 0 for a root,
-    /// which takes no branch and no cache miss, and a path is seldom longer than one link.
+    /// The root of a class, or any other id as it is. For an id that wasn't absorbed, it loads and
+    /// discards the link of class 0, to avoid both a branch and a cache miss.
     #[inline(always)]
     fn root(&self, id: u32) -> u32 {
         // Read once: another thread may set the bit between the two choices.

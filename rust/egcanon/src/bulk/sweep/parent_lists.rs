@@ -23,11 +23,10 @@ pub(super) struct ParentLists {
 }
 
 impl ParentLists {
-    /// The live rows are the first of their sets in `equal_rows`.
     pub fn of(
         image: &Image,
         classes: Sets<DenseId>,
-        equal_rows: Sets<Row>,
+        is_live: impl Fn(Row) -> bool + Sync,
         workers: &Workers,
     ) -> Result<Self> {
         let (children, rows) = (image.dense()?.child_classes(), image.num_rows());
@@ -44,7 +43,7 @@ impl ParentLists {
                 slots(start + BATCH).for_each(|child| classes.prefetch(child));
                 slots(start).for_each(|child| prefetch(&lists.heads, classes.parent(child)));
                 let batch = (start..rows.end.min(start + BATCH)).map(Row::from_index);
-                for row in batch.filter(|&row| equal_rows.parent(row) == row) {
+                for row in batch.filter(|&row| is_live(row)) {
                     for slot in image.slots_of(row.index()) {
                         let (head, link) =
                             (&lists.heads[classes.root(children[slot]).index()], slot as u32 + 1);

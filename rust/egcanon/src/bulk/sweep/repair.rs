@@ -81,8 +81,8 @@ impl<'a, 'b> Repair<'a, 'b> {
     fn by_parent_lists(&mut self, stop: Stop) -> Result<bool> {
         // The last scan's merges aren't repaired yet, but the lists go by today's roots.
         let classes = self.sweep.classes;
-        let lists =
-            ParentLists::of(self.sweep.image, classes, self.sweep.equal_rows, self.workers)?;
+        let is_live = |row| self.sweep.is_live(row);
+        let lists = ParentLists::of(self.sweep.image, classes, is_live, self.workers)?;
         let late = &mut self.progress.late;
         late.iter_mut().for_each(|class| *class = classes.root(*class));
         late.sort_unstable();

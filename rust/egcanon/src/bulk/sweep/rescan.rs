@@ -32,7 +32,7 @@ pub(super) struct Rescan<'a> {
     index: Index,
     keys: Keys<'a>,
     classes: Sets<'a, DenseId>,
-    /// The rows that were found equal. The first of each set is never dropped.
+    /// The rows that were found equal. At least one of each set is never dropped.
     equal_rows: Sets<'a, Row>,
 }
 
@@ -80,9 +80,10 @@ impl<'a> Rescan<'a> {
             }
             progress.late.clear();
             thin_scans += usize::from(progress.examined - before <= rows / ROWS_PER_THIN_SCAN_ROW);
-            // The lists go by today's roots, so one more scan must bring the keys up to those.
+            // The lists use the roots of this moment, so one more scan must update the keys to match.
             if thin_scans > workers.scaled(THIN_SCANS) {
-                lists = Some(ParentLists::of(self.image, self.classes, self.equal_rows, workers)?);
+                let is_live = |row| self.keys.is_live(row);
+                lists = Some(ParentLists::of(self.image, self.classes, is_live, workers)?);
             }
         }
         Ok(Ending::GaveUp)
@@ -145,12 +146,10 @@ impl<'a> Rescan<'a> {
         for _ in 0..self.image.num_rows() / workers.scaled(ROWS_PER_ROUND_BEFORE_PREDICTING) {
             for class in progress.late.drain(..) {
                 work += lists.move_to(class, self.classes.root(class), |row| {
-                    self.keys.prefetch(row);
-                    let is_live = self.equal_rows.parent(row) == row;
+                    let is_live = self.keys.is_live(row);
                     if is_live { memory::push(&mut rows, row).map(|()| true) } else { Ok(false) }
                 })?;
             }
-            // Of equal rows the first survives, so in this order the others stay out of the index.
             rows.sort_unstable();
             rows.dedup();
             work += rows.iter().map(|row| self.image.slots_of(row.index()).len()).sum::<usize>();
@@ -217,18 +216,21 @@ impl<'a> Rescan<'a> {
         let Scratch { to_compare, pairs, .. } = scratch;
         for &(row, place, key) in to_compare.take() {
             let is_equal = |other| self.keys.are_equal(other, row, key);
-            // If the row survives, the search goes on: it must end in the index, and meet them all.
+            // A surviving row must be inserted, and must merge with every equal row that is there.
             while let Some(equal) =
                 self.index.find_or_insert::<SHARED>(place, row, &mut progress.overflowed, is_equal)
             {
-                self.keys.drop_row(row.max(equal));
+                // Two threads must agree on which row of a pair to drop. One thread keeps the row
+                // that is in the index, so that no path fills with the entries of dropped ones.
+                let is_dropped = !SHARED || equal < row;
+                self.keys.drop_row(if is_dropped { row } else { equal });
                 self.equal_rows.prefetch(equal);
                 [row, equal].into_iter().for_each(|row| prefetch(self.eclasses, row));
                 pairs.push([row, equal]);
                 if pairs.len() == BATCH {
                     self.merge::<SHARED>(pairs.take(), progress);
                 }
-                if equal < row {
+                if is_dropped {
                     break;
                 }
             }
@@ -249,4 +251,39 @@ impl<'a> Rescan<'a> {
             progress.record_merge(absorbed);
         }
     }
+}
+
+#[test]
+fn rows_that_become_equal_from_the_last_to_the_first_leave_no_long_path() {
+    // Class i + 1 holds f(i), so joining 0 and 1 absorbs one class at a time. One more class holds
+    // each g(i). Both kinds of row descend, and the leaves only give the cascade room to run.
+    let (steps, leaves) = (300, 50_000);
+    let descending = || (0..steps).rev();
+    let columns = crate::Columns {
+        ops: [vec![0; steps as usize], vec![1; steps as usize], (2..2 + leaves).collect()].concat(),
+        child_offsets: (0..=2 * steps + leaves).map(|row| row.min(2 * steps)).collect(),
+        children: descending().chain(descending()).collect(),
+        eclasses: Some(Vec::from_iter(
+            (descending().map(|i| i + 1))
+                .chain(descending().map(|_| steps + 1))
+                .chain((0..leaves).map(|_| 0)),
+        )),
+        ..Default::default()
+    };
+    let workers = Workers::new(1);
+    let image = Image::new(columns, &workers).unwrap();
+    let mut classes = crate::image::identity(image.num_classes(), &workers).unwrap();
+    let mut rows = crate::image::identity(image.num_rows(), &workers).unwrap();
+    let sets = (Sets::over(&mut classes), Sets::over(&mut rows));
+    sets.0.join::<false>([0, 1].map(DenseId));
+    let mut rescan = Rescan::new(&image, sets, Hasher::random(), &workers).unwrap();
+    let ending = rescan.run(&mut Progress::default(), &workers, &mut || false);
+    assert_eq!(ending, Ok(Ending::Finished));
+
+    let g = (steps..2 * steps).map(Row).find_map(|row| rescan.start(row));
+    let ((row, place, _), compared) = (g.unwrap(), std::cell::Cell::new(0));
+    rescan
+        .index
+        .find_or_insert::<false>(place, row, &mut 0, |_| compared.replace(compared.get() + 1) < 0);
+    assert!((1..5).contains(&compared.get()), "{compared:?}");
 }
