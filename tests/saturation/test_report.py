@@ -1,9 +1,11 @@
+import gc
 import json
 import pickle
+import weakref
 
 import pytest
 
-from egcanon import InputError, Iteration, RuleStats, Saturation
+from egcanon import EGraph, InputError, Iteration, Rule, RuleStats, Saturation, Var
 
 HOSTILE = "<b>$x^$\x1b[2J"
 
@@ -12,6 +14,23 @@ def report(iterations=3, rules=2):
     growth = [Iteration(1000 * 2**n, 10 * n + 1, 0.25, 7, 5, n % 2) for n in range(iterations)]
     stats = {f"r{n}": RuleStats(1200 + n, n, n / 100) for n in range(rules)}
     return Saturation("max_rows", tuple(growth), stats | {HOSTILE: RuleStats(1, 1, 0.5)})
+
+
+@pytest.mark.parametrize("kept", [lambda run: run, lambda run: pickle.loads(pickle.dumps(run))])
+def test_a_runs_rules_are_a_plain_dict(kept):
+    graph = EGraph()
+    graph.add_term("(f x)")
+    rules = kept(graph.saturate([Rule("(f ?a)", "?a", name="unwrap")])).rules
+    assert type(rules) is dict and rules["unwrap"].changes == 1
+
+
+def test_an_operator_that_holds_a_report_which_names_it_is_collected():
+    op = type("Operator", (), {})()
+    op.report = EGraph().saturate([Rule((op, Var("a")), Var("a"))])
+    alive = weakref.ref(op)
+    del op
+    gc.collect()
+    assert alive() is None
 
 
 def test_the_table():

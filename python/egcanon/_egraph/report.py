@@ -75,6 +75,9 @@ class Saturation:
     skipped: int = 0
     """How often a rule or a fold was skipped, as it would have joined constants that are `==`."""
 
+    def __getstate__(self) -> dict[str, Any]:
+        return {**vars(self), "rules": self.rules}
+
     def __setstate__(self, state: dict[str, Any]) -> None:
         # Below protocol 2, an older release's `RuleStats` comes back without its later fields.
         rules = {name: RuleStats(*stats) for name, stats in state["rules"].items()}
@@ -168,6 +171,26 @@ class Saturation:
             [name, f"{stats.matches:,}", f"{stats.changes:,}", duration(stats.seconds)]
             for name, stats in self._costliest()
         ]
+
+
+class _RulesOnFirstUse:
+    """Lets a report be given a function that makes its `rules`.
+
+    For hundreds of rules, making them takes as long as an iteration of a small run.
+    """
+
+    def __get__(self, report: Saturation | None, owner: type | None = None) -> Any:
+        if report is None:
+            return self
+        if callable(rules := vars(report)["rules"]):
+            vars(report)["rules"] = rules()
+        return vars(report)["rules"]
+
+    def __set__(self, report: Saturation, rules: Any) -> None:
+        vars(report)["rules"] = rules
+
+
+Saturation.rules = _RulesOnFirstUse()  # type: ignore[assignment]
 
 
 def _as_dict(stats: RuleStats) -> dict[str, Any]:

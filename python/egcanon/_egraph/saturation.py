@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 import sys
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from .._support.arguments import check_choice, checked_count, checked_seconds
@@ -47,40 +47,19 @@ def checked_goal(until: Any) -> Any:
 
 
 def report(stop: Stop, iterations: list[Any], shares: _Shares, skipped: int) -> Saturation:
-    return Saturation(stop, tuple(map(Iteration._make, iterations)), _StatsByName(shares), skipped)
+    rules: Any = functools.partial(_by_name, shares)  # The report calls it on first use.
+    return Saturation(stop, tuple(map(Iteration._make, iterations)), rules, skipped)
 
 
-class _StatsByName(Mapping[str, RuleStats]):
-    """Filled on first use: for hundreds of rules that takes as long as a small run's iteration."""
-
-    def __init__(self, shares: _Shares) -> None:
-        self._shares = shares
-
-    @functools.cached_property
-    def _stats(self) -> dict[str, RuleStats]:
-        """Rules that have one name are counted together."""
-        by_name: dict[str, RuleStats] = {}
-        for name, share in self._shares():
-            if name in by_name:
-                matches, *counts, missing = map(operator.add, by_name[name], share)
-                share = matches, *counts, () if matches else _distinct(missing)
-            by_name[name] = RuleStats._make(share)
-        return by_name
-
-    def __getitem__(self, name: str) -> RuleStats:
-        return self._stats[name]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._stats)
-
-    def __len__(self) -> int:
-        return len(self._stats)
-
-    def __repr__(self) -> str:
-        return repr(self._stats)
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return dict, (self._stats,)
+def _by_name(shares: _Shares) -> dict[str, RuleStats]:
+    """Rules that have one name are counted together."""
+    by_name: dict[str, RuleStats] = {}
+    for name, share in shares():
+        if name in by_name:
+            matches, *counts, missing = map(operator.add, by_name[name], share)
+            share = matches, *counts, () if matches else _distinct(missing)
+        by_name[name] = RuleStats._make(share)
+    return by_name
 
 
 def _distinct(items: Iterable[Any]) -> tuple[Any, ...]:

@@ -5,7 +5,7 @@ use std::time::Duration;
 use egcanon::saturate::{
     self, Callbacks, Iteration, Limits, RuleStats, Saturation, Scheduler, StopReason,
 };
-use egcanon::{ClassId, Term, Workers};
+use egcanon::{ClassId, Term, Value, Workers};
 use numpy::PyArrayDescrMethods;
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
@@ -83,7 +83,13 @@ pub fn run<'py>(
             }
         })
     })?;
-    let report = || report.call1(report_fields(py, rules, saturation)?);
+    let report = || {
+        let mut missing = saturation.rules.iter().flat_map(|stats| &stats.missing);
+        let has_objects = missing.any(|(op, _)| matches!(op, Value::Object(_)));
+        let report = report.call1(report_fields(py, rules, saturation)?)?;
+        // Until the rules' shares are read, the garbage collector can't see the objects in them.
+        has_objects.then(|| report.getattr("rules")).transpose().map(|_| report.clone())
+    };
     let Some(exception) = exception else { return report() };
     if exception.is_instance_of::<ContradictionError>(py) {
         exception.value(py).setattr("report", report()?)?;
