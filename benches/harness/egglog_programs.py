@@ -55,7 +55,7 @@ def _file(name: str) -> str:
 @functools.cache
 def _ours(folder: Path, name: str, repeats: int) -> list[Measured]:
     threads = (1, 2)[: _machine.cores()]
-    return egglog_runs.ours(folder, _file(name), threads=threads, repeats=3 * repeats)
+    return egglog_runs.ours(folder, _file(name), threads=threads, repeats=7 * repeats)
 
 
 def programs(context: Context) -> Findings:
@@ -106,13 +106,13 @@ def programs_threads(context: Context) -> Findings:
         one, two = _ours(_folder(), name, context.repeats)
         check_sizes(f"{name} on two threads", one.sizes, two.sizes)
         times = {"1 thread": one.time, "2 threads": two.time}
-        least = min(two.time.samples) / min(one.time.samples)
-        rows.append({"Program": name} | times | {"Two over one": least})
+        paired = float(np.median(np.divide(two.time.samples, one.time.samples)))
+        rows.append({"Program": name} | times | {"Two over one": paired})
     worst = max(column(rows, "Two over one"))
     target = Target("egglog programs, two threads' time over one's: the worst", worst, "≤", 1.05)
     return Findings(
-        "Timed in turns, each run in a fresh process. The ratio is of the least times, since a "
-        "shared machine moves a median by more than the 5% in question.",
+        "Timed in turns, each run in a fresh process. The ratio is the median of the turns' "
+        "ratios, since a shared machine's speed drifts by more than the 5% in question.",
         rows,
         [target],
     )

@@ -127,14 +127,19 @@ def _simplify_each(source: RulesFile, method: Any) -> tuple[int, int]:
 def herbie(context: Context) -> Findings:
     """Herbie's simplifications against egg"""
     source = _herbie_source()
-    egg, egg_size = peer_egg.simplify_each(
-        source, context.scratch, max_rows=_HERBIE_ROWS, **context.runs()
-    )
     methods = ("tree", "greedy")
     jobs = [functools.partial(_simplify_each, source, method) for method in methods]
     outcomes = [job() for job in jobs]
+    run_egg = functools.partial(
+        peer_egg.simplify_each, source, context.scratch, max_rows=_HERBIE_ROWS, repeats=1
+    )
+    _, egg_size = run_egg(warmups=0)
+
+    def turn() -> list[float]:
+        return [run_egg(warmups=context.warmups)[0].median, *map(_timing.seconds, jobs)]
+
+    egg, *timings = _timing.repeat(turn, warmups=0, repeats=5 * context.repeats)
     rows: list[Row] = [{"Side": "egg", "Time": egg, "×": 1.0, "Total tree size": egg_size}]
-    timings = _timing.in_turns(jobs, **context.runs())
     for method, timing, (size, _) in zip(methods, timings, outcomes, strict=True):
         ours = {"Time": timing, "×": ratio(egg, timing), "Total tree size": size}
         rows.append({"Side": f'egcanon, "{method}"'} | ours)
@@ -143,7 +148,7 @@ def herbie(context: Context) -> Findings:
         f"its own on one thread: {len(source.rules)} rules with backoff, at most {_HERBIE_ROWS:,} "
         "rows and exact folding, and then extraction. The rules are made beforehand. A run ends "
         f"where two numbers meet, as {outcomes[0][1]} of egcanon's do. egg has fat LTO, mimalloc "
-        "on huge pages, a 16-byte node and 64-bit fractions.",
+        "on huge pages, a 16-byte node and 64-bit fractions. The sides take turns.",
         rows,
         [
             Target("Herbie's job, egg", rows[1]["×"], "≥", 6),
