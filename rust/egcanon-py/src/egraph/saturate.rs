@@ -88,7 +88,10 @@ pub fn run<'py>(
         let has_objects = missing.any(|(op, _)| matches!(op, Value::Object(_)));
         let report = report.call1(report_fields(py, rules, saturation)?)?;
         // Until the rules' shares are read, the garbage collector can't see the objects in them.
-        has_objects.then(|| report.getattr("rules")).transpose().map(|_| report.clone())
+        if has_objects {
+            report.getattr("rules")?;
+        }
+        Ok(report)
     };
     let Some(exception) = exception else { return report() };
     if exception.is_instance_of::<ContradictionError>(py) {

@@ -47,6 +47,13 @@ impl Index {
         self.buckets.len() as u32
     }
 
+    /// The place that a hash alone chooses.
+    #[inline]
+    pub fn place_by_hash(&self, hash: u64) -> Place {
+        let bucket = (((hash >> 32) * u64::from(self.num_buckets())) >> 32) as u32;
+        Place { bucket, hash: hash as u32 }
+    }
+
     /// Makes sure that `entries` in all leave the overflow table at most half full.
     #[inline]
     pub fn reserve_overflow(&mut self, entries: usize, workers: &Workers) -> Result<()> {

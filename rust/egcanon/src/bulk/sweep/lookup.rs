@@ -233,8 +233,10 @@ impl Sweep<'_> {
     #[inline]
     fn place_of(&self, op: u32, children: u64, largest: DenseId) -> Place {
         let hash = self.hasher.mix(children, op.into());
-        let by_hash = || (((hash >> 32) * u64::from(self.index.num_buckets())) >> 32) as u32;
-        Place { bucket: if self.by_child { largest.0 } else { by_hash() }, hash: hash as u32 }
+        match self.by_child {
+            true => Place { bucket: largest.0, hash: hash as u32 },
+            false => self.index.place_by_hash(hash),
+        }
     }
 
     #[inline]

@@ -205,8 +205,7 @@ impl<'a> Rescan<'a> {
     #[inline(always)]
     fn start(&self, row: Row) -> Option<Hashed> {
         let (key, hash) = self.keys.hashed(row)?;
-        let bucket = (((hash >> 32) * u64::from(self.index.num_buckets())) >> 32) as u32;
-        let place = Place { bucket, hash: hash as u32 };
+        let place = self.index.place_by_hash(hash);
         self.index.prefetch(place);
         Some((row, place, key))
     }
